@@ -1,0 +1,5 @@
+workspace(name = "regraft")
+
+load("//third_party:deps.bzl", "regraft_deps")
+
+regraft_deps()
