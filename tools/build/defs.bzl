@@ -12,7 +12,7 @@ def regraft_library(name, copts = [], **kwargs):
     native.cc_library(
         name = name,
         copts = _COPTS + copts,
-        include_prefix = "regraft",
+        include_prefix = "regraft/" + native.package_name(),
         linkstatic = True,
         **kwargs
     )
