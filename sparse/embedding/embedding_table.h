@@ -1,0 +1,62 @@
+#ifndef REGRAFT_SPARSE_EMBEDDING_EMBEDDING_TABLE_H_
+#define REGRAFT_SPARSE_EMBEDDING_EMBEDDING_TABLE_H_
+
+#include <cstdint>
+#include <utility>
+
+#include "ATen/core/Tensor.h"
+#include "absl/status/statusor.h"
+#include "regraft/sparse/kernels/row_format.h"  // IWYU pragma: export
+
+namespace regraft {
+
+// The rows of one embedding table, in any row format. Immutable; copies share the rows.
+//
+// A table also shares its rows with the tensor it was made from, which must not change afterwards.
+// It never writes to them, so they may be a read-only mapping of a file.
+class EmbeddingTable {
+ public:
+  // `weights` is [rows, dim] of float32, float16 or bfloat16. It is copied only if the elements of
+  // a row are not adjacent.
+  static absl::StatusOr<EmbeddingTable> FromWeights(at::Tensor weights);
+
+  // `bytes` is uint8 [rows, row bytes], in one of the integer formats. Rows may end in padding.
+  static absl::StatusOr<EmbeddingTable> FromQuantized(at::Tensor bytes, RowFormat format,
+                                                      int64_t dim,
+                                                      RowLayout layout = RowLayout::kFused);
+
+  int64_t rows() const { return data_.size(0); }
+  int64_t dim() const { return dim_; }
+  RowFormat format() const { return format_; }
+  // Always kFused for the floating-point formats.
+  RowLayout layout() const { return layout_; }
+  // What FromWeights or FromQuantized would take to make this table. It need not be contiguous.
+  const at::Tensor& data() const { return data_; }
+
+  // This table if it is in `format` already, and otherwise a copy in the fused layout, quantized
+  // exactly as FBGEMM would. Fails on a row that `format` cannot hold.
+  absl::StatusOr<EmbeddingTable> ConvertTo(RowFormat format) const;
+
+  // A new float32 tensor of [rows, dim].
+  at::Tensor Dequantize() const;
+
+  // Rows [begin, end), not copied.
+  absl::StatusOr<EmbeddingTable> Slice(int64_t begin, int64_t end) const;
+
+  // A copy in private memory, on transparent huge pages where the system grants them. Lookups in
+  // a large table then miss the TLB less, and never wait for a disk.
+  absl::StatusOr<EmbeddingTable> MakeResident() const;
+
+ private:
+  EmbeddingTable(at::Tensor data, RowFormat format, RowLayout layout, int64_t dim)
+      : data_(std::move(data)), format_(format), layout_(layout), dim_(dim) {}
+
+  at::Tensor data_;
+  RowFormat format_;
+  RowLayout layout_;
+  int64_t dim_;
+};
+
+}  // namespace regraft
+
+#endif  // REGRAFT_SPARSE_EMBEDDING_EMBEDDING_TABLE_H_
