@@ -1,0 +1,175 @@
+#ifndef REGRAFT_GRAPH_IR_GRAPH_H_
+#define REGRAFT_GRAPH_IR_GRAPH_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "absl/types/span.h"
+#include "regraft/graph/ir/argument.h"
+#include "regraft/graph/ir/tree_spec.h"
+#include "regraft/graph/ir/type.h"
+
+namespace regraft::ir {
+
+class Node;
+
+// One call of one module, as it was traced.
+struct ModuleCall {
+  std::string path;  // Python's dotted name. The root's is empty.
+  std::string type;  // The qualified class name.
+  int index = 0;     // How many calls of this module came before.
+  bool operator==(const ModuleCall&) const = default;
+};
+
+// Annotations for a back end. The entries are constants.
+using LoweringInfo = std::map<std::string, Argument, std::less<>>;
+
+enum class NodeKind {
+  kInput,       // One leaf of the graph's inputs. An argument is a constant that it must equal.
+  kAttribute,   // The weight that `target` names.
+  kCall,        // The operator that `target` names. Lists among its results are spread out.
+  kCallModule,  // The module at the path `target`, with one result.
+  kUnflatten,   // Builds the structure `spec` from its arguments, the leaves.
+  kFlatten,     // Gives the leaves of its argument, as `spec` has them.
+  kOutput,      // The leaves of the graph's result. Always the last node.
+};
+
+struct ValueDef {
+  std::string name;  // A wish: the graph makes it unique.
+  Type type;
+};
+
+// Everything that a node is made from.
+struct NodeDef {
+  NodeKind kind = NodeKind::kCall;
+  std::string target;
+  std::vector<NamedArgument> arguments;
+  std::vector<ValueDef> outputs;
+  TreeSpec spec;
+  std::vector<ModuleCall> module_stack;  // Outermost first.
+  LoweringInfo lowering_info;
+};
+
+// One result of one node, which owns it.
+class Value {
+ public:
+  const std::string& name() const { return name_; }
+  const Type& type() const { return type_; }
+  Node& producer() const { return *producer_; }
+  size_t index() const { return index_; }  // Among its producer's outputs.
+
+  // One entry for each use. Any change to the graph invalidates the span.
+  absl::Span<Node* const> users() const { return users_; }
+
+ private:
+  friend class Graph;
+
+  std::string name_;
+  Type type_;
+  Node* producer_ = nullptr;
+  size_t index_ = 0;
+  std::vector<Node*> users_;
+  std::vector<std::string> inherited_names_;
+};
+
+// Nodes are made, changed and destroyed by their Graph, which keeps the users in step.
+class Node {
+ public:
+  NodeKind kind() const { return def_.kind; }
+  const std::string& target() const { return def_.target; }
+  const TreeSpec& spec() const { return def_.spec; }
+  const std::vector<ModuleCall>& module_stack() const { return def_.module_stack; }
+  const LoweringInfo& lowering_info() const { return def_.lowering_info; }
+  LoweringInfo& lowering_info() { return def_.lowering_info; }
+
+  bool Calls(std::string_view op) const { return kind() == NodeKind::kCall && target() == op; }
+
+  const std::vector<NamedArgument>& arguments() const { return def_.arguments; }
+  // None if there is no such argument, as when an export leaves out a default.
+  const Argument& argument(std::string_view name) const;
+  const Argument& argument(size_t position) const;
+
+  // The values and the subgraphs among the arguments, in order, repeats included.
+  std::vector<Value*> Operands() const;
+  std::vector<Graph*> Subgraphs() const;
+
+  absl::Span<Value* const> outputs() const { return outputs_; }
+  Value* output(size_t index = 0) const { return outputs_[index]; }
+
+  // In constant time. Both must be in one graph.
+  bool IsBefore(const Node& other) const { return order_ < other.order_; }
+
+  // What would make a copy of this node. The copy shares its subgraphs.
+  NodeDef ToDef() const;
+
+ private:
+  friend class Graph;
+
+  NodeDef def_;  // Its outputs have moved into `values_`.
+  std::unique_ptr<Value[]> values_;
+  std::vector<Value*> outputs_;
+  uint64_t order_ = 0;
+  std::list<Node>::iterator place_;
+};
+
+// A flat graph in SSA form, with its nodes in the order in which they run. Pointers to nodes and
+// values stay valid until the node is erased, even if the graph is moved.
+class Graph {
+ public:
+  Graph() = default;
+  Graph(Graph&&) = default;
+  Graph& operator=(Graph&&) = default;
+
+  // A deep copy.
+  Graph Clone() const;
+
+  size_t size() const { return nodes_.size(); }
+
+  // Snapshots, so that a pass may insert nodes, or erase the current one, as it goes.
+  std::vector<Node*> Nodes();
+  std::vector<const Node*> Nodes() const;
+
+  std::vector<Value*> Inputs() const;
+  // The graph must have been given its output node.
+  const Node& output_node() const { return nodes_.back(); }
+  Node& output_node() { return nodes_.back(); }
+
+  // The value of that name, or the one that has replaced it, or null. Names are never reused.
+  Value* Find(std::string_view name) const;
+
+  Node& Append(NodeDef def);
+  Node& InsertBefore(Node& position, NodeDef def);
+  Node& InsertAfter(Node& position, NodeDef def);
+  void MoveAfter(Node& node, Node& position);
+
+  // Nothing may use the node's outputs.
+  void Erase(Node& node);
+
+  void SetArguments(Node& node, std::vector<NamedArgument> arguments);
+
+  // Points the users of `value`, or those that `select` picks, at `replacement`. Find follows.
+  void ReplaceUses(Value& value, const Argument& replacement);
+  void ReplaceUses(Value& value, const Argument& replacement,
+                   absl::FunctionRef<bool(const Node&)> select);
+
+ private:
+  Node& Insert(std::list<Node>::iterator position, NodeDef def);
+  void AssignOrder(Node& node);
+  std::string UniqueName(std::string wish);
+
+  std::list<Node> nodes_;
+  absl::flat_hash_map<std::string, Value*> by_name_;  // Null once the value is erased.
+  size_t next_suffix_ = 1;
+};
+
+}  // namespace regraft::ir
+
+#endif  // REGRAFT_GRAPH_IR_GRAPH_H_

@@ -1,0 +1,57 @@
+#include "regraft/graph/ir/graph.h"
+
+#include "regraft/graph/ir/testing.h"
+
+namespace regraft::ir {
+namespace {
+
+constexpr std::string_view kGraph = R"(
+  %x = input
+  %a = call f(%x)
+  %b = call g([%a, %x, %a])
+  output(%b, %a))";
+
+TEST(GraphTest, ReplacingUsesKeepsUsersAndNamesInStep) {
+  Graph graph = Parse(kGraph);
+  Value& x = *graph.Find("x");
+  Value& a = *graph.Find("a");
+  graph.ReplaceUses(a, &x);
+  graph.Erase(a.producer());
+  ExpectGraph(graph, "%x = input  %b = call g([%x, %x, %x])  output(%b, %x)");
+  EXPECT_EQ(x.users().size(), 4);
+  EXPECT_EQ(graph.Find("a"), &x);
+}
+
+TEST(GraphTest, ReplacesOnlySelectedUses) {
+  Graph graph = Parse(kGraph);
+  Value& a = *graph.Find("a");
+  graph.ReplaceUses(a, 3, [](const Node& user) { return user.Calls("g"); });
+  ExpectGraph(graph, "%x = input  %a = call f(%x)  %b = call g([3, %x, 3])  output(%b, %a)");
+  EXPECT_THAT(a.users(), testing::ElementsAre(&graph.output_node()));
+}
+
+TEST(GraphTest, NeverReusesAName) {
+  Graph graph = Parse("%a = call f()  output()");
+  graph.Erase(graph.Find("a")->producer());
+  EXPECT_NE(graph.InsertBefore(graph.output_node(), {.outputs = {{"a"}}}).output()->name(), "a");
+  EXPECT_EQ(graph.Find("a"), nullptr);
+}
+
+TEST(GraphTest, KeepsOrderThroughManyInsertionsAtOnePlace) {
+  Graph graph = Parse(kGraph);
+  for (int i = 0; i < 200; ++i) graph.InsertAfter(graph.Find("x")->producer(), {});
+  const std::vector<Node*> nodes = graph.Nodes();
+  for (size_t i = 1; i < nodes.size(); ++i) EXPECT_TRUE(nodes[i - 1]->IsBefore(*nodes[i])) << i;
+}
+
+TEST(GraphTest, ClonesSubgraphsToo) {
+  constexpr std::string_view kText =
+      "%x = input  %y = call f({%x = input output(%x)}, %x) output(%y)";
+  const Graph graph = Parse(kText);
+  const Graph copy = graph.Clone();
+  ExpectGraph(copy, kText);
+  EXPECT_NE(copy.Find("y")->producer().Subgraphs(), graph.Find("y")->producer().Subgraphs());
+}
+
+}  // namespace
+}  // namespace regraft::ir
