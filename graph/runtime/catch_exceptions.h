@@ -1,0 +1,25 @@
+#ifndef REGRAFT_GRAPH_RUNTIME_CATCH_EXCEPTIONS_H_
+#define REGRAFT_GRAPH_RUNTIME_CATCH_EXCEPTIONS_H_
+
+#include <exception>
+
+#include "absl/status/status.h"
+#include "c10/util/Exception.h"
+
+namespace regraft {
+
+// Calls `body`, which returns a Status or StatusOr, and makes an error of whatever libtorch throws.
+template <typename Body>
+auto CatchExceptions(Body&& body) -> decltype(body()) {
+  try {
+    return body();
+  } catch (const c10::Error& error) {
+    return absl::InvalidArgumentError(error.what_without_backtrace());
+  } catch (const std::exception& error) {
+    return absl::InvalidArgumentError(error.what());
+  }
+}
+
+}  // namespace regraft
+
+#endif  // REGRAFT_GRAPH_RUNTIME_CATCH_EXCEPTIONS_H_

@@ -1,0 +1,26 @@
+#ifndef REGRAFT_GRAPH_RUNTIME_DISPATCHER_OPERATORS_H_
+#define REGRAFT_GRAPH_RUNTIME_DISPATCHER_OPERATORS_H_
+
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "regraft/graph/ir/graph.h"
+#include "regraft/graph/passes/alias_analysis.h"
+#include "regraft/graph/runtime/extensions.h"
+#include "regraft/graph/runtime/kernel.h"
+
+// The operators of libtorch's dispatcher, named `namespace.name.overload`: all of ATen, and
+// whatever the process has registered. Those that would reach outside the process count as missing.
+namespace regraft {
+
+bool IsDispatcherOperator(std::string_view name, const Extensions& extensions);
+
+// Matches the arguments to the schema, fills in defaults and converts constants.
+absl::StatusOr<Kernel> BindDispatcherOperator(const ir::Node& node, const Extensions& extensions);
+
+// Reads effects from schemas. An operator that the dispatcher lacks has none.
+ir::EffectsOracle SchemaEffects(Extensions extensions);
+
+}  // namespace regraft
+
+#endif  // REGRAFT_GRAPH_RUNTIME_DISPATCHER_OPERATORS_H_

@@ -1,0 +1,40 @@
+#ifndef REGRAFT_GRAPH_RUNTIME_PROGRAM_H_
+#define REGRAFT_GRAPH_RUNTIME_PROGRAM_H_
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "ATen/core/Tensor.h"
+#include "regraft/graph/ir/graph.h"
+#include "regraft/graph/ir/signature.h"
+#include "regraft/graph/runtime/module.h"
+
+namespace regraft {
+
+// A model as `torch.export` leaves it: one flat graph that takes its weights as inputs.
+struct ExportedProgram {
+  ir::Graph graph;
+  ir::Interface interface;
+  // For each input that is no part of a request: its name, and that of the weight it stands for.
+  std::map<std::string, std::string> lifted;
+  // Parameters, buffers and constants by dotted name. One with no data is on the meta device.
+  std::map<std::string, at::Tensor> weights;
+  // The weights that were saved as pickles, which are never loaded.
+  std::set<std::string> pickled;
+  std::vector<ir::CallSignature> signatures;
+  // What a user should know about how this was read.
+  std::vector<std::string> warnings;
+};
+
+// A model that is ready to run: a graph that reads weights from a module tree and calls into it.
+struct Program {
+  ir::Graph graph;
+  ir::Interface interface;
+  ModulePtr root;
+};
+
+}  // namespace regraft
+
+#endif  // REGRAFT_GRAPH_RUNTIME_PROGRAM_H_

@@ -1,0 +1,164 @@
+#include <string>
+#include <utility>
+
+#include "ATen/ops/tensor.h"
+#include "absl/strings/str_cat.h"
+#include "regraft/graph/ir/size_parser.h"
+#include "regraft/graph/ir/testing.h"
+#include "regraft/graph/runtime/dispatcher_operators.h"
+#include "regraft/graph/runtime/executor.h"
+#include "regraft/graph/runtime/graph_module.h"
+
+namespace regraft {
+namespace {
+
+using ::testing::ElementsAre;
+
+absl::StatusOr<Value::List> Execute(std::string_view text, Value::List inputs = {}) {
+  const absl::StatusOr<Executor> executor =
+      Executor::Create(ir::Parse(text), std::make_shared<Module>("Root"), {});
+  return executor.ok() ? executor->Run(std::move(inputs)) : executor.status();
+}
+
+std::vector<float> Floats(const Value& value) {
+  const at::Tensor tensor = value.As<at::Tensor>()->to(at::kFloat).contiguous();
+  return {tensor.const_data_ptr<float>(), tensor.const_data_ptr<float>() + tensor.numel()};
+}
+
+std::string Compute(std::string_view call) {
+  const auto results = Execute(absl::StrCat("%y = call ", call, " output(%y)"));
+  if (!results.ok()) return "error";
+  return ((*results)[0].As<double>() ? "float " : "") + (*results)[0].Describe();
+}
+
+TEST(ScalarOperatorsTest, FollowPython) {
+  EXPECT_EQ(Compute("_operator.floordiv(-7, 2)"), "-4");
+  EXPECT_EQ(Compute("_operator.floordiv(7.5, -2)"), "float -4");
+  EXPECT_EQ(Compute("_operator.mod(-7, 2)"), "1");
+  EXPECT_EQ(Compute("_operator.mod(7.5, -2)"), "float -0.5");
+  EXPECT_EQ(Compute("_operator.truediv(6, 3)"), "float 2");
+  EXPECT_EQ(Compute("_operator.pow(-1, 1001)"), "-1");
+  EXPECT_EQ(Compute("_operator.pow(2, -1)"), "float 0.5");
+  EXPECT_EQ(Compute("_operator.add(true, 2)"), "3");
+  EXPECT_EQ(Compute("_operator.and_(true, false)"), "false");
+  EXPECT_EQ(Compute("_operator.rshift(-5, 1)"), "-3");
+  EXPECT_EQ(Compute("torch.sym_max(3, 2.5)"), "float 3");
+  EXPECT_EQ(Compute("torch.sym_ite(false, 1, 2)"), "2");
+  EXPECT_EQ(Compute("math.trunc(-2.7)"), "-2");
+  EXPECT_EQ(Compute("builtins.round(2.5)"), "2");
+}
+
+TEST(ScalarOperatorsTest, RefuseWhatHasNoAnswerIn64Bits) {
+  for (const char* call : {"_operator.floordiv(1, 0)", "_operator.mul(4294967296, 4294967296)",
+                           "_operator.pow(2, 63)", "_operator.lshift(1, 63)", "math.trunc(1e30)",
+                           "_operator.add(1)", "_operator.add(1, none)"}) {
+    EXPECT_EQ(Compute(call), "error") << call;
+  }
+}
+
+TEST(ExecutorTest, ConvertsArgumentsAsPythonWould) {
+  const Value::List results = Execute(R"(
+    %x = input
+    %n = call aten.sym_size.int(%x, 0)
+    %sum = call aten.add.Tensor(%x, %n, alpha=2)
+    %head, %tail = call aten.split_with_sizes.default(self=%sum, split_sizes=[1, 2])
+    %ints = call aten.full.default([%n], 7, dtype="int32", device="cuda", layout="strided")
+    output(%tail, %ints, 5))",
+                                      {at::tensor({1.F, 2.F, 3.F})})
+                                  .value();
+  EXPECT_THAT(Floats(results[0]), ElementsAre(8, 9));
+  EXPECT_EQ(results[1].Describe(), "a tensor of int32 and shape [3]");
+  EXPECT_EQ(*results[2].As<int64_t>(), 5);
+}
+
+TEST(ExecutorTest, Scans) {
+  const Value::List results = Execute(R"(
+    %start = input
+    %xs = input
+    %last, %all = call higher_order.scan({
+      %sum = input
+      %x = input
+      %next = call aten.add.Tensor(%sum, %x)
+      output(%next, %next)
+    }, [%start], [%xs], [])
+    output(%last, %all))",
+                                      {at::tensor(10.F), at::tensor({1.F, 2.F, 3.F})})
+                                  .value();
+  EXPECT_THAT(Floats(results[0]), ElementsAre(16));
+  EXPECT_THAT(Floats(results[1]), ElementsAre(11, 13, 16));
+}
+
+TEST(ExecutorTest, ListsAllUnsupportedOperatorsAndThoseThatReachOutside) {
+  EXPECT_THAT(Execute(R"(
+    %a = call aten.from_file.default("data")
+    %b = call higher_order.cond(true, {%y = call my.op.default() output(%y)}, {output(1)}, [])
+    output(%a, %b))"),
+              Refuses("unsupported operators: aten.from_file.default, my.op.default;"));
+}
+
+TEST(ExecutorTest, NamesTheNodeAndModuleOfAnError) {
+  EXPECT_THAT(Execute("%x = input  %y = call aten.mm.default(%x, %x) in (top: M)  output(%y)",
+                      {at::tensor({1.F})}),
+              Refuses("aten.mm.default (%y) in module 'top': "));
+  EXPECT_THAT(Execute("%y = call aten.relu.default(\"x\")  output(%y)"), Refuses("must be Tensor"));
+  EXPECT_THAT(Execute("%y = call aten.relu.default()  output(%y)"), Refuses("'self' is missing"));
+  EXPECT_THAT(Execute("%y = call aten.relu.default(it=1)  output(%y)"), Refuses("does not fit"));
+  EXPECT_THAT(Execute("%w = attribute w  output(%w)"), Refuses("'w' has no data"));
+}
+
+TEST(SchemaEffectsTest, FindsWritesThroughDeclaredAndUndeclaredViews) {
+  const ir::Graph graph = ir::Parse(R"(
+    %a = input  %b = input  %c = input
+    %view = call aten.transpose.int(%a, 0, 1)
+    %same = call aten.type_as.default(%b, %b)
+    %x = call aten.add_.Tensor(%view, %c)
+    %y = call aten.relu_.default(self=%same)
+    output())");
+  const ir::AliasAnalysis aliases(graph, SchemaEffects({}));
+  EXPECT_TRUE(aliases.IsWritten(graph.Find("a")));
+  EXPECT_TRUE(aliases.IsWritten(graph.Find("b")));
+  EXPECT_FALSE(aliases.IsWritten(graph.Find("c")));
+}
+
+class GraphModuleTest : public testing::Test {
+ protected:
+  absl::StatusOr<Value> Call(Value x, Value ids, Value k = 2) const {
+    return module_->Call({{"k", k}, {"pair", Value::List{x, ids}}});
+  }
+
+  const at::Tensor three_ = at::tensor({1, 2, 3}, at::kLong);
+  const std::shared_ptr<GraphModule> module_ =
+      GraphModule::Create(
+          {ir::Parse(R"(
+        %x: float32[s0] = input
+        %ids: int32[s0] = input
+        %k: int = input(2)
+        %y = call aten.mul.Tensor(%x, %ids)
+        output(%y))"),
+           {.inputs = *ir::ParseTreeSpec("dict[pair, mask, k](list(*, *), none, *)"),
+            .outputs = *ir::ParseTreeSpec("dict[y](*)"),
+            .guards = {*ir::ParseSizeExpr("s0 <= 3")}},
+           std::make_shared<Module>("Root")})
+          .value();
+};
+
+TEST_F(GraphModuleTest, CastsInputsAndStructuresTheResult) {
+  EXPECT_THAT(Floats(*Call(three_, three_)->Find("y")), ElementsAre(1, 4, 9));
+}
+
+TEST_F(GraphModuleTest, RefusesWhatTheTraceDoesNotHoldFor) {
+  const at::Tensor four = at::tensor({1, 2, 3, 4}, at::kLong);
+  EXPECT_THAT(Call(three_.narrow(0, 0, 1), three_), Refuses("sizes disagree"));
+  EXPECT_THAT(Call(four, four), Refuses("the export needs s0 <= 3"));
+  EXPECT_THAT(Call(three_, three_, 3), Refuses("'k' is 3, but the export fixed it at 2"));
+  EXPECT_THAT(Call(three_, three_.mul(int64_t{1} << 32)),
+              Refuses("'pair[1]': the model was exported for int32"));
+  EXPECT_THAT(Call(three_, three_.div(2)), Refuses("cannot hold these float32 values"));
+  EXPECT_THAT(module_->Call({{"k", 2}}), Refuses("'pair' is missing"));
+  EXPECT_THAT(module_->Call({{"pear", 2}}), Refuses("no input 'pear'"));
+  EXPECT_THAT(module_->Call({{"pair", Value::List{three_, three_}}, {"mask", three_}, {"k", 2}}),
+              Refuses("'mask': expected None"));
+}
+
+}  // namespace
+}  // namespace regraft
