@@ -1,0 +1,68 @@
+#include "regraft/serialization/files/safetensors.h"
+
+#include <algorithm>
+#include <cstring>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "regraft/serialization/files/mapped_file.h"
+#include "regraft/serialization/files/tensor_view.h"
+#include "regraft/serialization/json/json_reader.h"
+
+namespace regraft {
+namespace {
+
+constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
+
+using NamedDType = std::pair<std::string_view, at::ScalarType>;
+constexpr NamedDType kDTypes[] = {
+    {"F32", at::kFloat}, {"F16", at::kHalf},  {"BF16", at::kBFloat16}, {"F64", at::kDouble},
+    {"I64", at::kLong},  {"I32", at::kInt},   {"I16", at::kShort},     {"I8", at::kChar},
+    {"U8", at::kByte},   {"BOOL", at::kBool},
+};
+
+absl::StatusOr<at::Tensor> ReadTensor(const Json& entry, const SharedBytes& data) {
+  const std::string_view name = entry["dtype"].String();
+  const auto* dtype = std::ranges::find(kDTypes, name, &NamedDType::first);
+  if (dtype == std::end(kDTypes)) {
+    return absl::UnimplementedError(absl::StrCat("the dtype '", name, "' is not supported"));
+  }
+  const uint64_t begin = entry["data_offsets"].At(0).Int();
+  const uint64_t end = entry["data_offsets"].At(1).Int();
+  ABSL_ASSIGN_OR_RETURN(const SharedBytes storage, data.Slice(begin, end - begin));
+  ABSL_ASSIGN_OR_RETURN(at::Tensor tensor,
+                        ViewAsTensor(storage, {dtype->second, entry["shape"].Ints()}));
+  if (tensor.nbytes() != end - begin)
+    return absl::DataLossError("its shape does not fit its bytes");
+  return tensor;
+}
+
+}  // namespace
+
+absl::StatusOr<std::map<std::string, at::Tensor>> ReadSafetensors(const std::string& path) {
+  ABSL_ASSIGN_OR_RETURN(const SharedBytes file, MapFile(path));
+  uint64_t header_size = 0;
+  const bool has_header = file.bytes.size() > sizeof header_size && file.bytes[8] == '{';
+  if (has_header) std::memcpy(&header_size, file.bytes.data(), sizeof header_size);
+  if (!has_header || header_size > kMaxHeaderBytes) {
+    return absl::InvalidArgumentError(
+        "this is not a safetensors file; write one with safetensors.torch.save_file");
+  }
+  ABSL_ASSIGN_OR_RETURN(const SharedBytes header_text, file.Slice(sizeof header_size, header_size));
+  ABSL_ASSIGN_OR_RETURN(const JsonDocument header, JsonDocument::Parse(header_text.bytes));
+  const SharedBytes data{file.owner, file.bytes.substr(sizeof header_size + header_size)};
+
+  std::map<std::string, at::Tensor> tensors;
+  for (const auto& [name, entry] : header.root().Fields()) {
+    if (name == "__metadata__") continue;
+    absl::StatusOr<at::Tensor> tensor = ReadTensor(entry, data);
+    ABSL_RETURN_IF_ERROR(header.status().ok() ? tensor.status() : header.status()).SetPrepend()
+        << "tensor '" << name << "': ";
+    tensors.emplace(name, *std::move(tensor));
+  }
+  return tensors;
+}
+
+}  // namespace regraft

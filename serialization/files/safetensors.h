@@ -1,0 +1,17 @@
+#ifndef REGRAFT_SERIALIZATION_FILES_SAFETENSORS_H_
+#define REGRAFT_SERIALIZATION_FILES_SAFETENSORS_H_
+
+#include <map>
+#include <string>
+
+#include "ATen/core/Tensor.h"
+#include "absl/status/statusor.h"
+
+namespace regraft {
+
+// The tensors of a safetensors file by name, mapped and read-only.
+absl::StatusOr<std::map<std::string, at::Tensor>> ReadSafetensors(const std::string& path);
+
+}  // namespace regraft
+
+#endif  // REGRAFT_SERIALIZATION_FILES_SAFETENSORS_H_

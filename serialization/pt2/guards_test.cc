@@ -1,0 +1,82 @@
+#include "regraft/serialization/pt2/guards.h"
+
+#include <map>
+
+#include "regraft/graph/ir/testing.h"
+#include "regraft/serialization/pt2/module_stack.h"
+
+namespace regraft::pt2 {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+
+// `forward(batch, args_0)`, with `batch = {"a'b": dense, "ids": KJT of three keys}`.
+class GuardsTest : public testing::Test {
+ protected:
+  std::vector<std::string> Add(std::vector<std::string> code,
+                               std::vector<SymbolRange> ranges = {}) {
+    const ir::Graph graph = ir::Parse(R"(
+      %dense: float32[rows, 5] = input
+      %values: int64[ids] = input
+      %lengths: int32[bags] = input
+      %extra: float32[other] = input
+      output())");
+    std::vector<ir::Type> types;
+    for (const ir::Value* input : graph.Inputs()) types.push_back(input->type());
+    interface_ = {*ir::ParseTreeSpec(R"(dict[batch, args_0](
+        dict["a'b", ids](*, KeyedJaggedTensor[f, g, h](*, none, *, none, none, none)), *))")};
+    return AddGuards(code, ranges, types, interface_);
+  }
+
+  bool Allows(std::map<std::string, int64_t, std::less<>> sizes) const {
+    return std::ranges::all_of(interface_.guards, [&](const ir::SizeExpr& guard) {
+      return guard.Evaluate([&](std::string_view symbol) { return sizes.find(symbol)->second; }) ==
+             1;
+    });
+  }
+
+  const std::string batch_ = "(L['batch']['ids']._lengths.size()[0] // 3)";
+  ir::Interface interface_;
+};
+
+TEST_F(GuardsTest, KeepsEqualitiesEvenForSizesOfOne) {
+  EXPECT_THAT(Add({batch_ + R"( == L['batch']["a'b"].size()[0])",
+                   "L['flat_args'][0].size()[0] == L['args'][0].size()[0]"}),
+              IsEmpty());
+  EXPECT_TRUE(Allows({{"bags", 3}, {"rows", 1}, {"other", 1}}));
+  EXPECT_FALSE(Allows({{"bags", 6}, {"rows", 1}, {"other", 1}}));
+  EXPECT_FALSE(Allows({{"bags", 6}, {"rows", 2}, {"other", 1}}));
+  EXPECT_EQ(interface_.fixed_batch, std::nullopt);
+}
+
+TEST_F(GuardsTest, ForgivesOnlyWhatRulesOutZeroOrOne) {
+  Add({batch_ + " != 1", "4*" + batch_ + " >= 2", batch_ + " != 5"},
+      {{"bags", 6, 24}, {"ids", 2, std::nullopt}, {"rows", 3, std::nullopt}});
+  EXPECT_TRUE(Allows({{"bags", 3}, {"ids", 0}, {"rows", 3}}));
+  EXPECT_FALSE(Allows({{"bags", 15}, {"ids", 0}, {"rows", 3}}));
+  EXPECT_FALSE(Allows({{"bags", 27}, {"ids", 0}, {"rows", 3}}));
+  EXPECT_FALSE(Allows({{"bags", 3}, {"ids", 0}, {"rows", 1}}));
+}
+
+TEST_F(GuardsTest, FindsABatchThatOnlyAGuardFixes) {
+  Add({batch_ + " == 4"});
+  EXPECT_EQ(interface_.fixed_batch, 4);
+  Add({"18 == L['flat_args'][3].size()[0]"});
+  EXPECT_EQ(interface_.fixed_batch, 6);
+}
+
+TEST_F(GuardsTest, ReportsWhatItCannotRead) {
+  EXPECT_THAT(Add({"math.sqrt(L['args'][0].size()[0]) < 3", "L['args'][0].stride()[0] == 1"}),
+              ElementsAre("math.sqrt(L['args'][0].size()[0]) < 3"));
+  EXPECT_THAT(interface_.guards, IsEmpty());
+}
+
+TEST(ModuleStackTest, ReadsCallNumbersAndPathsWithCommas) {
+  EXPECT_THAT(
+      ParseModuleStack("L__self__,,m.Net;L__self__l.slice(0, 2)@1,l.slice(0, 2),nn.List"),
+      ElementsAre(ir::ModuleCall{"", "m.Net"}, ir::ModuleCall{"l.slice(0, 2)", "nn.List", 1}));
+}
+
+}  // namespace
+}  // namespace regraft::pt2
