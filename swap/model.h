@@ -1,0 +1,62 @@
+#ifndef REGRAFT_SWAP_MODEL_H_
+#define REGRAFT_SWAP_MODEL_H_
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "regraft/graph/runtime/graph_module.h"
+#include "regraft/graph/runtime/module.h"
+#include "regraft/graph/runtime/value.h"
+#include "regraft/sparse/keyed_jagged_tensor.h"
+#include "regraft/sparse/keyed_tensor.h"
+#include "regraft/swap/regraft.h"
+
+namespace regraft {
+
+enum class TableStorage {
+  kMapped,    // Read from the file on demand, and shared between processes.
+  kResident,  // Copied with all other weights into private memory, on huge pages.
+};
+
+struct LoadOptions {
+  // A safetensors file of weights by name, for those that were exported on meta. It overrides any
+  // others that it names.
+  std::string weights_path;
+  TableStorage tables = TableStorage::kMapped;
+  BadIdPolicy bad_ids = BadIdPolicy::kError;
+  // Modules of your own, by the path of the preserved module that each replaces.
+  std::map<std::string, ModuleFactory> replacements;
+  std::vector<std::string> disabled_passes;
+};
+
+// A recommender, ready to score. Immutable and thread-safe; copies share everything.
+//
+//   absl::StatusOr<Model> model = Model::Load("dlrm.pt2");
+//   absl::StatusOr<Value> scores = model->Run({{"dense_features", dense}, {"sparse_features",
+//   ids}});
+class Model {
+ public:
+  // Loads what `torch.export.save` wrote. With mapped tables, nothing may write to the file while
+  // the model lives; rename a new one over it instead.
+  static absl::StatusOr<Model> Load(const std::string& path, const LoadOptions& options = {});
+
+  // For a tree that Regraft made with a serializer of your own.
+  explicit Model(Regrafted regrafted);
+
+  // Takes `forward`'s arguments and gives its result. Features are found by name, in any order, and
+  // the arguments are never written to. Uses libtorch's intra-op threads.
+  absl::StatusOr<Value> Run(const Arguments& arguments) const { return module().Call(arguments); }
+
+  const GraphModule& module() const { return *regrafted_->module; }
+  const RegraftReport& report() const { return regrafted_->report; }
+
+ private:
+  std::shared_ptr<const Regrafted> regrafted_;
+};
+
+}  // namespace regraft
+
+#endif  // REGRAFT_SWAP_MODEL_H_

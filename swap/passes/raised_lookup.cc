@@ -1,0 +1,58 @@
+#include "regraft/swap/passes/raised_lookup.h"
+
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "regraft/serialization/sparse_specs.h"
+#include "regraft/swap/modules/sparse_modules.h"
+
+namespace regraft::swap {
+namespace {
+
+bool SameRows(const EmbeddingTable& a, const EmbeddingTable& b) {
+  return a.data().const_data_ptr() == b.data().const_data_ptr() && a.format() == b.format() &&
+         a.rows() == b.rows() && a.dim() == b.dim() && a.data().strides() == b.data().strides();
+}
+
+}  // namespace
+
+void RaisedLookup::AddColumn(std::string_view name, const EmbeddingTable& table, Pooling pooling,
+                             std::string feature) {
+  if (tables_.empty() || !SameRows(tables_.back().table, table) ||
+      tables_.back().pooling != pooling ||
+      absl::c_linear_search(tables_.back().features, feature)) {
+    std::string unique(name);
+    while (const int uses = name_uses_[unique]++) absl::StrAppend(&unique, "_", uses);
+    tables_.push_back({std::move(unique), {}, pooling, table});
+  }
+  tables_.back().features.push_back(std::move(feature));
+}
+
+absl::Status RaisedLookup::Insert(Program& program, const std::string& owner, Structure features,
+                                  std::vector<ir::Value*> traced, const LookupOptions& options) && {
+  const bool weighted = LeafOf(features.spec, JaggedField::kWeights).has_value();
+  ABSL_ASSIGN_OR_RETURN(EmbeddingBagCollection lookup,
+                        EmbeddingBagCollection::Create(std::move(tables_), weighted, options),
+                        _.SetPrepend() << "a lookup in module '" << owner << "': ");
+  Binding binding{.operands = {{"", std::move(features)}},
+                  .result_spec = KeyedTensorSpec(lookup.output_keys(), lookup.output_widths())};
+  (traced.size() == 1 ? binding.results : binding.columns) = std::move(traced);
+
+  std::string path = JoinPath(owner, "_lookup");
+  for (int n = 1; program.root->Find(path); ++n)
+    path = JoinPath(owner, absl::StrCat("_lookup_", n));
+  const ModulePtr module = AsModule(std::move(lookup));
+  program.root->SetChild(path, module);
+  InsertModuleCall(program.graph, {path, module->type_name()}, binding);
+  return absl::OkStatus();
+}
+
+std::vector<std::string> NumberedKeys(size_t count) {
+  std::vector<std::string> keys(count);
+  for (size_t i = 0; i < count; ++i) keys[i] = absl::StrCat(i);
+  return keys;
+}
+
+}  // namespace regraft::swap

@@ -1,0 +1,130 @@
+#include "regraft/swap/regraft.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "regraft/graph/ir/verifier.h"
+#include "regraft/graph/passes/copy_on_write.h"
+#include "regraft/graph/passes/dead_code.h"
+#include "regraft/graph/passes/flatten_pairs.h"
+#include "regraft/graph/passes/no_ops.h"
+#include "regraft/graph/passes/pass.h"
+#include "regraft/graph/passes/split_cat.h"
+#include "regraft/graph/passes/tracing_assertions.h"
+#include "regraft/graph/passes/unlift.h"
+#include "regraft/graph/passes/unwrap.h"
+#include "regraft/graph/runtime/catch_exceptions.h"
+#include "regraft/graph/runtime/dispatcher_operators.h"
+#include "regraft/serialization/module_walks.h"
+#include "regraft/swap/leftovers.h"
+#include "regraft/swap/passes/converter_pairs.h"
+#include "regraft/swap/passes/raise_lookups.h"
+#include "regraft/swap/passes/swap_modules.h"
+#include "regraft/swap/sparse_extensions.h"
+#include "regraft/swap/stand_ins.h"
+
+namespace regraft {
+namespace {
+
+absl::StatusOr<ModulePtr> RebuildModules(const ExportedProgram& exported,
+                                         const Serializer& serializer,
+                                         const RegraftOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(ModulePtr root, swap::BuildStandIns(exported));
+  // First, so that a compound module is never rebuilt around a child that is being replaced.
+  for (const auto& [path, make] : std::views::reverse(options.replacements)) {
+    const Module* stand_in = root->Find(path);
+    if (!stand_in)
+      return absl::NotFoundError(absl::StrCat("there is no module '", path, "' to replace"));
+    ABSL_ASSIGN_OR_RETURN(ModulePtr module, make(*stand_in),
+                          _.SetPrepend() << "module '" << path << "': ");
+    if (!module) continue;
+    InheritState(*stand_in, *module);
+    if (path.empty()) {
+      root = std::move(module);
+    } else {
+      root->SetChild(path, std::move(module));
+    }
+  }
+  return DeserializeModules(std::move(root), serializer, at::kCPU);
+}
+
+// The passes, in order. They refer to all four arguments.
+std::vector<ir::Pass> Pipeline(const ExportedProgram& exported, const RegraftOptions& options,
+                               Program& program, swap::SwapLog& log) {
+  const ir::EffectsOracle effects = SchemaEffects(SparseExtensions());
+  const auto with_effects = [&](bool (*pass)(ir::Graph&, const ir::EffectsOracle&)) {
+    return [=](ir::Graph& graph) { return pass(graph, effects); };
+  };
+  const auto raising = [&](auto pass) {
+    return [&, pass, effects](ir::Graph&) { return pass(program, effects, options.lookup); };
+  };
+  const auto copy_before_writing = [&, effects](ir::Graph& graph) {
+    for (const std::string& name : ir::WrittenAttributes(graph, effects)) {
+      log.warnings.push_back(absl::StrCat("the model writes to '", name,
+                                          "'; every call starts from its exported value"));
+    }
+    return ir::CopyBeforeWriting(graph, effects);
+  };
+  return {
+      {"unlift", [&](ir::Graph& graph) { return ir::Unlift(graph, exported.lifted); }},
+      {"unwrap", ir::UnwrapHigherOrderOperators},
+      {"drop-cache-hints", swap::DropCacheHints},
+      {"drop-tracing-assertions", ir::DropTracingAssertions},
+      {"remove-no-ops", ir::RemoveNoOps},
+      {"swap-modules",
+       [&, effects](ir::Graph&) {
+         return SwapModules(program, exported.signatures, effects, log);
+       }},
+      {"raise-embedding-bags", raising(swap::RaiseEmbeddingBags)},
+      {"raise-quantized-lookups", raising(swap::RaiseQuantizedLookups)},
+      {"remove-flatten-pairs", with_effects(ir::RemoveFlattenPairs)},
+      {"cancel-converter-pairs", swap::CancelConverterPairs},
+      {"cancel-split-cat", with_effects(ir::CancelSplitAndCat)},
+      {"remove-dead-code", [=](ir::Graph& graph) { return ir::EliminateDeadCode(graph, effects); }},
+      {"copy-before-writing", copy_before_writing},
+  };
+}
+
+absl::StatusOr<Regrafted> RegraftOrThrow(ExportedProgram exported, const Serializer& serializer,
+                                         const RegraftOptions& options) {
+  ABSL_RETURN_IF_ERROR(ir::Verify(exported.graph));
+  RegraftReport report;
+  report.exported_nodes =
+      std::ranges::count(exported.graph.Nodes(), ir::NodeKind::kCall, &ir::Node::kind);
+  ABSL_ASSIGN_OR_RETURN(ModulePtr root, RebuildModules(exported, serializer, options));
+
+  swap::SwapLog log{.warnings = std::move(exported.warnings)};
+  root->ForEach([&](const std::string& path, const Module& module) {
+    if (module.is_stand_in() && module.buffers().contains(kMetadataBuffer)) {
+      log.refusals[path] =
+          "no serializer could rebuild it, or one of its children, from the metadata";
+    }
+  });
+  Program program{std::move(exported.graph), std::move(exported.interface), std::move(root)};
+  ABSL_ASSIGN_OR_RETURN(report.passes, ir::RunPasses(Pipeline(exported, options, program, log),
+                                                     program.graph, options.disabled_passes));
+  for (const auto& [path, why] : log.refusals) {
+    if (options.replacements.contains(path)) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("cannot replace module '", path, "': ", why));
+    }
+  }
+  ABSL_RETURN_IF_ERROR(swap::CheckNoPlaceholders(program, log.refusals));
+  ABSL_RETURN_IF_ERROR(swap::CheckWeights(program, exported.pickled));
+  report.not_swapped = std::move(log.refusals);
+  report.warnings = std::move(log.warnings);
+  ABSL_ASSIGN_OR_RETURN(auto module, GraphModule::Create(std::move(program), SparseExtensions()));
+  return Regrafted{std::move(module), std::move(report)};
+}
+
+}  // namespace
+
+absl::StatusOr<Regrafted> Regraft(ExportedProgram exported, const Serializer& serializer,
+                                  const RegraftOptions& options) {
+  return CatchExceptions([&] { return RegraftOrThrow(std::move(exported), serializer, options); });
+}
+
+}  // namespace regraft
