@@ -1,0 +1,15 @@
+#ifndef REGRAFT_TOOLS_CLI_COMMANDS_H_
+#define REGRAFT_TOOLS_CLI_COMMANDS_H_
+
+#include "absl/status/status.h"
+#include "regraft/tools/cli/flags.h"
+
+// Each command writes its results to standard output and its warnings to standard error.
+namespace regraft::cli {
+
+absl::Status Run(const LoadFlags& load, const RunFlags& flags);
+absl::Status Inspect(const LoadFlags& load, const InspectFlags& flags);
+
+}  // namespace regraft::cli
+
+#endif  // REGRAFT_TOOLS_CLI_COMMANDS_H_

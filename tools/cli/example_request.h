@@ -1,0 +1,16 @@
+#ifndef REGRAFT_TOOLS_CLI_EXAMPLE_REQUEST_H_
+#define REGRAFT_TOOLS_CLI_EXAMPLE_REQUEST_H_
+
+#include "absl/status/statusor.h"
+#include "regraft/graph/runtime/program.h"
+#include "regraft/graph/runtime/value.h"
+
+namespace regraft::cli {
+
+// A small request that fits the program's sizes and guards, as a dict of its arguments. Every id
+// in it is 0, which all tables have.
+absl::StatusOr<Value> ExampleRequest(const Program& program);
+
+}  // namespace regraft::cli
+
+#endif  // REGRAFT_TOOLS_CLI_EXAMPLE_REQUEST_H_

@@ -1,0 +1,64 @@
+#ifndef REGRAFT_TOOLS_CLI_MODEL_SUMMARY_H_
+#define REGRAFT_TOOLS_CLI_MODEL_SUMMARY_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace regraft {
+class Model;
+}
+
+namespace regraft::cli {
+
+// What `inspect` shows, in either form.
+struct ModelSummary {
+  struct Port {
+    std::string name;
+    std::string type;
+  };
+
+  struct Table {
+    std::string module;
+    std::string name;
+    int64_t rows;
+    int64_t dim;
+    std::string format;
+    std::string pooling;
+    std::vector<std::string> features;
+    int64_t bytes;
+  };
+
+  struct Swapped {
+    std::string path;
+    std::string type;
+    size_t tables;
+  };
+
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::optional<int64_t> fixed_batch;
+  std::optional<std::string> example_request;  // JSON.
+  std::vector<Table> tables;
+  std::vector<Swapped> swapped;  // In the order of their first calls.
+  std::map<std::string, std::string> not_swapped;
+  size_t exported_nodes;
+  size_t planned_nodes;
+  std::vector<std::string> passes;
+  std::vector<std::string> warnings;
+};
+
+ModelSummary Summarize(const Model& model);
+
+std::string ToText(const ModelSummary& summary);
+std::string ToJson(const ModelSummary& summary);
+
+// "1.5 GiB".
+std::string FormatBytes(int64_t bytes);
+
+}  // namespace regraft::cli
+
+#endif  // REGRAFT_TOOLS_CLI_MODEL_SUMMARY_H_

@@ -1,0 +1,133 @@
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "regraft/serialization/json/json_writer.h"
+#include "regraft/tools/cli/model_summary.h"
+
+namespace regraft::cli {
+namespace {
+
+using Row = std::vector<std::string>;
+
+// A heading, and under it one row for each item, in aligned columns. Nothing without items.
+template <typename Items, typename ToRow>
+std::string Section(std::string_view heading, const Items& items, ToRow to_row) {
+  std::vector<Row> rows;
+  std::vector<size_t> widths;
+  for (const auto& item : items) {
+    const Row& row = rows.emplace_back(to_row(item));
+    widths.resize(row.size());
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  if (rows.empty()) return "";
+  std::string text = absl::StrCat(heading, "\n");
+  for (const Row& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      absl::StrAppendFormat(&text, "  %-*s", i + 1 < row.size() ? widths[i] : 0, row[i]);
+    }
+    text += '\n';
+  }
+  return text + '\n';
+}
+
+std::string PathOrRoot(const std::string& path) { return path.empty() ? "(root)" : path; }
+
+std::string Count(size_t count, std::string_view noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+template <typename Items, typename WriteFields>
+void WriteObjects(JsonWriter& json, const Items& items, WriteFields write_fields) {
+  json.Array([&] {
+    for (const auto& item : items) json.Object([&] { write_fields(item); });
+  });
+}
+
+void WriteFields(const ModelSummary& summary, JsonWriter& json) {
+  const auto write_port = [&](const ModelSummary::Port& port) {
+    json.Key("name").Write(port.name);
+    json.Key("type").Write(port.type);
+  };
+  WriteObjects(json.Key("inputs"), summary.inputs, write_port);
+  WriteObjects(json.Key("outputs"), summary.outputs, write_port);
+  json.Key("fixed_batch").Raw(summary.fixed_batch ? absl::StrCat(*summary.fixed_batch) : "null");
+  json.Key("example_request").Raw(summary.example_request.value_or("null"));
+  WriteObjects(json.Key("tables"), summary.tables, [&](const ModelSummary::Table& table) {
+    json.Key("module").Write(table.module);
+    json.Key("name").Write(table.name);
+    json.Key("rows").Write(table.rows);
+    json.Key("dim").Write(table.dim);
+    json.Key("format").Write(table.format);
+    json.Key("pooling").Write(table.pooling);
+    json.Key("features").Array(table.features);
+    json.Key("bytes").Write(table.bytes);
+  });
+  WriteObjects(json.Key("swapped"), summary.swapped, [&](const ModelSummary::Swapped& module) {
+    json.Key("path").Write(module.path);
+    json.Key("type").Write(module.type);
+    json.Key("tables").Write(module.tables);
+  });
+  WriteObjects(json.Key("not_swapped"), summary.not_swapped, [&](const auto& entry) {
+    json.Key("path").Write(entry.first);
+    json.Key("reason").Write(entry.second);
+  });
+  json.Key("nodes").Object([&] {
+    json.Key("exported").Write(summary.exported_nodes);
+    json.Key("planned").Write(summary.planned_nodes);
+  });
+  json.Key("passes").Array(summary.passes);
+  json.Key("warnings").Array(summary.warnings);
+}
+
+}  // namespace
+
+std::string FormatBytes(int64_t bytes) {
+  auto size = static_cast<double>(bytes);
+  for (const char* unit : {"B", "KiB", "MiB", "GiB"}) {
+    if (size < 1000) return absl::StrFormat("%.3g %s", size, unit);
+    size /= 1024;
+  }
+  return absl::StrFormat("%.3g TiB", size);
+}
+
+std::string ToText(const ModelSummary& summary) {
+  const auto port_row = [](const ModelSummary::Port& port) { return Row{port.name, port.type}; };
+  const auto as_row = [](const std::string& line) { return Row{line}; };
+  const auto table_row = [](const ModelSummary::Table& table) {
+    return Row{table.name,
+               absl::StrCat(table.rows, " x ", table.dim),
+               table.format,
+               table.pooling,
+               FormatBytes(table.bytes),
+               "for " + absl::StrJoin(table.features, ", ")};
+  };
+  const auto swapped_row = [](const ModelSummary::Swapped& module) {
+    return Row{PathOrRoot(module.path),
+               module.type + (module.tables ? ", " + Count(module.tables, "table") : "")};
+  };
+  const auto refusal_row = [](const auto& entry) {
+    return Row{PathOrRoot(entry.first), entry.second};
+  };
+  const Row example = summary.example_request ? Row{*summary.example_request} : Row();
+  return absl::StrCat(
+      Section("Inputs", summary.inputs, port_row), Section("Example request", example, as_row),
+      Section("Outputs", summary.outputs, port_row), Section("Tables", summary.tables, table_row),
+      Section("Swapped", summary.swapped, swapped_row),
+      Section("Not swapped", summary.not_swapped, refusal_row),
+      Section("Warnings", summary.warnings, as_row), "Batch size: ",
+      summary.fixed_batch ? absl::StrCat("fixed at ", *summary.fixed_batch) : "dynamic",
+      "\nNodes: ", summary.exported_nodes, " exported, ", summary.planned_nodes, " planned\n");
+}
+
+std::string ToJson(const ModelSummary& summary) {
+  JsonWriter json;
+  json.Object([&] { WriteFields(summary, json); });
+  return std::move(json).Finish();
+}
+
+}  // namespace regraft::cli
