@@ -1,0 +1,186 @@
+// The `regraft` command, as a user's script sees it.
+
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "gmock/gmock.h"
+#include "simdjson.h"
+
+namespace regraft {
+namespace {
+
+using ::testing::HasSubstr;
+
+constexpr char kModel[] = "examples/dlrm/model.pt2";
+constexpr char kRequest[] =
+    R"({"dense_features": [[-0.5, 1.0]], "sparse_features": {"user": [[7]], "item": [[42]], "tags": [[3, 11]]}})";
+
+std::string Read(const std::string& path) {
+  std::ostringstream text;
+  text << std::ifstream(path, std::ios::binary).rdbuf();
+  return text.str();
+}
+
+std::string Write(std::string_view name, std::string_view text) {
+  const std::string path = absl::StrCat(testing::TempDir(), name);
+  std::ofstream(path, std::ios::binary) << text;
+  return path;
+}
+
+struct Outcome {
+  int status;
+  std::string out;
+  std::string err;
+};
+
+Outcome Regraft(std::string_view arguments, std::string_view input = "") {
+  const std::string out = Write("out", "");
+  const std::string err = Write("err", "");
+  const int status = std::system(
+      absl::StrCat("tools/regraft ", arguments, " <", Write("in", input), " >", out, " 2>", err)
+          .c_str());
+  return {WEXITSTATUS(status), Read(out), Read(err)};
+}
+
+Outcome Score(std::string_view input, std::string_view flags = "") {
+  return Regraft(absl::StrCat("run ", kModel, " ", flags), input);
+}
+
+std::string Changed(std::string_view old_text, std::string_view new_text) {
+  return absl::StrReplaceAll(kRequest, {{old_text, new_text}}) + "\n";
+}
+
+std::string WithIds(std::string_view ids) {
+  return absl::StrCat(R"({"dense_features": [[-0.5, 1.0]], "sparse_features": )", ids, "}\n");
+}
+
+void ExpectRefusal(const Outcome& outcome, const std::string& message) {
+  EXPECT_EQ(outcome.status, 1) << message;
+  EXPECT_THAT(outcome.err, HasSubstr(message));
+}
+
+// Checks that `answers` has `count` lines, each the eager model's answer to kRequest.
+void ExpectScores(const std::string& answers, int count) {
+  simdjson::dom::parser parser;
+  const std::string expected = Read("examples/dlrm/expected.jsonl");
+  const double score = parser.parse(expected.substr(0, expected.find('\n')))["data"].at(0);
+  std::istringstream lines(answers);
+  for (std::string line; std::getline(lines, line); --count) {
+    EXPECT_NEAR(double(parser.parse(line)["data"].at(0)), score, 1e-5);
+  }
+  EXPECT_EQ(count, 0);
+}
+
+TEST(RunTest, AnswersEverySpellingOfARequestAlike) {
+  const Outcome outcome = Score(absl::StrCat(
+      "\xEF\xBB\xBF", kRequest, "\r\n\r\n", Changed("[[7]]", "[[7.0]]"),
+      Changed("[[7]]", R"([["7"]])"), Changed("{", "{\n  "),
+      Changed("[[-0.5, 1.0]]", R"({"dtype": "float64", "shape": [1, 2], "data": [-0.5, 1]})"),
+      WithIds(R"({"keys": ["tags", "x", "item", "user"], "offsets": [0, 2, 3, 4, 5],)"
+              R"( "values": [3, 11, 9223372036854775807, 42, 7]})"),
+      WithIds(
+          R"({"keys": ["user", "item", "tags"], "values": [1, 7, 42, 3, 11], "lengths": [1, 1, 1, 2],)"
+          R"( "stride_per_key": [2, 1, 1], "inverse_indices": [[1], [0], [0]]})"),
+      R"([[[-0.5, 1.0]], {"item": [[42]], "user": [[7]], "tags": [[3, 11]]}])"));
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  ExpectScores(outcome.out, 8);
+}
+
+TEST(RunTest, NamesTheLineOfABadRequestAndKeepsEarlierAnswers) {
+  const Outcome outcome = Score(absl::StrCat(kRequest, "\n\n", Changed("[3, 11]", "[3, 123456]")));
+  for (const char* part : {"line 3", "'tags'", "123456", "sample 0"}) ExpectRefusal(outcome, part);
+  ExpectScores(outcome.out, 1);
+}
+
+TEST(RunTest, NamesWhatIsWrongWithARequest) {
+  const std::pair<std::string, std::string> cases[] = {
+      {Changed("\"item\"", "\"iten\""), "'item'"},
+      {Changed("[[7]]", "[[7], [8]]"), "disagrees"},
+      {Changed("[[-0.5, 1.0]]", "[[0, 1], [2, 3]]"), "batch or other sizes disagree"},
+      {Changed("[[-0.5, 1.0]]", "[[0, 1, 2]]"),
+       "'dense_features' is a tensor of float32 and shape [1, 3]"},
+      {Changed("[[-0.5, 1.0]]", "[[0, 1], [2]]"), "expected an array of 2"},
+      {Changed("1.0", "1e60"), "fits float32"},
+      {Changed("[[7]]", "[[7.5]]"), "got 7.5"},
+      {Changed("[[7]]", "[[1e17]]"), "lost bits"},
+      {Changed("[[7]]", "[7]"), "feature 'user': expected a bag"},
+      {WithIds(R"({"keys": ["user", "item", "tags"], "values": [1, 2], "lengths": [1, 1, 1]})"),
+       "lengths"},
+      {WithIds(R"({"keys": ["user"], "values": [], "lengths": [0], "wieghts": []})"), "'wieghts'"},
+      {"{\"dense_features\": [[1, 2]\n" + std::string(kRequest), "line 1: not valid JSON"},
+  };
+  for (const auto& [request, message] : cases) ExpectRefusal(Score(request), message);
+}
+
+TEST(RunTest, SkipsABadIdOrReadsRowZeroWhenAsked) {
+  ExpectScores(Score(Changed("[3, 11]", "[3, -1, 11]"), "--bad-ids skip").out, 1);
+  const Outcome row_zero =
+      Score(Changed("[[7]]", "[[-1]]") + Changed("[[7]]", "[[0]]"), "--bad-ids row0");
+  const size_t half = row_zero.out.size() / 2;
+  EXPECT_EQ(row_zero.status, 0);
+  EXPECT_EQ(row_zero.out.substr(0, half), row_zero.out.substr(half));
+}
+
+TEST(RunTest, ReadsAndWritesFilesButNeverOverwritesItsInput) {
+  const std::string requests = Write("requests", kRequest);
+  const std::string answers = Write("answers", "");
+  EXPECT_EQ(Score("", "--input " + requests + " --output " + answers).status, 0);
+  ExpectScores(Read(answers), 1);
+  ExpectRefusal(Score("", "--input " + requests + " --output " + requests), "would overwrite");
+  EXPECT_EQ(Read(requests), kRequest);
+  ExpectRefusal(Score(kRequest, "--output /dev/full"), "cannot write");
+}
+
+TEST(LoadTest, SaysWhatAFileIsInstead) {
+  const std::string model = Read(kModel);
+  const std::pair<std::string, std::string> cases[] = {
+      {"nowhere.pt2", "No such file"},
+      {Write("empty", ""), "empty"},
+      {Write("cut", model.substr(0, model.size() / 2)), "truncated"},
+      {Write("text", kRequest), "not a torch.export archive"},
+      {Write("old", absl::StrReplaceAll(model, {{"weights_config", "weights_pickle"}})), "2.9"},
+      {Write("broken", absl::StrReplaceAll(model, {{"\"nodes\"", "\"nodez\""}})), "'nodes'"},
+      {"tests/fixtures/foreign/torch_save.pt", "a torch.save file"},
+      {"tests/fixtures/foreign/torchscript.pt", "a TorchScript file"},
+  };
+  for (const auto& [path, message] : cases) ExpectRefusal(Regraft("run " + path), message);
+}
+
+TEST(UsageTest, ExitsWithTwo) {
+  for (const char* arguments : {"", "run", "run x --tables huge", "inspect x --json --dot"}) {
+    EXPECT_EQ(Regraft(arguments).status, 2) << arguments;
+  }
+  EXPECT_EQ(Regraft("--help").status, 0);
+}
+
+TEST(InspectTest, ShowsAnExampleRequestThatTheModelAnswers) {
+  for (const char* name :
+       {"dlrm_ir_static", "nested_io_ir", "variable_stride_ir", "weighted_plain"}) {
+    const std::string model = absl::StrCat("tests/fixtures/data/", name, "/model.pt2");
+    simdjson::dom::parser parser;
+    const simdjson::dom::element summary = parser.parse(Regraft("inspect --json " + model).out);
+    EXPECT_EQ(std::string_view(summary["swapped"].at(0)["type"]), "EmbeddingBagCollection");
+    const Outcome outcome =
+        Regraft("run " + model, simdjson::minify(summary["example_request"].value()));
+    EXPECT_EQ(outcome.status, 0) << name << ": " << outcome.err;
+    EXPECT_NE(outcome.out, "");
+  }
+}
+
+TEST(InspectTest, ShowsWhatWasSwappedInEveryForm) {
+  const std::string inspect = absl::StrCat("inspect ", kModel);
+  EXPECT_THAT(Regraft(inspect).out, HasSubstr("EmbeddingBagCollection, 3 tables"));
+  EXPECT_THAT(Regraft(inspect + " --graph").out,
+              HasSubstr("call_module sparse_arch.embedding_bag_collection"));
+  EXPECT_THAT(Regraft(inspect + " --dot").out,
+              HasSubstr("swapped: sparse_arch.embedding_bag_collection"));
+}
+
+}  // namespace
+}  // namespace regraft

@@ -1,0 +1,55 @@
+#ifndef REGRAFT_TESTS_EXPORTS_H_
+#define REGRAFT_TESTS_EXPORTS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "regraft/graph/runtime/module.h"
+#include "regraft/graph/runtime/program.h"
+
+namespace regraft {
+
+// One folder of fixtures/data, which fixtures/README.md describes.
+class Export {
+ public:
+  explicit Export(std::string_view name);
+
+  static std::vector<std::string> AllNames();
+
+  std::string Path(std::string_view file = "model.pt2") const;
+
+  // The path of the tables of an export on meta, and otherwise empty.
+  std::string WeightsPath() const;
+
+  // Checks that `module`, which is called as `program` is, gives the eager model's answers.
+  void ExpectAnswers(const Module& module, const Program& program,
+                     std::string_view requests = "requests.jsonl",
+                     std::string_view expected = "expected.jsonl") const;
+
+  // From about.json.
+  double tolerance = 0;
+  std::optional<int64_t> fixed_batch;
+  std::optional<std::string> refusal;
+  std::vector<std::string> native_types;
+  int64_t native_tables = 0;
+
+ private:
+  std::string folder_;
+};
+
+std::vector<std::string> ReadLines(const std::string& path);
+
+// `module`'s JSON answer to a JSON request.
+absl::StatusOr<std::string> Answer(const Module& module, const Program& program,
+                                   std::string_view request);
+
+// Checks that two JSON texts are equal, but for floats off by `tolerance * (1 + abs(expected))`.
+void ExpectNear(std::string_view actual, std::string_view expected, double tolerance);
+
+}  // namespace regraft
+
+#endif  // REGRAFT_TESTS_EXPORTS_H_
