@@ -1,32 +1,47 @@
 """The C++ rules that every package uses."""
 
-_COPTS = [
+load("//tools/build/precompiled:precompiled.bzl", "if_precompiling")
+
+COPTS = [
     "-Wall",
     "-Wextra",
     "-Wno-missing-field-initializers",  # Designated initializers leave defaults out on purpose.
     "-fopenmp",  # Without it, at::parallel_for silently runs on one thread.
 ]
 
-def regraft_library(name, copts = [], **kwargs):
+# A test's own code is not optimised, which halves its compile time.
+TEST_COPTS = COPTS + ["-O0"]
+
+_LIBRARY_PREFIX = if_precompiling(["-include", "library_prefix.h"])
+_TEST_PREFIX = if_precompiling(["-include", "test_prefix.h"])
+_PREFIX_DEPS = if_precompiling([Label("//tools/build/precompiled:empty")])
+
+def regraft_library(name, copts = [], deps = [], **kwargs):
     """A library whose headers are included as `regraft/<package>/<file>`."""
     native.cc_library(
         name = name,
-        copts = _COPTS + copts,
+        copts = COPTS + copts + _LIBRARY_PREFIX,
         include_prefix = "regraft/" + native.package_name(),
         linkstatic = True,
+        deps = deps + _PREFIX_DEPS,
         **kwargs
     )
 
-def regraft_binary(name, copts = [], **kwargs):
-    native.cc_binary(name = name, copts = _COPTS + copts, **kwargs)
+def regraft_binary(name, copts = [], deps = [], **kwargs):
+    native.cc_binary(
+        name = name,
+        copts = COPTS + copts + _LIBRARY_PREFIX,
+        deps = deps + _PREFIX_DEPS,
+        **kwargs
+    )
 
 def regraft_test(name, srcs = None, deps = [], size = "small", **kwargs):
-    """A GoogleTest of `<name>.cc`. Its own code is not optimised, which halves its compile time."""
+    """A GoogleTest of `<name>.cc`."""
     native.cc_test(
         name = name,
         srcs = srcs or [name + ".cc"],
-        copts = _COPTS + ["-O0"],
-        deps = deps + [Label("//third_party/googletest")],
+        copts = TEST_COPTS + _TEST_PREFIX,
+        deps = deps + [Label("//third_party/googletest")] + _PREFIX_DEPS,
         linkstatic = True,
         size = size,
         **kwargs

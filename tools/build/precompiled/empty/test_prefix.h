@@ -1,0 +1,1 @@
+// Empty on purpose: see precompiled.bzl.
