@@ -1,0 +1,247 @@
+#include "regraft/sparse/valkey/valkey.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "regraft/sparse/valkey/address.h"
+#include "regraft/sparse/valkey/commands.h"
+#include "regraft/sparse/valkey/execute.h"
+#include "regraft/sparse/valkey/row_cache.h"
+#include "regraft/sparse/valkey/table_layout.h"
+#include "regraft/sparse/valkey/topology.h"
+
+namespace regraft {
+namespace valkey {
+namespace {
+
+constexpr int64_t kMaxRowBytes = int64_t{64} << 20;
+constexpr int64_t kMaxRows = int64_t{1} << 62;
+constexpr std::chrono::milliseconds kLongestDeadline = std::chrono::hours(24);
+
+// A step of Write or Erase ends when it reaches either.
+constexpr size_t kStepBytes = size_t{4} << 20;
+constexpr size_t kStepCommands = 4096;
+
+absl::Status CheckRowBytes(int64_t row_bytes) {
+  if (row_bytes >= 1 && row_bytes <= kMaxRowBytes) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("a stored row has 1 to ", kMaxRowBytes, " bytes, not ", row_bytes));
+}
+
+absl::Status CheckIndex(int64_t index) {
+  if (index >= 0 && index <= kMaxRows) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("no table has a row ", index));
+}
+
+absl::Status BadRecord(const RowStore::Rows& rows, int64_t index, std::string_view record) {
+  const std::string row = absl::StrCat("row ", index, " of table '", rows.table, "'");
+  if (record.find_first_not_of('\0') == record.npos) {
+    return absl::NotFoundError(absl::StrCat(
+        row, " is not in the store; check the store's address, or publish the model again"));
+  }
+  return absl::DataLossError(absl::StrCat(row, " is damaged in the store, or does not have ",
+                                          rows.row_bytes, " bytes; publish the model again"));
+}
+
+class ValkeyStore final : public RowStore {
+ public:
+  ValkeyStore(std::unique_ptr<Topology> topology, std::unique_ptr<RowCache> cache,
+              std::chrono::milliseconds timeout)
+      : topology_(std::move(topology)), cache_(std::move(cache)), timeout_(timeout) {}
+
+  absl::Status Read(absl::Span<const Rows> reads) override {
+    struct Misses {
+      const Rows& rows;
+      TableLayout layout;
+      std::vector<size_t> positions;
+    };
+    std::vector<Misses> tables;
+    std::vector<std::pair<size_t, size_t>> wanted;  // Each command's table and position.
+    Commands commands;
+    for (const Rows& rows : reads) {
+      ABSL_RETURN_IF_ERROR(CheckRowBytes(rows.row_bytes));
+      std::vector<size_t> positions = cache_->Read(rows);
+      if (positions.empty()) continue;
+      TableLayout layout(rows.table, rows.row_bytes);
+      for (const size_t position : positions) {
+        ABSL_RETURN_IF_ERROR(CheckIndex(rows.indices[position]));
+        AddRead(layout, rows.indices[position], commands);
+        wanted.emplace_back(tables.size(), position);
+      }
+      tables.push_back({rows, std::move(layout), std::move(positions)});
+    }
+    ABSL_RETURN_IF_ERROR(Fetch(commands, [&](size_t command, const redisReply& reply) {
+      const auto [table, position] = wanted[command];
+      const Rows& rows = tables[table].rows;
+      const int64_t index = rows.indices[position];
+      if (!tables[table].layout.IsRecord(index, TextOf(reply))) {
+        return BadRecord(rows, index, TextOf(reply));
+      }
+      std::memcpy(rows.out + position * rows.row_bytes, reply.str, rows.row_bytes);
+      return absl::OkStatus();
+    }));
+    for (const Misses& table : tables) cache_->Insert(table.rows, table.positions);
+    return absl::OkStatus();
+  }
+
+  absl::Status Write(std::string_view table, int64_t first_row, int64_t row_bytes,
+                     std::string_view rows) override {
+    ABSL_RETURN_IF_ERROR(CheckRowBytes(row_bytes));
+    ABSL_RETURN_IF_ERROR(CheckIndex(first_row));
+    if (rows.size() % row_bytes != 0) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(rows.size(), " bytes are not whole rows of ", row_bytes));
+    }
+    if (rows.empty()) return absl::OkStatus();
+    ABSL_RETURN_IF_ERROR(CheckNothingIsEvicted());
+    ABSL_RETURN_IF_ERROR(Declare(table, row_bytes));
+
+    const TableLayout layout(table, row_bytes);
+    const int64_t block_bytes = layout.rows_per_block() * layout.record_bytes();
+    Commands commands;
+    std::string records;
+    for (int64_t index = first_row; !rows.empty();) {
+      const std::string key = layout.Key(index);
+      const int64_t offset = layout.Offset(index);
+      records.clear();
+      do {
+        layout.AppendRecord(index++, rows.substr(0, row_bytes), records);
+        rows.remove_prefix(row_bytes);
+      } while (!rows.empty() && layout.Offset(index) != 0);
+      // The spare byte gives the block its full size at once. One that grows takes twice that.
+      commands.Add("SETRANGE", key, block_bytes, std::string_view("\0", 1));
+      commands.Add("SETRANGE", key, offset, records);
+      if (commands.bytes() >= kStepBytes) {
+        ABSL_RETURN_IF_ERROR(Commit(commands));
+      }
+    }
+    return Commit(commands);
+  }
+
+  absl::Status Erase(std::string_view table, int64_t row_count) override {
+    ABSL_RETURN_IF_ERROR(CheckIndex(row_count));
+    ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> row_bytes, StoredRowBytes(table));
+    if (!row_bytes) return absl::OkStatus();
+    const TableLayout layout(table, *row_bytes);
+    Commands probe;
+    AddRead(layout, row_count, probe);
+    ABSL_ASSIGN_OR_RETURN(const std::string next_record, FetchOne(probe));
+    const bool rows_follow = layout.IsRecord(row_count, next_record);
+
+    Commands commands;
+    for (int64_t index = 0; index < row_count; index += layout.rows_per_block()) {
+      if (rows_follow && row_count - index < layout.rows_per_block()) {
+        commands.Add("SETRANGE", layout.Key(index), 0, std::string(layout.Offset(row_count), '\0'));
+      } else {
+        commands.Add("DEL", layout.Key(index));
+      }
+      if (commands.size() >= kStepCommands) {
+        ABSL_RETURN_IF_ERROR(Commit(commands));
+      }
+    }
+    ABSL_RETURN_IF_ERROR(Commit(commands));
+    // The size goes last, so that an Erase that was interrupted can be run again.
+    if (!rows_follow) commands.Add("DEL", TableLayout::RowBytesKey(table));
+    return Commit(commands);
+  }
+
+ private:
+  static void AddRead(const TableLayout& layout, int64_t index, Commands& commands) {
+    const int64_t offset = layout.Offset(index);
+    commands.Add("GETRANGE", layout.Key(index), offset, offset + layout.record_bytes() - 1);
+  }
+
+  absl::Status Fetch(const Commands& commands, ResultHandler on_result) {
+    return Execute(*topology_, commands, Durability::kNone, timeout_, on_result);
+  }
+
+  absl::StatusOr<std::string> FetchOne(const Commands& command) {
+    std::string text;
+    ABSL_RETURN_IF_ERROR(Fetch(command, [&text](size_t, const redisReply& reply) {
+      text = TextOf(reply);
+      return absl::OkStatus();
+    }));
+    return text;
+  }
+
+  // Leaves `commands` empty.
+  absl::Status Commit(Commands& commands) {
+    return Execute(*topology_, std::exchange(commands, {}), Durability::kReplicated, timeout_,
+                   [](size_t, const redisReply&) { return absl::OkStatus(); });
+  }
+
+  // A full server that evicts would take every write, and drop earlier rows without a word. One
+  // node answers for all.
+  absl::Status CheckNothingIsEvicted() {
+    Commands command;
+    command.Add("INFO", "memory");
+    ABSL_ASSIGN_OR_RETURN(const std::string info, FetchOne(command));
+    if (absl::StrContains(info, "\nmaxmemory_policy:allkeys") &&
+        !absl::StrContains(info, "\nmaxmemory:0\r")) {
+      return absl::FailedPreconditionError(
+          "the store evicts keys when it is full, which would lose rows; set its "
+          "maxmemory-policy to noeviction");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::optional<int64_t>> StoredRowBytes(std::string_view table) {
+    const std::string key = TableLayout::RowBytesKey(table);
+    Commands command;
+    command.Add("GET", key);
+    ABSL_ASSIGN_OR_RETURN(const std::string text, FetchOne(command));
+    if (text.empty()) return std::nullopt;
+    int64_t row_bytes = 0;
+    if (absl::SimpleAtoi(text, &row_bytes) && CheckRowBytes(row_bytes).ok()) return row_bytes;
+    return absl::DataLossError(absl::StrCat("the store's key '", key, "' is damaged; delete it"));
+  }
+
+  // Records the rows' size before any row, since Erase cannot find the blocks without it.
+  absl::Status Declare(std::string_view table, int64_t row_bytes) {
+    ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> stored, StoredRowBytes(table));
+    if (stored && *stored != row_bytes) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          "table '", table, "' is in the store with rows of ", *stored, " bytes, not ", row_bytes));
+    }
+    Commands command;
+    command.Add("SET", TableLayout::RowBytesKey(table), row_bytes);
+    return Commit(command);
+  }
+
+  const std::unique_ptr<Topology> topology_;
+  const std::unique_ptr<RowCache> cache_;
+  const std::chrono::milliseconds timeout_;
+};
+
+std::string OrEnvironment(const std::optional<std::string>& value, const char* name) {
+  const char* fallback = std::getenv(name);
+  return value.value_or(fallback == nullptr ? "" : fallback);
+}
+
+}  // namespace
+}  // namespace valkey
+
+absl::StatusOr<std::shared_ptr<RowStore>> ConnectValkey(std::string_view url,
+                                                        const ValkeyOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(const valkey::Address seed, valkey::ParseUrl(url));
+  if (options.deadline.count() <= 0) {
+    return absl::InvalidArgumentError("the store's deadline must be at least 1 ms");
+  }
+  const std::chrono::milliseconds timeout = std::min(options.deadline, valkey::kLongestDeadline);
+  const valkey::Credentials credentials = {
+      .user = valkey::OrEnvironment(options.user, "REGRAFT_STORE_USER"),
+      .password = valkey::OrEnvironment(options.password, "REGRAFT_STORE_PASSWORD")};
+  ABSL_ASSIGN_OR_RETURN(auto cache, valkey::RowCache::Create(options.cache_bytes));
+  ABSL_ASSIGN_OR_RETURN(
+      auto topology, valkey::Topology::Discover(seed, credentials, valkey::Clock::now() + timeout));
+  return std::make_shared<valkey::ValkeyStore>(std::move(topology), std::move(cache), timeout);
+}
+
+}  // namespace regraft
