@@ -6,6 +6,7 @@
 #include "ATen/ops/empty.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "regraft/serialization/metadata/capnp_metadata.h"
 #include "regraft/serialization/metadata/torchrec_json.h"
 
 namespace regraft {
@@ -31,7 +32,11 @@ absl::StatusOr<ModulePtr> SerializerRegistry::Deserialize(const at::Tensor& meta
   std::string type_name = stand_in.type_name();
   if (metadata.defined()) {
     ABSL_ASSIGN_OR_RETURN(const std::string_view bytes, MetadataBytes(metadata));
-    type_name = TorchRecJsonTypeName(bytes).value_or(type_name);
+    if (IsCapnpMetadata(bytes)) {
+      ABSL_ASSIGN_OR_RETURN(type_name, CapnpTypeName(bytes));
+    } else {
+      type_name = TorchRecJsonTypeName(bytes).value_or(type_name);
+    }
   }
   const auto found = serializers_.find(type_name);
   if (found == serializers_.end()) return nullptr;
@@ -52,6 +57,15 @@ absl::StatusOr<std::string_view> MetadataBytes(const at::Tensor& metadata) {
         "device, encapsulate it after the move");
   }
   return std::string_view(static_cast<const char*>(metadata.const_data_ptr()), metadata.nbytes());
+}
+
+at::Tensor WrapInEnvelope(std::string_view type_name, std::string_view payload) {
+  return MetadataFromBytes(WriteCapnpOpaque(type_name, payload));
+}
+
+absl::StatusOr<std::string> OpenEnvelope(const at::Tensor& metadata) {
+  ABSL_ASSIGN_OR_RETURN(const std::string_view bytes, MetadataBytes(metadata));
+  return ReadCapnpOpaque(bytes);
 }
 
 }  // namespace regraft

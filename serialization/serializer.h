@@ -63,6 +63,10 @@ class SerializerRegistry final : public Serializer {
 at::Tensor MetadataFromBytes(std::string_view bytes);
 absl::StatusOr<std::string_view> MetadataBytes(const at::Tensor& metadata);
 
+// Metadata for a type of your own: any bytes, in an envelope whose type name a registry can read.
+at::Tensor WrapInEnvelope(std::string_view type_name, std::string_view payload);
+absl::StatusOr<std::string> OpenEnvelope(const at::Tensor& metadata);
+
 }  // namespace regraft
 
 #endif  // REGRAFT_SERIALIZATION_SERIALIZER_H_

@@ -1,6 +1,11 @@
 #include "regraft/serialization/metadata/torchrec_json.h"
 
+#include <algorithm>
+#include <utility>
+#include <variant>
+
 #include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "regraft/serialization/json/json_reader.h"
 #include "regraft/serialization/json/json_writer.h"
@@ -8,15 +13,26 @@
 namespace regraft {
 namespace {
 
+// The members of TorchRec's DataType that a regroup can cast to.
+constexpr std::string_view kCastTypes[] = {"FP32",  "FP16", "BF16", "INT64",
+                                           "INT32", "INT8", "UINT8"};
+
+metadata::Table ReadTable(const Json& json) {
+  const std::string_view pooling = json["pooling"].String();
+  if (pooling != "SUM" && pooling != "MEAN") json["pooling"].Fail("must be SUM or MEAN");
+  // TorchRec's float modules hold fp16 even where the data type is an integer one.
+  const std::string_view data_type = json["data_type"].String();
+  const RowFormat narrow = data_type == "BF16" ? RowFormat::kBf16 : RowFormat::kFp16;
+  return {.name = std::string(json["name"].String()),
+          .num_embeddings = json["num_embeddings"].Int(),
+          .embedding_dim = json["embedding_dim"].Int(),
+          .feature_names = json["feature_names"].Strings(),
+          .pooling = pooling == "SUM" ? Pooling::kSum : Pooling::kMean,
+          .format = data_type == "FP32" ? RowFormat::kFp32 : narrow};
+}
+
 void Read(const Json& json, metadata::EmbeddingBagCollection& module) {
-  for (const Json& table : json["tables"].Items()) {
-    module.tables.push_back({.name = std::string(table["name"].String()),
-                             .num_embeddings = table["num_embeddings"].Int(),
-                             .embedding_dim = table["embedding_dim"].Int(),
-                             .data_type = std::string(table["data_type"].String()),
-                             .feature_names = table["feature_names"].Strings(),
-                             .pooling = std::string(table["pooling"].String())});
-  }
+  for (const Json& table : json["tables"].Items()) module.tables.push_back(ReadTable(table));
   module.is_weighted = json["is_weighted"].Bool();
   if (const auto device = json.Find("device")) module.device = device->String();
 }
@@ -26,13 +42,13 @@ void Write(const metadata::EmbeddingBagCollection& module, JsonWriter& json) {
     json.Key("num_embeddings").Write(table.num_embeddings);
     json.Key("embedding_dim").Write(table.embedding_dim);
     json.Key("name").Write(table.name);
-    json.Key("data_type").Write(table.data_type);
+    json.Key("data_type").Write(absl::AsciiStrToUpper(RowFormatName(table.format)));
     json.Key("feature_names").Array(table.feature_names);
     // These three matter only in training, but TorchRec's reader wants them.
     json.Key("weight_init_max").Null();
     json.Key("weight_init_min").Null();
     json.Key("need_pos").Write(false);
-    json.Key("pooling").Write(table.pooling);
+    json.Key("pooling").Write(std::string_view(table.pooling == Pooling::kSum ? "SUM" : "MEAN"));
   };
   json.Key("tables").Array([&] {
     for (const metadata::Table& table : module.tables) json.Object([&] { write_table(table); });
@@ -91,19 +107,44 @@ void Write(const metadata::KTRegroupAsDict& module, JsonWriter& json) {
   module.emb_dtype ? json.Write(*module.emb_dtype) : json.Null();
 }
 
-// Reads `fields` as the alternative of metadata::Module that is called `type_name`.
-template <size_t kIndex = 0>
+template <typename Kind>
+concept HasJson = requires(const Kind& kind, JsonWriter& json) { Write(kind, json); };
+
+absl::Status NoJsonFor(std::string_view what) {
+  return absl::UnimplementedError(
+      absl::StrCat("TorchRec's JSON cannot describe ", what, "; use the Cap'n Proto encoding"));
+}
+
 absl::StatusOr<metadata::Module> ReadAs(std::string_view type_name, const Json& fields) {
-  if constexpr (kIndex == std::variant_size_v<metadata::Module>) {
-    return absl::UnimplementedError(absl::StrCat("there is no JSON metadata for ", type_name));
-  } else {
-    std::variant_alternative_t<kIndex, metadata::Module> module;
-    if (type_name != module.kType.name && type_name != module.kType.Qualified()) {
-      return ReadAs<kIndex + 1>(type_name, fields);
+  const auto found = metadata::KindsByTypeName().find(type_name);
+  if (found == metadata::KindsByTypeName().end()) return NoJsonFor(type_name);
+  const auto read = [&]<typename Kind>(Kind kind) -> absl::StatusOr<metadata::Module> {
+    if constexpr (HasJson<Kind>) {
+      // torchrec.quant's class of the same name has no JSON.
+      if (type_name == Kind::kType.name || type_name == Kind::kType.Qualified()) {
+        Read(fields, kind);
+        return kind;
+      }
     }
-    Read(fields, module);
-    return module;
+    return NoJsonFor(type_name);
+  };
+  return std::visit(read, found->second);
+}
+
+// Refuses what TorchRec would read back as something else.
+absl::Status CheckFields(const metadata::Module& module) {
+  if (const auto* lookup = std::get_if<metadata::EmbeddingBagCollection>(&module)) {
+    for (const metadata::Table& table : lookup->tables) {
+      if (!IsQuantized(table.format)) continue;
+      return NoJsonFor(
+          absl::StrCat("the ", RowFormatName(table.format), " table '", table.name, "'"));
+    }
   }
+  const auto* regroup = std::get_if<metadata::KTRegroupAsDict>(&module);
+  if (regroup && regroup->emb_dtype && std::ranges::count(kCastTypes, *regroup->emb_dtype) == 0) {
+    return NoJsonFor("a cast to " + *regroup->emb_dtype);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -124,14 +165,21 @@ absl::StatusOr<metadata::Module> ReadTorchRecJson(std::string_view bytes) {
   return module;
 }
 
-std::string WriteTorchRecJson(const metadata::Module& module) {
-  JsonWriter json;
-  const auto write = [&](const auto& typed) {
-    json.Key("typename").Write(typed.kType.Qualified());
-    json.Key("metadata_dict").Object([&] { Write(typed, json); });
+absl::StatusOr<std::string> WriteTorchRecJson(const metadata::Module& module) {
+  ABSL_RETURN_IF_ERROR(CheckFields(module));
+  const auto write = []<typename Kind>(const Kind& kind) -> absl::StatusOr<std::string> {
+    if constexpr (HasJson<Kind>) {
+      JsonWriter json;
+      json.Object([&] {
+        json.Key("typename").Write(Kind::kType.Qualified());
+        json.Key("metadata_dict").Object([&] { Write(kind, json); });
+      });
+      return std::move(json).Finish();
+    } else {
+      return NoJsonFor(Kind::kType.name);
+    }
   };
-  json.Object([&] { std::visit(write, module); });
-  return std::move(json).Finish();
+  return std::visit(write, module);
 }
 
 }  // namespace regraft

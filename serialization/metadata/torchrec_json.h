@@ -16,7 +16,9 @@ namespace regraft {
 std::optional<std::string> TorchRecJsonTypeName(std::string_view bytes);
 
 absl::StatusOr<metadata::Module> ReadTorchRecJson(std::string_view bytes);
-std::string WriteTorchRecJson(const metadata::Module& module);
+
+// Fails on a module that TorchRec has no serializer for, and on a quantized table.
+absl::StatusOr<std::string> WriteTorchRecJson(const metadata::Module& module);
 
 }  // namespace regraft
 

@@ -75,6 +75,19 @@ void ReadLifted(const Json& signature, ExportedProgram& program) {
   }
 }
 
+// A decomposed graph returns the new values of the buffers that it changes, and those are dropped.
+void WarnOfState(const Json& signature, ExportedProgram& program) {
+  for (const Json& spec : signature["output_specs"].Items()) {
+    if (const auto [kind, fields] = spec.Choice(); kind == "buffer_mutation") {
+      // FBGEMM counts bad ids there, and never reads the count.
+      const std::string_view name = fields["buffer_name"].String();
+      if (name.ends_with("bounds_check_warning")) continue;
+      program.warnings.push_back(absl::StrCat("the model writes to '", name,
+                                              "'; every call starts from its exported value"));
+    }
+  }
+}
+
 absl::Status ReadGuards(const Json& model, ExportedProgram& program) {
   std::vector<ir::Type> types;
   for (const ir::Value* input : program.graph.Inputs()) {
@@ -107,6 +120,7 @@ absl::Status ReadModel(const Json& model, ExportedProgram& program) {
   program.graph = pt2::ReadGraph(graph_module["graph"], graph_module["signature"]);
   ABSL_RETURN_IF_ERROR(ir::Verify(program.graph));
   ReadLifted(graph_module["signature"], program);
+  WarnOfState(graph_module["signature"], program);
   ABSL_ASSIGN_OR_RETURN(program.interface, pt2::ReadInterface(graph_module));
   ABSL_ASSIGN_OR_RETURN(program.signatures, pt2::ReadCallSignatures(graph_module));
   return ReadGuards(model, program);

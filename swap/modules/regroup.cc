@@ -1,6 +1,14 @@
+// The adapter of KTRegroupAsDict.
+
 #include <algorithm>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "regraft/swap/modules/adapter.h"
+#include "regraft/swap/modules/rebuild.h"
 #include "regraft/swap/modules/sparse_modules.h"
 
 namespace regraft {
@@ -8,8 +16,10 @@ namespace {
 
 using DataType = std::pair<std::string_view, at::ScalarType>;
 constexpr DataType kDataTypes[] = {
-    {"FP32", at::kFloat}, {"FP16", at::kHalf}, {"BF16", at::kBFloat16}, {"INT64", at::kLong},
-    {"INT32", at::kInt},  {"INT8", at::kChar}, {"UINT8", at::kByte},
+    {"FP32", at::kFloat},    {"FP16", at::kHalf},     {"BF16", at::kBFloat16},
+    {"INT64", at::kLong},    {"INT32", at::kInt},     {"INT8", at::kChar},
+    {"UINT8", at::kByte},    {"FP64", at::kDouble},   {"INT16", at::kShort},
+    {"UINT16", at::kUInt16}, {"UINT32", at::kUInt32}, {"UINT64", at::kUInt64},
 };
 
 absl::StatusOr<Value> Forward(const KTRegroupAsDict& module, const Arguments& arguments) {
@@ -18,8 +28,9 @@ absl::StatusOr<Value> Forward(const KTRegroupAsDict& module, const Arguments& ar
   tensors.reserve(items->size());
   for (const Value& item : *items) {
     const auto* tensor = item.As<KeyedTensor>();
-    if (!tensor)
+    if (!tensor) {
       return absl::InvalidArgumentError("expected a KeyedTensor, got " + item.Describe());
+    }
     tensors.push_back(*tensor);
   }
   ABSL_ASSIGN_OR_RETURN(const NamedTensors groups, module.Forward(tensors));
@@ -37,8 +48,15 @@ metadata::KTRegroupAsDict Describe(const KTRegroupAsDict& module) {
   return description;
 }
 
-absl::StatusOr<KTRegroupAsDict> Rebuild(const metadata::KTRegroupAsDict& description, const Module&,
-                                        const LookupOptions&) {
+}  // namespace
+
+ModulePtr AsModule(KTRegroupAsDict module) {
+  metadata::KTRegroupAsDict description = Describe(module);
+  return std::make_shared<Adapter<KTRegroupAsDict>>(std::move(description), std::move(module),
+                                                    Forward);
+}
+
+Rebuilt Rebuild(const metadata::KTRegroupAsDict& description, const Parts&) {
   std::optional<at::ScalarType> dtype;
   if (description.emb_dtype) {
     const auto* known = std::ranges::find(kDataTypes, *description.emb_dtype, &DataType::first);
@@ -47,17 +65,8 @@ absl::StatusOr<KTRegroupAsDict> Rebuild(const metadata::KTRegroupAsDict& descrip
     }
     dtype = known->second;
   }
-  return KTRegroupAsDict::Create({description.groups.begin(), description.groups.end()},
-                                 description.keys, dtype);
+  return Adapt(KTRegroupAsDict::Create({description.groups.begin(), description.groups.end()},
+                                       description.keys, dtype));
 }
-
-}  // namespace
-
-ModulePtr AsModule(KTRegroupAsDict module) {
-  return std::make_shared<Adapter<KTRegroupAsDict>>(metadata::KTRegroupAsDict::kType.name,
-                                                    std::move(module), Forward);
-}
-
-void RegisterRegroup(const Registrar& registrar) { registrar.Add(Describe, Rebuild); }
 
 }  // namespace regraft

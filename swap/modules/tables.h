@@ -25,8 +25,8 @@ struct TableRef {
 std::vector<TableRef> ListTables(const Module& root);
 
 // The Cap'n Proto metadata that `lookup`, one of those two, would have after
-// EmbeddingTable::ConvertTo(format_of(name)) on each table that is given a format. As there, a table
-// that is in its format already keeps its layout, and any other becomes fused.
+// EmbeddingTable::ConvertTo(format_of(name)) on each table that is given a format. As there, a
+// table that is in its format already keeps its layout, and any other becomes fused.
 absl::StatusOr<at::Tensor> MetadataWithFormats(
     const Module& lookup,
     absl::FunctionRef<std::optional<RowFormat>(const std::string& table_name)> format_of);

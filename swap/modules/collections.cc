@@ -1,0 +1,110 @@
+// The adapters of the two collections of tables.
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "regraft/swap/modules/adapter.h"
+#include "regraft/swap/modules/jagged_dict_value.h"
+#include "regraft/swap/modules/rebuild.h"
+#include "regraft/swap/modules/sparse_modules.h"
+
+namespace regraft {
+namespace {
+
+std::vector<metadata::Table> Describe(const std::vector<TableConfig>& configs) {
+  std::vector<metadata::Table> tables;
+  tables.reserve(configs.size());
+  for (const auto& [name, features, pooling, table] : configs) {
+    tables.push_back({.name = name,
+                      .num_embeddings = table.rows(),
+                      .embedding_dim = table.dim(),
+                      .feature_names = features,
+                      .pooling = pooling,
+                      .format = table.format(),
+                      .layout = table.layout()});
+  }
+  return tables;
+}
+
+void SetWeights(bool pooled, const std::vector<TableConfig>& configs, Module& adapter) {
+  for (const TableConfig& config : configs) {
+    adapter.SetBuffer(metadata::WeightName(config.name, pooled), config.table.data());
+  }
+}
+
+absl::StatusOr<EmbeddingTable> RebuildRows(const metadata::Table& table, std::string_view name,
+                                           const Parts& parts) {
+  if (!IsQuantized(table.format)) {
+    ABSL_ASSIGN_OR_RETURN(at::Tensor weight,
+                          parts.Weight(name, {table.num_embeddings, table.embedding_dim}));
+    return EmbeddingTable::FromWeights(std::move(weight));
+  }
+  // Rows may be padded, so the metadata does not fix their width.
+  ABSL_ASSIGN_OR_RETURN(at::Tensor bytes, parts.Weight(name));
+  ABSL_ASSIGN_OR_RETURN(EmbeddingTable rows,
+                        EmbeddingTable::FromQuantized(std::move(bytes), table.format,
+                                                      table.embedding_dim, table.layout));
+  if (rows.rows() == table.num_embeddings) return rows;
+  return absl::InvalidArgumentError(absl::StrCat("the weight '", name, "' has ", rows.rows(),
+                                                 " rows, but the metadata says ",
+                                                 table.num_embeddings));
+}
+
+absl::StatusOr<std::vector<TableConfig>> RebuildTables(bool pooled,
+                                                       const std::vector<metadata::Table>& tables,
+                                                       const Parts& parts) {
+  std::vector<TableConfig> configs;
+  for (const metadata::Table& table : tables) {
+    ABSL_ASSIGN_OR_RETURN(EmbeddingTable rows,
+                          RebuildRows(table, metadata::WeightName(table.name, pooled), parts),
+                          _.SetPrepend() << "table '" << table.name << "': ");
+    configs.push_back({table.name, table.feature_names, table.pooling, std::move(rows)});
+  }
+  return configs;
+}
+
+absl::StatusOr<Value> ForwardUnpooled(const EmbeddingCollection& module,
+                                      const Arguments& arguments) {
+  ABSL_ASSIGN_OR_RETURN(const KeyedJaggedTensor* features,
+                        arguments.Get<KeyedJaggedTensor>(0, "features"));
+  ABSL_ASSIGN_OR_RETURN(const JaggedTensorDict rows, module.Forward(*features));
+  return AsDictValue(rows);
+}
+
+}  // namespace
+
+ModulePtr AsModule(EmbeddingBagCollection module) {
+  metadata::EmbeddingBagCollection description{Describe(module.tables()), module.weighted(), "cpu"};
+  const auto adapter = std::make_shared<Adapter<EmbeddingBagCollection>>(
+      std::move(description), std::move(module),
+      ForwardFeatures<EmbeddingBagCollection, KeyedJaggedTensor>);
+  SetWeights(/*pooled=*/true, adapter->get().tables(), *adapter);
+  return adapter;
+}
+
+Rebuilt Rebuild(const metadata::EmbeddingBagCollection& description, const Parts& parts) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<TableConfig> tables,
+                        RebuildTables(/*pooled=*/true, description.tables, parts));
+  return Adapt(
+      EmbeddingBagCollection::Create(std::move(tables), description.is_weighted, parts.options));
+}
+
+ModulePtr AsModule(EmbeddingCollection module) {
+  metadata::EmbeddingCollection description{Describe(module.tables()), "cpu"};
+  const auto adapter = std::make_shared<Adapter<EmbeddingCollection>>(
+      std::move(description), std::move(module), ForwardUnpooled);
+  SetWeights(/*pooled=*/false, adapter->get().tables(), *adapter);
+  return adapter;
+}
+
+Rebuilt Rebuild(const metadata::EmbeddingCollection& description, const Parts& parts) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<TableConfig> tables,
+                        RebuildTables(/*pooled=*/false, description.tables, parts));
+  return Adapt(EmbeddingCollection::Create(std::move(tables), parts.options));
+}
+
+}  // namespace regraft

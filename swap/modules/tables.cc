@@ -1,0 +1,42 @@
+#include "regraft/swap/modules/tables.h"
+
+#include "absl/strings/str_cat.h"
+#include "regraft/serialization/metadata/capnp_metadata.h"
+#include "regraft/serialization/serializer.h"
+#include "regraft/sparse/embedding/embedding_bag_collection.h"
+#include "regraft/sparse/embedding/embedding_collection.h"
+#include "regraft/swap/modules/adapter.h"
+
+namespace regraft {
+
+std::vector<TableRef> ListTables(const Module& root) {
+  std::vector<TableRef> tables;
+  root.ForEach([&](const std::string& path, const Module& module) {
+    const auto* pooled = Unwrap<EmbeddingBagCollection>(&module);
+    const auto* unpooled = Unwrap<EmbeddingCollection>(&module);
+    if (!pooled && !unpooled) return;
+    for (const TableConfig& config : pooled ? pooled->tables() : unpooled->tables()) {
+      const std::string weight = metadata::WeightName(config.name, pooled != nullptr);
+      tables.push_back({path, JoinPath(path, weight), config, pooled != nullptr});
+    }
+  });
+  return tables;
+}
+
+absl::StatusOr<at::Tensor> MetadataWithFormats(
+    const Module& lookup,
+    absl::FunctionRef<std::optional<RowFormat>(const std::string& table_name)> format_of) {
+  if (!Unwrap<EmbeddingBagCollection>(&lookup) && !Unwrap<EmbeddingCollection>(&lookup)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("this '", lookup.type_name(), "' is not one of Regraft's two lookups"));
+  }
+  metadata::Module description = dynamic_cast<const DescribedModule&>(lookup).description();
+  for (metadata::Table& table : *metadata::TablesOf(description)) {
+    const RowFormat format = format_of(table.name).value_or(table.format);
+    if (format != table.format) table.layout = RowLayout::kFused;
+    table.format = format;
+  }
+  return MetadataFromBytes(WriteCapnpMetadata(description));
+}
+
+}  // namespace regraft
