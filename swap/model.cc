@@ -1,17 +1,35 @@
 #include "regraft/swap/model.h"
 
+#include <string_view>
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
+#include "regraft/serialization/files/mapped_file.h"
+#include "regraft/serialization/model_file/reader.h"
 #include "regraft/serialization/pt2/reader.h"
+#include "regraft/swap/file/load.h"
+#include "regraft/swap/file/save.h"
 #include "regraft/swap/modules/sparse_modules.h"
 #include "regraft/swap/weights.h"
 
 namespace regraft {
 namespace {
 
-absl::StatusOr<Regrafted> LoadExport(const std::string& path, const LoadOptions& options) {
+absl::StatusOr<SerializerRegistry> AllSerializers(const Serializers& own,
+                                                  const LookupOptions& lookup = {}) {
+  SerializerRegistry registry = SparseSerializers(lookup);
+  for (const auto& [type_name, serializer] : own) {
+    if (!serializer)
+      return absl::InvalidArgumentError("the serializer of " + type_name + " is null");
+    registry.Register(type_name, serializer);
+  }
+  return registry;
+}
+
+absl::StatusOr<Regrafted> LoadExport(const std::string& path, const Serializer& serializer,
+                                     const LoadOptions& options) {
   ABSL_ASSIGN_OR_RETURN(ExportedProgram exported, ReadPt2(path));
   if (!options.weights_path.empty()) {
     ABSL_RETURN_IF_ERROR(swap::SupplyWeights(options.weights_path, exported)).SetPrepend()
@@ -20,18 +38,46 @@ absl::StatusOr<Regrafted> LoadExport(const std::string& path, const LoadOptions&
   if (options.tables == TableStorage::kResident) {
     ABSL_RETURN_IF_ERROR(swap::MakeResident(exported.weights));
   }
-  const LookupOptions lookup{.bad_ids = options.bad_ids};
-  return Regraft(std::move(exported), SparseSerializers(lookup),
-                 {options.replacements, lookup, options.disabled_passes});
+  return Regraft(std::move(exported), serializer,
+                 {options.replacements, {.bad_ids = options.bad_ids}, options.disabled_passes});
+}
+
+absl::Status RefuseExportOptions(const LoadOptions& options) {
+  const auto refuse = [](std::string_view why) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a .regraft file ", why, "; use that option when converting the export"));
+  };
+  if (!options.weights_path.empty()) return refuse("holds all its weights, and takes no others");
+  if (!options.replacements.empty()) return refuse("is swapped already, and takes no replacements");
+  if (!options.disabled_passes.empty()) return refuse("runs no passes, so none can be disabled");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Regrafted> LoadEitherKind(const std::string& path, const LoadOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(const SerializerRegistry serializer,
+                        AllSerializers(options.serializers, {.bad_ids = options.bad_ids}));
+  ABSL_ASSIGN_OR_RETURN(const SharedBytes file, MapFile(path));
+  if (!model_file::HasMagic(file.bytes)) return LoadExport(path, serializer, options);
+  ABSL_RETURN_IF_ERROR(RefuseExportOptions(options));
+  return swap::LoadModelFile(file, serializer, options.tables == TableStorage::kResident);
 }
 
 }  // namespace
 
 absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& options) {
   ABSL_ASSIGN_OR_RETURN(Regrafted regrafted,
-                        CatchExceptions([&] { return LoadExport(path, options); }),
+                        CatchExceptions([&] { return LoadEitherKind(path, options); }),
                         _.SetPrepend() << path << ": ");
   return Model(std::move(regrafted));
+}
+
+absl::StatusOr<SaveReport> Model::Save(const std::string& path, const SaveOptions& options) const {
+  ABSL_ASSIGN_OR_RETURN(const SerializerRegistry serializer, AllSerializers(options.serializers));
+  ABSL_ASSIGN_OR_RETURN(SaveReport report, CatchExceptions([&] {
+                          return swap::SaveModelFile(*regrafted_, path, serializer, options);
+                        }),
+                        _.SetPrepend() << "cannot save " << path << ": ");
+  return report;
 }
 
 Model::Model(Regrafted regrafted)

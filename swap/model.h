@@ -13,6 +13,7 @@
 #include "regraft/sparse/keyed_jagged_tensor.h"
 #include "regraft/sparse/keyed_tensor.h"
 #include "regraft/swap/regraft.h"
+#include "regraft/swap/save_options.h"
 
 namespace regraft {
 
@@ -21,6 +22,8 @@ enum class TableStorage {
   kResident,  // Copied with all other weights into private memory, on huge pages.
 };
 
+// A `.regraft` file is swapped already and holds all its weights, so with one of those
+// `weights_path`, `replacements` and `disabled_passes` are errors.
 struct LoadOptions {
   // A safetensors file of weights by name, for those that were exported on meta. It overrides any
   // others that it names.
@@ -30,6 +33,8 @@ struct LoadOptions {
   // Modules of your own, by the path of the preserved module that each replaces.
   std::map<std::string, ModuleFactory> replacements;
   std::vector<std::string> disabled_passes;
+  // They rebuild modules of your own from their metadata, and win over the built-in ones.
+  Serializers serializers;
 };
 
 // A recommender, ready to score. Immutable and thread-safe; copies share everything.
@@ -39,8 +44,8 @@ struct LoadOptions {
 //   ids}});
 class Model {
  public:
-  // Loads what `torch.export.save` wrote. With mapped tables, nothing may write to the file while
-  // the model lives; rename a new one over it instead.
+  // Loads what `torch.export.save` or Save wrote, whatever its name. With mapped tables, nothing
+  // may write to the file while the model lives; rename a new one over it instead.
   static absl::StatusOr<Model> Load(const std::string& path, const LoadOptions& options = {});
 
   // For a tree that Regraft made with a serializer of your own.
@@ -49,6 +54,11 @@ class Model {
   // Takes `forward`'s arguments and gives its result. Features are found by name, in any order, and
   // the arguments are never written to. Uses libtorch's intra-op threads.
   absl::StatusOr<Value> Run(const Arguments& arguments) const { return module().Call(arguments); }
+
+  // Writes a `.regraft` file, in little memory however large the tables are. It appears whole or
+  // not at all, and may replace the file that this model was loaded from. The model does not
+  // change.
+  absl::StatusOr<SaveReport> Save(const std::string& path, const SaveOptions& options = {}) const;
 
   const GraphModule& module() const { return *regrafted_->module; }
   const RegraftReport& report() const { return regrafted_->report; }

@@ -9,6 +9,8 @@ namespace regraft::cli {
 
 absl::Status Run(const LoadFlags& load, const RunFlags& flags);
 absl::Status Inspect(const LoadFlags& load, const InspectFlags& flags);
+absl::Status Convert(const LoadFlags& load, const ConvertFlags& flags);
+absl::Status Verify(const LoadFlags& load, const VerifyFlags& flags);
 
 }  // namespace regraft::cli
 

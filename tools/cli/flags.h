@@ -28,6 +28,13 @@ struct InspectFlags {
   bool dot = false;
 };
 
+struct ConvertFlags {
+  std::string output;
+  std::vector<std::string> quantize;  // Each is FORMAT or TABLE=FORMAT.
+};
+
+struct VerifyFlags {};
+
 }  // namespace regraft::cli
 
 #endif  // REGRAFT_TOOLS_CLI_FLAGS_H_

@@ -7,6 +7,7 @@
 
 #include "CLI/CLI.hpp"
 #include "regraft/tools/cli/commands.h"
+#include "regraft/tools/cli/quantize_flag.h"
 
 namespace regraft::cli {
 namespace {
@@ -20,7 +21,8 @@ CLI::App& AddCommand(CLI::App& app, std::string name, std::string description, L
                      absl::Status& status) {
   CLI::App& command = *app.add_subcommand(std::move(name), std::move(description));
   command.callback([&, action] { status = action(load, flags); });
-  command.add_option("MODEL", load.model, "A .pt2 file saved by torch.export")->required();
+  command.add_option("MODEL", load.model, "A .pt2 file saved by torch.export, or a .regraft file")
+      ->required();
   const auto add = [&](std::string flag, auto& variable, std::string help) {
     return command.add_option(std::move(flag), variable, std::move(help))->group("Loading");
   };
@@ -61,6 +63,26 @@ int Main(int argc, char** argv) {
   forms.add_flag("--json", inspect_flags.json, "The same as JSON");
   forms.add_flag("--graph", inspect_flags.graph, "The swapped graph as text");
   forms.add_flag("--dot", inspect_flags.dot, "The swapped graph for Graphviz");
+
+  ConvertFlags convert_flags;
+  CLI::App& convert =
+      AddCommand(app, "convert", "Write a .regraft file, with tables quantized or not", load,
+                 convert_flags, Convert, status);
+  convert.add_option("OUT", convert_flags.output, "The file to write; it may be MODEL")->required();
+  convert
+      .add_option(
+          "--quantize", convert_flags.quantize,
+          "fp32, fp16, bf16, int8, int4 or int2, for all tables or for one; may be repeated")
+      ->type_name("[TABLE=]FORMAT")
+      ->allow_extra_args(false);
+  convert.parse_complete_callback([&] {
+    const absl::Status parsed = ParseQuantizeFlags(convert_flags.quantize).status();
+    if (!parsed.ok()) throw CLI::ValidationError("--quantize", std::string(parsed.message()));
+  });
+
+  const VerifyFlags verify_flags;
+  AddCommand(app, "verify", "Check a file's checksums, and that it loads", load, verify_flags,
+             Verify, status);
 
   try {
     app.parse(argc, argv);

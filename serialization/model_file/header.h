@@ -1,0 +1,71 @@
+#ifndef REGRAFT_SERIALIZATION_MODEL_FILE_HEADER_H_
+#define REGRAFT_SERIALIZATION_MODEL_FILE_HEADER_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "regraft/graph/ir/graph.h"
+#include "regraft/graph/ir/signature.h"
+
+// A `.regraft` file's header as plain data. serialization/schema/model.capnp explains the fields.
+namespace regraft::model_file {
+
+struct Block {
+  uint64_t offset = 0;
+  uint64_t size = 0;
+  uint32_t checksum = 0;
+};
+
+struct TensorEntry {
+  std::string dtype;
+  std::vector<int64_t> sizes;
+  std::vector<int64_t> strides;
+  uint32_t block = 0;
+  uint64_t offset = 0;
+};
+
+struct ModuleEntry {
+  std::string name;
+  std::string type_name;
+  std::optional<std::string> metadata;
+  std::map<std::string, uint32_t> buffers;  // Indices of tensors.
+  std::vector<ModuleEntry> children;
+};
+
+struct Report {
+  uint64_t exported_nodes = 0;
+  std::vector<std::string> passes;
+  std::map<std::string, std::string> not_swapped;
+  std::vector<std::string> warnings;
+};
+
+struct Example {
+  std::string request;
+  std::string answer;
+};
+
+struct Header {
+  ir::Graph graph;
+  ir::Interface interface;
+  ModuleEntry root;
+  std::vector<TensorEntry> tensors;
+  std::vector<Block> blocks;
+  Report report;
+  std::vector<Example> examples;
+};
+
+// The header as a Cap'n Proto message, whose size does not depend on the blocks' fields.
+absl::StatusOr<std::string> EncodeHeader(const Header& header);
+
+// Takes any bytes. In the result the graph is verified and every index is in range; whether the
+// blocks fit the file, and the tensors their blocks, is for the caller to check.
+absl::StatusOr<Header> DecodeHeader(std::string_view bytes);
+
+}  // namespace regraft::model_file
+
+#endif  // REGRAFT_SERIALIZATION_MODEL_FILE_HEADER_H_

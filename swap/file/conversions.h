@@ -1,0 +1,36 @@
+#ifndef REGRAFT_SWAP_FILE_CONVERSIONS_H_
+#define REGRAFT_SWAP_FILE_CONVERSIONS_H_
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "regraft/graph/runtime/module.h"
+#include "regraft/sparse/embedding/embedding_table.h"
+#include "regraft/swap/file/snapshot.h"
+#include "regraft/swap/save_options.h"
+
+namespace regraft::swap {
+
+// Rows that are to be saved in another format. Several tables may share them.
+struct Conversion {
+  EmbeddingTable table;
+  RowFormat format;
+  std::vector<std::string> table_names;   // As "path.name".
+  std::vector<std::string> weight_names;  // Of the same tables.
+};
+
+struct ConversionPlan {
+  std::vector<Conversion> conversions;
+  std::map<std::string, std::string> not_converted;  // As in SaveReport.
+};
+
+// Chooses the tables' formats. In `snapshot`, which is of `root`, the lookups get the metadata that
+// they will need, and the weights that are to be converted are removed.
+absl::StatusOr<ConversionPlan> PlanConversions(const Module& root, const SaveOptions& options,
+                                               Snapshot& snapshot);
+
+}  // namespace regraft::swap
+
+#endif  // REGRAFT_SWAP_FILE_CONVERSIONS_H_

@@ -1,0 +1,104 @@
+#include "regraft/swap/file/load.h"
+
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "regraft/graph/runtime/dtype.h"
+#include "regraft/serialization/files/tensor_view.h"
+#include "regraft/serialization/model_file/reader.h"
+#include "regraft/serialization/module_walks.h"
+#include "regraft/swap/file/graph_uses.h"
+#include "regraft/swap/sparse_extensions.h"
+#include "regraft/swap/weights.h"
+
+namespace regraft::swap {
+namespace {
+
+absl::Status CopyToHugePages(std::vector<SharedBytes>& blocks) {
+  std::map<std::string, at::Tensor> copies;
+  for (size_t i = 0; i < blocks.size(); ++i) {
+    ABSL_ASSIGN_OR_RETURN(copies[absl::StrCat(i)],
+                          ViewAsTensor(blocks[i], {at::kByte, {std::ssize(blocks[i].bytes)}}));
+  }
+  ABSL_RETURN_IF_ERROR(MakeResident(copies));
+  for (size_t i = 0; i < blocks.size(); ++i) {
+    const auto copy = std::make_shared<const at::Tensor>(copies[absl::StrCat(i)]);
+    blocks[i] = {copy, {static_cast<const char*>(copy->const_data_ptr()), copy->nbytes()}};
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<at::Tensor>> ViewTensors(const model_file::Contents& contents) {
+  std::vector<at::Tensor> tensors;
+  for (const model_file::TensorEntry& entry : contents.header.tensors) {
+    const SharedBytes& block = contents.blocks[entry.block];
+    ABSL_ASSIGN_OR_RETURN(const at::ScalarType dtype, ParseDType(entry.dtype));
+    ABSL_ASSIGN_OR_RETURN(const SharedBytes rest,
+                          block.Slice(entry.offset, block.bytes.size() - entry.offset));
+    ABSL_ASSIGN_OR_RETURN(tensors.emplace_back(),
+                          ViewAsTensor(rest, {dtype, entry.sizes, entry.strides}));
+  }
+  return tensors;
+}
+
+// Unlike DeserializeModules, this rebuilds exactly the modules that were described, or fails. The
+// others have been pruned, whatever their types.
+absl::StatusOr<ModulePtr> Rebuild(const std::string& path, const model_file::ModuleEntry& entry,
+                                  const std::vector<at::Tensor>& tensors,
+                                  const Serializer& serializer) {
+  auto stand_in = std::make_shared<Module>(entry.type_name);
+  for (const auto& [name, tensor] : entry.buffers) stand_in->SetBuffer(name, tensors[tensor]);
+  for (const model_file::ModuleEntry& child : entry.children) {
+    ABSL_ASSIGN_OR_RETURN(ModulePtr rebuilt,
+                          Rebuild(JoinPath(path, child.name), child, tensors, serializer));
+    stand_in->SetChild(child.name, std::move(rebuilt));
+  }
+  if (!entry.metadata) return stand_in;
+  ABSL_ASSIGN_OR_RETURN(
+      ModulePtr module,
+      serializer.Deserialize(MetadataFromBytes(*entry.metadata), at::kCPU, *stand_in),
+      _.SetPrepend() << "module '" << path << "': ");
+  if (!module) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("module '", path, "' is a ", entry.type_name,
+                     ", which no serializer could rebuild; give one in LoadOptions::serializers"));
+  }
+  InheritState(*stand_in, *module);
+  return module;
+}
+
+absl::Status CheckCalls(const ir::Graph& graph, const Module& root) {
+  for (const std::string& path : FindUses(graph).modules) {
+    if (const Module* module = root.Find(path); !module || module->is_stand_in()) {
+      return absl::DataLossError(absl::StrCat("the graph calls the module '", path,
+                                              "', which the file does not describe"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Regrafted> LoadModelFile(const SharedBytes& file, const Serializer& serializer,
+                                        bool resident) {
+  ABSL_ASSIGN_OR_RETURN(model_file::Contents contents, model_file::Read(file));
+  if (resident) {
+    ABSL_RETURN_IF_ERROR(CopyToHugePages(contents.blocks));
+  }
+  model_file::Header& header = contents.header;
+  ABSL_ASSIGN_OR_RETURN(const std::vector<at::Tensor> tensors, ViewTensors(contents));
+  ABSL_ASSIGN_OR_RETURN(ModulePtr root, Rebuild("", header.root, tensors, serializer));
+  ABSL_RETURN_IF_ERROR(CheckCalls(header.graph, *root));
+  Program program{std::move(header.graph), std::move(header.interface), std::move(root)};
+  ABSL_ASSIGN_OR_RETURN(auto module, GraphModule::Create(std::move(program), SparseExtensions()));
+  const model_file::Report& report = header.report;
+  return Regrafted{std::move(module),
+                   {report.exported_nodes, report.passes, report.not_swapped, report.warnings}};
+}
+
+}  // namespace regraft::swap

@@ -1,0 +1,146 @@
+#include "regraft/swap/file/save.h"
+
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "regraft/graph/runtime/dtype.h"
+#include "regraft/serialization/model_file/mapped_pages.h"
+#include "regraft/serialization/model_file/writer.h"
+#include "regraft/sparse/embedding/table_view.h"
+#include "regraft/swap/file/conversions.h"
+#include "regraft/swap/file/packing.h"
+#include "regraft/swap/file/snapshot.h"
+#include "regraft/swap/file/stream_rows.h"
+
+namespace regraft::swap {
+namespace {
+
+using model_file::ModuleEntry;
+using model_file::Sink;
+
+constexpr size_t kChunkBytes = 8 << 20;
+
+// `module` without what the graph cannot reach.
+ModuleEntry Prune(const std::string& path, const Module& module, const Snapshot& snapshot,
+                  const Packing& packing) {
+  ModuleEntry entry{.type_name = module.type_name()};
+  if (const auto found = snapshot.metadata.find(path); found != snapshot.metadata.end()) {
+    entry.metadata = found->second;
+  }
+  for (const auto& [name, buffer] : module.buffers()) {
+    const auto found = packing.tensor_of.find(JoinPath(path, name));
+    if (found != packing.tensor_of.end()) entry.buffers[name] = found->second;
+  }
+  for (const auto& [name, child] : module.children()) {
+    const std::string child_path = JoinPath(path, name);
+    ModuleEntry kept = Prune(child_path, *child, snapshot, packing);
+    kept.name = name;
+    if (snapshot.modules.contains(child_path) || !kept.buffers.empty() || !kept.children.empty()) {
+      entry.children.push_back(std::move(kept));
+    }
+  }
+  return entry;
+}
+
+model_file::Header MakeHeader(const Regrafted& model, const Snapshot& snapshot,
+                              const Packing& packing) {
+  const Program& program = model.module->program();
+  const RegraftReport& report = model.report;
+  model_file::Header header{
+      .graph = program.graph.Clone(),
+      .interface = program.interface,
+      .root = Prune("", *program.root, snapshot, packing),
+      .tensors = packing.tensors,
+      .report = {report.exported_nodes, report.passes, report.not_swapped, report.warnings}};
+  for (const Packing::Block& block : packing.blocks) header.blocks.push_back({.size = block.size});
+  return header;
+}
+
+// Streams blocks a chunk at a time, and keeps the accounts.
+class BlockStreamer {
+ public:
+  BlockStreamer(const Packing& packing, const SaveOptions& options, SaveReport& report)
+      : options_(options), report_(report) {
+    for (const Packing::Block& block : packing.blocks) progress_.bytes_total += block.size;
+    report_.bytes_before = report_.bytes_after = progress_.bytes_total;
+  }
+
+  absl::Status Write(const Packing::Block& block, Sink file) {
+    progress_.weight = block.name;
+    const auto counted = [&](std::string_view bytes) -> absl::Status {
+      ABSL_RETURN_IF_ERROR(file(bytes));
+      progress_.bytes_written += bytes.size();
+      if (options_.progress) options_.progress(progress_);
+      return absl::OkStatus();
+    };
+    return std::visit([&](const auto& source) { return Stream(source, counted); }, block.source);
+  }
+
+ private:
+  absl::Status Stream(std::string_view bytes, Sink sink) {
+    for (size_t start = 0; start < bytes.size(); start += kChunkBytes) {
+      const std::string_view chunk = bytes.substr(start, kChunkBytes);
+      ABSL_RETURN_IF_ERROR(sink(chunk));
+      pages_.Release(chunk);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Stream(const at::Tensor& tensor, Sink sink) {
+    if (tensor.nbytes() <= kChunkBytes && MemoryOf(tensor).size() <= kChunkBytes) {
+      const at::Tensor compact = tensor.contiguous();
+      pages_.Release(MemoryOf(tensor));
+      return sink(MemoryOf(compact));
+    }
+    if (tensor.size(0) == 1) return Stream(tensor.squeeze(0), sink);
+    for (const at::Tensor& half : tensor.chunk(2)) ABSL_RETURN_IF_ERROR(Stream(half, sink));
+    return absl::OkStatus();
+  }
+
+  absl::Status Stream(const Conversion* conversion, Sink sink) {
+    const EmbeddingTable& table = conversion->table;
+    const TableView rows = ViewRows(table.data(), {table.format(), table.layout(), table.dim()});
+    const RowEncoding encoding{conversion->format, RowLayout::kFused, table.dim()};
+    ABSL_ASSIGN_OR_RETURN(const QuantizingError error, StreamRows(rows, encoding, pages_, sink),
+                          _.SetPrepend() << "table '" << conversion->table_names[0] << "': ");
+    const uint64_t bytes_after = table.rows() * encoding.row_bytes();
+    report_.converted.push_back({conversion->table_names, table.format(), encoding.format,
+                                 table.data().nbytes(), bytes_after, error});
+    report_.bytes_before += table.data().nbytes() - bytes_after;
+    return absl::OkStatus();
+  }
+
+  const SaveOptions& options_;
+  SaveReport& report_;
+  SaveProgress progress_;
+  const model_file::MappedPages pages_;
+};
+
+}  // namespace
+
+absl::StatusOr<SaveReport> SaveModelFile(const Regrafted& model, const std::string& path,
+                                         const Serializer& serializer, const SaveOptions& options) {
+  const Program& program = model.module->program();
+  ABSL_ASSIGN_OR_RETURN(Snapshot snapshot, TakeSnapshot(program, serializer));
+  for (const auto& [name, weight] : snapshot.weights) {
+    ABSL_RETURN_IF_ERROR(ParseDType(DTypeName(weight.scalar_type())).status()).SetPrepend()
+        << "the weight '" << name << "': ";
+  }
+  ABSL_ASSIGN_OR_RETURN(const ConversionPlan plan,
+                        PlanConversions(*program.root, options, snapshot));
+  const Packing packing = Pack(snapshot, plan.conversions);
+
+  SaveReport report{.not_converted = plan.not_converted};
+  BlockStreamer streamer(packing, options, report);
+  const auto write_block = [&](size_t i, Sink sink) {
+    return streamer.Write(packing.blocks[i], sink);
+  };
+  ABSL_ASSIGN_OR_RETURN(report.file_bytes,
+                        model_file::Write(path, MakeHeader(model, snapshot, packing), write_block));
+  return report;
+}
+
+}  // namespace regraft::swap
