@@ -1,0 +1,1 @@
+"""Times Regraft beside the other ways to run a TorchRec model. Start it with ../compare."""

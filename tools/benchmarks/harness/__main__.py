@@ -1,0 +1,123 @@
+"""The command line of `compare`."""
+
+import argparse
+import ctypes
+import logging
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import torch
+
+from . import cache, chart, machine, report, results
+from .cache import progress
+from .command_line import Regraft
+from .contest import ContestError
+from .sections import CONTESTS, Setup
+
+_ROOT = Path(__file__).resolve().parents[3]
+
+
+def _parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="compare",
+        description="Times Regraft beside the other ways to run a TorchRec model, and prints "
+        f"Markdown. The first run makes about 27 GB of models in {cache.root()}.",
+    )
+    add = parser.add_argument
+    add("sections", nargs="*", choices=list(CONTESTS), help="all of them by default")
+    add("--prepare", action="store_true", help="make the models, and time nothing")
+    add(
+        "--output",
+        type=Path,
+        default=cache.root() / "results",
+        metavar="FOLDER",
+        help="for results.md, results.json and chart.svg, where sections that are not run again "
+        "are kept (default: %(default)s)",
+    )
+    add("--rounds", type=int, help="turns of each contestant (default: 5 for models, else 3)")
+    add("--seconds", type=float, default=0.1, help="for one case in one turn (default: 0.1)")
+    add("--scale", type=float, default=1.0, help="fewer and smaller tables, to try the harness")
+    add("--regraft", type=Path, metavar="PATH", help="a binary to use instead of building one")
+    add("--read-rows", type=Path, metavar="PATH", help="likewise, for the floor's bare read")
+    flags = parser.parse_args()
+    for name in "rounds", "seconds", "scale":
+        if (value := getattr(flags, name)) is not None and value <= 0:
+            parser.error(f"--{name} must be positive")
+    for binary in flags.regraft, flags.read_rows:
+        if binary and not binary.is_file():
+            parser.error(f"{binary} is not a file")
+    return flags
+
+
+def _binary(given: Path | None, target: str) -> Path:
+    if given:
+        return given.resolve()
+    if subprocess.run([_ROOT / "bazelw", "build", f"//{target}"], cwd=_ROOT).returncode != 0:
+        sys.exit(f"compare: cannot build //{target}")
+    return _ROOT / "bazel-bin" / target.replace(":", "/")
+
+
+def _configure_peers() -> None:
+    torch.set_num_threads(1)
+    torch.set_grad_enabled(False)
+    # Have malloc keep what a call frees, so that the next call does not fault it in again.
+    trim_threshold, mmap_threshold = -1, -3
+    ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+    ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+    # Both would only repeat that TorchScript is deprecated and that plain exports are slow.
+    warnings.simplefilter("ignore", FutureWarning)
+    logging.disable(logging.WARNING)
+
+
+def _measure(name: str, setup: Setup, flags: argparse.Namespace) -> results.Section:
+    rounds = flags.rounds or (5 if name == "models" else 3)
+    contests = list(CONTESTS[name](setup))
+    with torch.inference_mode():
+        records = [record for each in contests for record in each.run(rounds, flags.seconds)]
+    command = f"tools/benchmarks/compare {name}"
+    return results.Section(command, machine.describe(), flags.scale, rounds, flags.seconds, records)
+
+
+def _write(saved: results.Results, folder: Path) -> None:
+    results.save(saved, folder / "results.json")
+    (folder / "results.md").write_text(report.markdown(saved))
+    if "models" in saved:
+        (folder / "chart.svg").write_text(chart.svg(saved["models"]))
+
+
+def main() -> int:
+    flags = _parse()
+    names = flags.sections or list(CONTESTS)
+    regraft = Regraft(_binary(flags.regraft, "tools:regraft"))
+    setup = Setup(regraft, _binary(flags.read_rows, "tools/benchmarks:read_rows"), flags.scale)
+    _configure_peers()
+    for name in names:
+        list(CONTESTS[name](setup))
+    if flags.prepare:
+        return 0
+
+    flags.output.mkdir(parents=True, exist_ok=True)
+    raw = flags.output / "results.json"
+    saved = results.load(raw) if raw.exists() else {}
+    for name in names:
+        try:
+            saved[name] = _measure(name, setup, flags)
+        except ContestError as error:
+            progress(f"compare: {error}")
+            saved.pop(name, None)  # An earlier run's figures must not pass for this one's.
+        _write(saved, flags.output)
+
+    print(report.markdown({name: saved[name] for name in names if name in saved}), end="")
+    progress(f"Wrote {flags.output}")
+    if failed := [name for name in names if name not in saved]:
+        progress(f"compare: no results for {', '.join(failed)}; the causes are above")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except ContestError as error:
+        sys.exit(f"compare: {error}")

@@ -1,0 +1,121 @@
+"""The contests of each section. Listing them makes every file that they need."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from . import cases, fbgemm, floor, in_process, peers, workloads
+from .answers import Answers
+from .command_line import Regraft
+from .contest import Contest, Contestant
+from .exports import export
+from .traffic import Traffic
+from .workloads import Workload
+
+
+@dataclasses.dataclass(frozen=True)
+class Setup:
+    regraft: Regraft
+    read_rows: Path
+    scale: float
+
+
+def _models(setup: Setup) -> Iterator[Contest]:
+    for workload in (each.scaled(setup.scale) for each in workloads.MODELS):
+        answers = Answers(workload, cases.BATCHES)
+        traffics = [Traffic(workload)]
+        loaders = {
+            "eager": partial(peers.eager, workload),
+            "TorchScript": partial(peers.scripted, peers.torchscript_file(workload)),
+            "AOTInductor": partial(peers.aot_inductor, peers.aot_inductor_folder(workload)),
+        }
+        for rows in "fp32", "int8":
+            path = peers.table_batched_file(workload, rows)
+            loaders[f"table-batched {rows}"] = partial(peers.scripted, path)
+
+        contestants = {
+            name: in_process.contestant(load, answers, traffics, cases.BATCHES)
+            for name, load in loaders.items()
+        }
+        contestants["products"] = in_process.contestant(
+            partial(floor.products, workload), None, traffics, cases.BATCHES
+        )
+        for storage in cases.STORAGES:
+            contestants[f"read {storage}"] = floor.read(
+                setup.read_rows, export(workload), workload, cases.BATCHES, storage
+            )
+            for rows in "fp32", "int8":
+                model = setup.regraft.model(workload, rows)
+                contestants[f"{rows} {storage}"] = setup.regraft.contestant(
+                    model, answers, traffics, cases.BATCHES, storage=storage
+                )
+        yield Contest(workload.name, contestants)
+
+
+def _forms(setup: Setup) -> Iterator[Contest]:
+    for workload in (each.scaled(setup.scale) for each in workloads.MODELS):
+        answers = Answers(workload, cases.BATCHES)
+        contestants = {
+            form: setup.regraft.contestant(
+                export(workload, form), answers, [Traffic(workload)], cases.BATCHES
+            )
+            for form in cases.FORMS
+        }
+        yield Contest(workload.name, contestants)
+
+
+def _lookups(setup: Setup) -> Iterator[Contest]:
+    batches = [cases.LOOKUP_BATCH]
+    for dim in cases.LOOKUP_DIMS:
+        workload = workloads.lookup(dim).scaled(setup.scale)
+        answers = Answers(workload, [16])  # Pooled rows make long lines of JSON.
+        traffics = [
+            Traffic(dataclasses.replace(workload, bag_sizes=(bag, bag)), zipf)
+            for bag in cases.LOOKUP_BAGS
+            for zipf in cases.LOOKUP_ZIPFS
+        ]
+        for rows in cases.LOOKUP_FORMATS:
+            load = partial(fbgemm.operator, workload, rows)
+            contestants = {"FBGEMM": in_process.contestant(load, answers, traffics, batches)}
+            for storage in cases.STORAGES:
+                contestants[storage] = setup.regraft.contestant(
+                    setup.regraft.model(workload, rows), answers, traffics, batches, storage=storage
+                )
+            yield Contest(f"{rows} x {dim}", contestants)
+
+
+def _threads(setup: Setup) -> Iterator[Contest]:
+    large, small = cases.THREADS_BATCH, cases.CALLERS_BATCH
+    for workload in (each.scaled(setup.scale) for each in workloads.MODELS):
+        answers = Answers(workload, cases.BATCHES)
+        regraft = partial(setup.regraft.contestant, export(workload), answers, [Traffic(workload)])
+        contestants = {
+            "one": regraft([large, small]),
+            "two threads": regraft([large], threads=2),
+            "two callers": regraft([large, small], callers=2),
+        }
+        yield Contest(workload.name, contestants)
+
+
+def _loading(setup: Setup) -> Iterator[Contest]:
+    def load(workload: Workload, form: str = "encapsulated") -> Contestant:
+        workload = workload.scaled(setup.scale)
+        answers = Answers(workload, [16])
+        return setup.regraft.contestant(export(workload, form), answers, [Traffic(workload)], [1])
+
+    yield Contest("tables", {"small": load(workloads.TINY), "large": load(workloads.HUGE)})
+    small, large = (load(workloads.with_features(count)) for count in (200, 2000))
+    yield Contest("encapsulated", {"small": small, "large": large})
+    # Tracing a plain export takes minutes at 200 features, and grows faster than their number.
+    small = load(dataclasses.replace(workloads.WIDE, tables=20), "plain")
+    yield Contest("plain", {"small": small, "large": load(workloads.WIDE, "plain")})
+
+
+CONTESTS: dict[str, Callable[[Setup], Iterator[Contest]]] = {
+    "models": _models,
+    "forms": _forms,
+    "lookups": _lookups,
+    "threads": _threads,
+    "loading": _loading,
+}
