@@ -62,7 +62,7 @@ class Execution {
         std::this_thread::sleep_until(std::min(deadline_, Clock::now() + pause));
         pause = std::min(2 * pause, kLongestPause);
       }
-      if (Clock::now() >= deadline_) return GiveUp();
+      if (round > 1 && Clock::now() >= deadline_) return GiveUp();
       RunRound();
       ABSL_RETURN_IF_ERROR(failure_);
     }
