@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 
-from . import cache, chart, machine, report, results
+from . import cache, chart, fbgemm, machine, report, results
 from .cache import progress
 from .command_line import Regraft
 from .contest import ContestError
@@ -60,13 +60,15 @@ def _binary(given: Path | None, target: str) -> Path:
 
 
 def _configure_peers() -> None:
+    fbgemm.require_jit_kernels()
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
     # Have malloc keep what a call frees, so that the next call does not fault it in again.
     trim_threshold, mmap_threshold = -1, -3
     ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
     ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
-    # Both would only repeat that TorchScript is deprecated and that plain exports are slow.
+    # These would only repeat that TorchScript is deprecated and that plain exports are slow.
+    warnings.filterwarnings("ignore", module="torch.jit")
     warnings.simplefilter("ignore", FutureWarning)
     logging.disable(logging.WARNING)
 

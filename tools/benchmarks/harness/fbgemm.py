@@ -1,8 +1,12 @@
 """FBGEMM's table-batched operator on its own."""
 
+import ctypes
 import functools
+import os
+from pathlib import Path
 from typing import Any
 
+import fbgemm_gpu
 import torch
 from fbgemm_gpu.split_embedding_configs import SparseType
 from fbgemm_gpu.split_table_batched_embeddings_ops_common import EmbeddingLocation
@@ -10,11 +14,23 @@ from fbgemm_gpu.split_table_batched_embeddings_ops_inference import (
     IntNBitTableBatchedEmbeddingBagsCodegen,
 )
 
+from .contest import ContestError
 from .in_process import Variant, Variants
 from .traffic import Request
 from .workloads import Workload, fill
 
 _QUANTIZED_BITS = {"int8": 8, "int4": 4}
+
+
+def require_jit_kernels() -> None:
+    """Refuses to compare against FBGEMM's reference kernels, which give the same answers."""
+    library = ctypes.CDLL(str(Path(fbgemm_gpu.__file__).with_name("fbgemm.so")))
+    instruction_set = library._ZN6fbgemm20fbgemmInstructionSetEv()  # 0 is none.
+    if instruction_set == 0 or "FBGEMM_NO_ASMJIT" in os.environ:
+        raise ContestError(
+            "FBGEMM would run its reference kernels; use a processor with AVX2, unset "
+            "FBGEMM_NO_ASMJIT, and import nothing of PyTorch before this package"
+        )
 
 
 def operator(workload: Workload, row_format: str) -> Variants:
