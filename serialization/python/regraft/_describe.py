@@ -1,0 +1,153 @@
+"""The fields of modules.capnp for each TorchRec module.
+
+Each function raises UnsupportedError for a module that they could not describe in full.
+"""
+
+from typing import Any
+
+import torch
+from torch import nn
+from torch.fx.experimental.proxy_tensor import make_fx
+from torchrec import PoolingType
+from torchrec.modules.embedding_modules import get_embedding_names_by_table
+from torchrec.modules.feature_processor_ import FeatureProcessorsCollection
+
+from regraft import _quantized
+from regraft._errors import UnsupportedError
+from regraft._metadata import Fields
+
+_FLOAT_FORMATS = {torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}
+_QUANTIZED_FORMATS = ("fp32", "fp16", "int8", "int4", "int2")
+
+
+def _require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise UnsupportedError(otherwise)
+
+
+def _float_rows(table: Any, name: str) -> Fields:
+    _require(
+        type(table) in (nn.Embedding, nn.EmbeddingBag)
+        and table.padding_idx is None
+        and table.max_norm is None
+        and table.weight.dtype in _FLOAT_FORMATS,
+        f"its table '{name}' is no plain embedding of 16 or 32 bits",
+    )
+    return {"rowFormat": _FLOAT_FORMATS[table.weight.dtype]}
+
+
+def _quantized_rows(config: Any) -> Fields:
+    row_format = config.data_type.value.lower()
+    _require(row_format in _QUANTIZED_FORMATS, f"its table '{config.name}' is {row_format}")
+    _require(not config.use_virtual_table, f"its table '{config.name}' is virtual")
+    return {"rowFormat": row_format, "rowLayout": "tableBatched"}
+
+
+def _lookup(module: Any) -> Fields:
+    is_quantized = isinstance(module, _quantized.LOOKUPS)
+    _require(not is_quantized or module.output_dtype().is_floating_point, "its output is quantized")
+    tables = []
+    for config in _quantized.ordered_configs(module):
+        table = getattr(module, _quantized.tables_name(module))[config.name]
+        pooling = getattr(config, "pooling", PoolingType.SUM)
+        _require(pooling != PoolingType.NONE, f"its table '{config.name}' does not pool")
+        tables.append(
+            {
+                "name": config.name,
+                "numEmbeddings": table.weight.size(0),
+                "embeddingDim": config.embedding_dim,
+                "featureNames": list(config.feature_names),
+                "pooling": pooling.value.lower(),
+            }
+            | (_quantized_rows(config) if is_quantized else _float_rows(table, config.name))
+        )
+    _require(tables, "it has no tables")
+    # The module's own `device` is that of its construction, which `to` leaves as it was.
+    return {"tables": tables, "device": str(table.weight.device)}
+
+
+def pooled_lookup(module: Any) -> Fields:
+    return _lookup(module) | {"isWeighted": module.is_weighted()}
+
+
+def unpooled_lookup(module: Any) -> Fields:
+    _require(not module.need_indices(), "it has need_indices=True")
+    if isinstance(module, _quantized.LOOKUPS):
+        names = get_embedding_names_by_table(_quantized.ordered_configs(module))
+        own_names = module._embedding_names_by_batched_tables.values()
+        _require(
+            [name for group in names for name in group]
+            == [name for group in own_names for name in group],
+            "tables of different data types share a feature",
+        )
+    return _lookup(module)
+
+
+def _require_raw_input(module: Any) -> None:
+    _require(not getattr(module, "_pre_processed", False), "it is given positions as weights")
+
+
+def position_weighting(module: Any) -> Fields:
+    _require_raw_input(module)
+    return {"maxFeatureLength": len(module.position_weight)}
+
+
+def keyed_position_weighting(module: Any) -> Fields:
+    _require_raw_input(module)
+    lengths = module.max_feature_lengths.items()
+    return {"features": [{"name": name, "maxFeatureLength": length} for name, length in lengths]}
+
+
+def processed_lookup(module: Any) -> Fields:
+    processors = module._feature_processors
+    is_collection = isinstance(processors, FeatureProcessorsCollection)
+    return {"isFpCollection": is_collection, "features": [] if is_collection else list(processors)}
+
+
+def regroup(module: Any) -> Fields:
+    return {
+        "groups": [list(group) for group in module._groups],
+        "keys": list(module._keys),
+        "embDtype": module._emb_dtype.value if module._emb_dtype else "",
+    }
+
+
+def _modulus(module: Any) -> int:
+    """What `input_hash_func` divides by. Tracing finds that however the function is spelled."""
+    if module._input_hash_func is None:
+        return 0
+    trace = make_fx(lambda ids: module._input_hash_func(ids, module._input_hash_size))
+    try:
+        ids, *calls, output = trace(torch.arange(2)).graph.nodes
+    except Exception as error:
+        raise UnsupportedError("its input_hash_func cannot be examined") from error
+    _require(
+        [call.target for call in calls] == [torch.ops.aten.remainder.Scalar]
+        and calls[0].args[0] is ids
+        and output.all_input_nodes == calls
+        and isinstance(calls[0].args[1], int)
+        and calls[0].args[1] > 0,
+        "its input_hash_func is more than a remainder",
+    )
+    return int(calls[0].args[1])
+
+
+def remap(module: Any) -> Fields:
+    _require(module._output_global_offset == 0, "it is one shard of a table")
+    return {"zchSize": module._zch_size, "inputModulus": _modulus(module)}
+
+
+def keyed_remap(module: Any) -> Fields:
+    features = module._feature_names
+    _require(len(set(features)) == len(features), "several of its tables share a feature")
+    # TorchRec pairs modules with configs by position, whatever their names.
+    pairs = zip(module._managed_collision_modules, module.embedding_configs(), strict=False)
+    return {"tables": [{"name": n, "featureNames": list(c.feature_names)} for n, c in pairs]}
+
+
+def remapped_lookup(module: Any) -> Fields:
+    return {"returnRemappedFeatures": module._return_remapped_features}
+
+
+def converter(module: Any) -> None:
+    return None

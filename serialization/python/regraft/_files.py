@@ -1,0 +1,67 @@
+"""Writes an export's files, so that a reader sees each whole or not at all."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import nn
+from torch.export import ExportedProgram
+
+from regraft._errors import ExportError
+
+
+def check_targets(archive: Path, tables: Path | None) -> None:
+    """Fails before the slow part, not after it."""
+    for path in filter(None, (archive, tables)):
+        if not path.parent.is_dir():
+            raise ExportError(f"there is no folder '{path.parent}'; create it first")
+        if path.is_dir():
+            raise ExportError(f"'{path}' is a folder; give the name of a file")
+    if tables and tables.resolve() == archive.resolve():
+        raise ExportError(f"the archive and the tables would both be '{archive}'; give two names")
+
+
+def take_weights(program: ExportedProgram, names: Sequence[str]) -> dict[str, torch.Tensor]:
+    """Returns those weights, and leaves their shapes on `meta` in the program."""
+    taken, storages = {}, set()
+    for name in names:
+        if (weight := program.state_dict.get(name)) is None:
+            continue
+        blank = torch.empty_like(weight, device="meta")
+        is_parameter = isinstance(weight, nn.Parameter)
+        program.state_dict[name] = nn.Parameter(blank, False) if is_parameter else blank
+        storage = weight.untyped_storage().data_ptr()  # In safetensors, no two names share data.
+        taken[name] = (weight.clone() if storage in storages else weight).detach().contiguous()
+        storages.add(storage)
+    return taken
+
+
+def save(
+    program: ExportedProgram,
+    extra_files: dict[str, str],
+    archive: Path,
+    tables: Mapping[Path, dict[str, torch.Tensor]],
+) -> None:
+    """Replaces no file until all are written, and then the archive last."""
+    with contextlib.ExitStack() as stack:
+
+        def draft(target: Path, name: str) -> Path:
+            folder = tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent)
+            return Path(stack.enter_context(folder), name)
+
+        drafts = {path: draft(path, "tables") for path in tables}
+        drafts[archive] = draft(archive, "model.pt2")
+        torch.export.save(program, drafts[archive], extra_files=extra_files)
+        for path, weights in tables.items():
+            safetensors.torch.save_file(weights, drafts[path])
+            shutil.copymode(drafts[archive], drafts[path])  # safetensors may ignore the umask.
+        for written in drafts.values():
+            with written.open("rb") as file:
+                os.fsync(file.fileno())
+        for target, written in drafts.items():
+            written.replace(target)

@@ -1,0 +1,84 @@
+"""The TorchRec classes that have a native module."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torchrec
+from torch import nn
+from torchrec.modules import feature_processor_ as processors
+from torchrec.modules import mc_embedding_modules, mc_modules
+from torchrec.modules.fp_embedding_modules import FeatureProcessedEmbeddingBagCollection
+from torchrec.modules.regroup import KTRegroupAsDict
+from torchrec.quant import embedding_modules as quant
+from torchrec.sparse.jagged_tensor import ComputeJTDictToKJT, ComputeKJTToJTDict
+
+from regraft import _describe, _placeholders
+from regraft._metadata import Fields
+
+
+@dataclass(frozen=True)
+class Kind:
+    member: str  # Of the union in modules.capnp.
+    describe: Callable[[Any], Fields | None]
+    forward: Callable[..., Any]
+    # The paths of the modules inside it that have metadata of their own.
+    parts: Callable[[Any], list[str]] = lambda module: []
+
+
+def _processed_parts(module: Any) -> list[str]:
+    names = ["_feature_processors"]
+    if isinstance(module._feature_processors, nn.ModuleDict):
+        names = [f"_feature_processors.{feature}" for feature in module._feature_processors]
+    return [*names, "_embedding_bag_collection"]
+
+
+def _remapped_lookup(member: str) -> Kind:
+    parts = ["_managed_collision_collection", "_embedding_module"]
+    return Kind(member, _describe.remapped_lookup, _placeholders.remapped_lookup, lambda _: parts)
+
+
+_POOLED = Kind("embeddingBagCollection", _describe.pooled_lookup, _placeholders.pooled_lookup)
+_UNPOOLED = Kind("embeddingCollection", _describe.unpooled_lookup, _placeholders.unpooled_lookup)
+
+# By exact class, since a subclass may compute something else.
+KINDS: dict[type, Kind] = {
+    torchrec.EmbeddingBagCollection: _POOLED,
+    quant.EmbeddingBagCollection: _POOLED,
+    torchrec.EmbeddingCollection: _UNPOOLED,
+    quant.EmbeddingCollection: _UNPOOLED,
+    processors.PositionWeightedModule: Kind(
+        "positionWeightedModule", _describe.position_weighting, _placeholders.position_weighting
+    ),
+    processors.PositionWeightedModuleCollection: Kind(
+        "positionWeightedModuleCollection",
+        _describe.keyed_position_weighting,
+        _placeholders.keyed_position_weighting,
+    ),
+    FeatureProcessedEmbeddingBagCollection: Kind(
+        "featureProcessedEmbeddingBagCollection",
+        _describe.processed_lookup,
+        _placeholders.processed_lookup,
+        _processed_parts,
+    ),
+    KTRegroupAsDict: Kind("ktRegroupAsDict", _describe.regroup, _placeholders.regroup),
+    mc_modules.MCHManagedCollisionModule: Kind(
+        "managedCollisionModule", _describe.remap, _placeholders.remap
+    ),
+    mc_modules.ManagedCollisionCollection: Kind(
+        "managedCollisionCollection",
+        _describe.keyed_remap,
+        _placeholders.keyed_remap,
+        lambda module: [
+            f"_managed_collision_modules.{n}" for n in module._managed_collision_modules
+        ],
+    ),
+    mc_embedding_modules.ManagedCollisionEmbeddingBagCollection: _remapped_lookup(
+        "managedCollisionEmbeddingBagCollection"
+    ),
+    mc_embedding_modules.ManagedCollisionEmbeddingCollection: _remapped_lookup(
+        "managedCollisionEmbeddingCollection"
+    ),
+    ComputeKJTToJTDict: Kind("computeKjtToJtDict", _describe.converter, _placeholders.to_dict),
+    ComputeJTDictToKJT: Kind("computeJtDictToKjt", _describe.converter, _placeholders.from_dict),
+}

@@ -1,0 +1,124 @@
+"""Encapsulation: a sparse module gets its metadata, and a placeholder for a `forward`."""
+
+import types
+import warnings
+from typing import Any, ClassVar
+
+import torch
+from torch import nn
+from torchrec.modules.mc_modules import ManagedCollisionCollection
+
+from regraft import _metadata, _quantized
+from regraft._errors import UnsupportedError
+from regraft._kinds import KINDS
+from regraft._rebuild import rebuild
+
+try:
+    from torchrec.ir.types import SerializerInterface
+except ImportError:  # TorchRec's wheels leave that package out.
+    SerializerInterface = object
+
+
+def _type_name(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__qualname__}"
+
+
+def is_encapsulated(module: nn.Module) -> bool:
+    return _metadata.BUFFER in module._buffers
+
+
+def _is_altered(module: nn.Module) -> bool:
+    """Whether calling it, or a module in it, runs more than its class's `forward`."""
+    return any(
+        inner._forward_hooks
+        or inner._forward_pre_hooks
+        or ("forward" in vars(inner) and not is_encapsulated(inner))
+        for inner in module.modules()
+    )
+
+
+def _describe(module: nn.Module) -> _metadata.Metadata:
+    """Raises UnsupportedError unless the module and all its parts have a native equal."""
+    if is_encapsulated(module):  # It is tied to one that came earlier.
+        return _metadata.decode(module.get_buffer(_metadata.BUFFER))
+    kind = KINDS.get(type(module))
+    if kind is None:
+        raise UnsupportedError(f"there is no native {type(module).__name__}")
+    if _is_altered(module):
+        raise UnsupportedError("it has forward hooks or a replaced forward")
+    for name in kind.parts(module):
+        try:
+            _describe(module.get_submodule(name))
+        except UnsupportedError as error:
+            raise UnsupportedError(f"of '{name}': {error}") from error
+    return _metadata.Metadata(_type_name(type(module)), kind.member, kind.describe(module))
+
+
+class CapnpSerializer(SerializerInterface):
+    """TorchRec's `SerializerInterface` for Regraft's Cap'n Proto metadata.
+
+    Pass the class itself to `encapsulate_ir_modules` or `decapsulate_ir_modules`. Export with
+    `strict=False`, preserve the signatures of the paths that encapsulating returns, and do not
+    decompose.
+    """
+
+    module_to_serializer_cls: ClassVar[dict[str, Any]] = {}
+
+    @classmethod
+    def encapsulate_module(cls, module: nn.Module) -> list[str]:
+        """Changes the module in place, after which it can be exported but not run.
+
+        A module that no native one equals is left to be traced, with a warning. Returns the paths
+        of the modules inside it that still need encapsulating.
+        """
+        if _type_name(type(module)) not in cls.module_to_serializer_cls:
+            raise ValueError(f"{type(module).__name__} is not a sparse module that Regraft knows")
+        if type(module) in _quantized.FUSED and "forward" not in vars(module):
+            _quantized.unfuse(module)
+        if type(module) in _quantized.FUSED and hasattr(module, _quantized.UNFUSED):
+            return [_quantized.UNFUSED]
+        kind = KINDS.get(type(module))
+        try:
+            metadata = _describe(module)
+        except UnsupportedError as error:
+            warnings.warn(
+                f"a {type(module).__name__} is traced instead of made native, because {error}",
+                stacklevel=2,
+            )
+            # This collection hands its parts jagged tensors that no native module would accept.
+            if kind is None or isinstance(module, ManagedCollisionCollection):
+                return []
+            return kind.parts(module)
+        assert kind is not None
+        if not is_encapsulated(module):
+            if isinstance(module, _quantized.LOOKUPS):
+                _quantized.strip(module)
+            module.register_buffer(_metadata.BUFFER, _metadata.encode(metadata), persistent=False)
+            module.forward = types.MethodType(kind.forward, module)
+        return kind.parts(module)
+
+    @classmethod
+    def decapsulate_module(cls, module: nn.Module, device: torch.device | None = None) -> nn.Module:
+        """The TorchRec module that `module` stands for, with its trained weights.
+
+        Its children must have been decapsulated. The weights move to `device` if one is given.
+        Raises ValueError for metadata that cannot be read.
+        """
+        return rebuild(_metadata.decode(module.get_buffer(_metadata.BUFFER)), module, device)
+
+
+CapnpSerializer.module_to_serializer_cls.update(
+    (_type_name(kind), CapnpSerializer) for kind in (*KINDS, *_quantized.FUSED)
+)
+
+
+def encapsulate(module: nn.Module, path: str = "") -> list[str]:
+    """Encapsulates a whole tree. Returns every path of each module that now has a placeholder."""
+    if _type_name(type(module)) in CapnpSerializer.module_to_serializer_cls:
+        inner = CapnpSerializer.encapsulate_module(module)
+    else:
+        inner = [name for name, child in module._modules.items() if child is not None]
+    paths = [path] if is_encapsulated(module) else []
+    for name in inner:
+        paths += encapsulate(module.get_submodule(name), f"{path}.{name}" if path else name)
+    return paths

@@ -1,0 +1,1 @@
+../../schema/modules.capnp
