@@ -1,8 +1,9 @@
 """Random requests, drawn as `regraft bench` draws its own."""
 
 import dataclasses
-import functools
+import itertools
 import json
+import math
 from typing import Any
 
 import torch
@@ -38,7 +39,7 @@ class Request:
 @dataclasses.dataclass(frozen=True)
 class Traffic:
     workload: Workload
-    zipf: float = 0.0  # The exponent of the ids' skew; 0 is uniform.
+    zipf: float = 0.0  # The exponent of the ids' skew, other than 1; 0 is uniform.
 
     def labels(self, batch: int) -> dict[str, Any]:
         return {"batch": batch, "largest_bag": self.workload.bag_sizes[1], "zipf": self.zipf}
@@ -52,13 +53,12 @@ class Traffic:
         return Request(self.workload, dense, self._ids(int(lengths.sum())), lengths)
 
     def _ids(self, count: int) -> torch.Tensor:
+        rows = self.workload.rows
         if not self.zipf:
-            return torch.randint(self.workload.rows, (count,))
-        cumulative, row_of_rank = _zipf_law(self.workload.rows, self.zipf)
-        return row_of_rank[torch.searchsorted(cumulative, torch.rand(count, dtype=torch.float64))]
-
-
-@functools.cache
-def _zipf_law(rows: int, exponent: float) -> tuple[torch.Tensor, torch.Tensor]:
-    cumulative = (torch.arange(1, rows + 1, dtype=torch.float64) ** -exponent).cumsum(0)
-    return cumulative / cumulative[-1], torch.randperm(rows)
+            return torch.randint(rows, (count,))
+        # The law and the scattering of ranks are those of tools/cli/id_sampler.h.
+        power = 1 - self.zipf
+        shares = torch.rand(count, dtype=torch.float64)
+        ranks = (1 + shares * ((rows + 1) ** power - 1)) ** (1 / power)
+        step = next(n for n in itertools.count(int(rows * 0.618)) if math.gcd(n, rows) == 1)
+        return (ranks - 1).long() * step % rows
