@@ -8,7 +8,7 @@ so that the eager module fits the same signature.
 
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.fx.experimental.symbolic_shapes import guard_or_false
@@ -21,24 +21,50 @@ from regraft._quantized import ordered_configs
 
 JaggedDict = dict[str, JaggedTensor]
 
-_FROM_DATA = -1  # A size that depends on the operands' values.
 _ASSERT = torch.ops.aten._assert_scalar.default
+
+
+class _Size(NamedTuple):
+    """A result's first size: `len(like) // over * times + plus`, or with no `like` any at all.
+
+    The operator works this out itself. Tracing would share a symbolic argument between modules,
+    outside their signatures, and `torch.export.unflatten` could then not take them apart.
+    """
+
+    like: torch.Tensor | None = None
+    over: int = 1
+    times: int = 1
+    plus: int = 0
+
+
+_FROM_DATA = _Size()
 
 
 @torch.library.custom_op("regraft::placeholder", mutates_args=())
 def _placeholder(
-    operands: list[torch.Tensor], shape: list[int], dtype: torch.dtype
+    operands: list[torch.Tensor],
+    like: torch.Tensor | None,
+    factors: list[int],
+    other_sizes: list[int],
+    dtype: torch.dtype,
 ) -> torch.Tensor:
     raise RuntimeError("an encapsulated module can only be exported; decapsulate it to run it")
 
 
 @_placeholder.register_fake
-def _(operands: list[torch.Tensor], shape: list[int], dtype: torch.dtype) -> torch.Tensor:
-    def resolve(size: int) -> Any:
-        is_unknown = isinstance(size, int) and size == _FROM_DATA
-        return torch.library.get_ctx().new_dynamic_size() if is_unknown else size
-
-    return operands[0].new_empty([resolve(size) for size in shape], dtype=dtype)
+def _(
+    operands: list[torch.Tensor],
+    like: torch.Tensor | None,
+    factors: list[int],
+    other_sizes: list[int],
+    dtype: torch.dtype,
+) -> torch.Tensor:
+    over, times, plus = factors
+    if like is None:
+        size = torch.library.get_ctx().new_dynamic_size()
+    else:
+        size = like.size(0) // over * times + plus
+    return operands[0].new_empty([size, *other_sizes], dtype=dtype)
 
 
 def is_placeholder(node: torch.fx.Node) -> bool:
@@ -62,21 +88,33 @@ def drop_size_assertions(graph: torch.fx.Graph) -> None:
             graph.erase_node(size)
 
 
-def _blank(operands: Any, dtype: torch.dtype, *shape: int) -> torch.Tensor:
+def _blank(operands: Any, dtype: torch.dtype, size: _Size, *other_sizes: int) -> torch.Tensor:
     tensors = [leaf for leaf in pytree.tree_leaves(operands) if leaf is not None]
-    return _placeholder(tensors, list(shape), dtype)
+    like, *factors = size
+    return _placeholder(tensors, like, factors, list(other_sizes), dtype)
+
+
+def _batch(features: KeyedJaggedTensor) -> _Size:
+    if (inverse := features.inverse_indices_or_none()) is not None:
+        return _Size(inverse[1][0])
+    if features.variable_stride_per_key():
+        return _FROM_DATA
+    return _Size(features.lengths(), over=len(features.keys()))
 
 
 def _blank_weights(features: KeyedJaggedTensor, values: torch.Tensor) -> torch.Tensor | None:
     weights = features.weights_or_none()
-    return None if weights is None else _blank(features, weights.dtype, values.size(0))
+    return None if weights is None else _blank(features, weights.dtype, _Size(values))
 
 
 def _blank_lengths(features: KeyedJaggedTensor, keys: int) -> torch.Tensor:
-    bounds = features.lengths_or_none()
-    dtype = (features.offsets() if bounds is None else bounds).dtype
-    bags = _FROM_DATA if features.variable_stride_per_key() else keys * features.stride()
-    return _blank(features, dtype, bags)
+    is_variable = features.variable_stride_per_key()
+    bags = _FROM_DATA if is_variable else _batch(features)._replace(times=keys)
+    return _blank(features, features.lengths().dtype, bags)
+
+
+def _blank_strides(operands: Any, values: torch.Tensor, keys: int) -> torch.Tensor:
+    return _blank(operands, torch.int32, _Size(values, times=0, plus=keys), 1)
 
 
 def _output_dtype(lookup: Any) -> torch.dtype:
@@ -87,7 +125,7 @@ def pooled_lookup(self: Any, features: KeyedJaggedTensor) -> KeyedTensor:
     configs = ordered_configs(self)
     keys = [key for keys in get_embedding_names_by_table(configs) for key in keys]
     widths = [config.embedding_dim for config in configs for _ in config.feature_names]
-    values = _blank(features, _output_dtype(self), features.stride(), sum(widths))
+    values = _blank(features, _output_dtype(self), _batch(features), sum(widths))
     return KeyedTensor(keys, widths, values)
 
 
@@ -103,7 +141,7 @@ def unpooled_lookup(self: Any, features: KeyedJaggedTensor) -> JaggedDict:
 
 
 def position_weighting(self: Any, features: JaggedTensor) -> JaggedTensor:
-    weights = _blank(features, torch.float32, features.values().size(0))
+    weights = _blank(features, torch.float32, _Size(features.values()))
     return JaggedTensor(
         features.values(), weights, features.lengths_or_none(), features.offsets_or_none()
     )
@@ -113,7 +151,7 @@ def keyed_position_weighting(self: Any, features: KeyedJaggedTensor) -> KeyedJag
     return KeyedJaggedTensor(
         features.keys(),
         features.values(),
-        _blank(features, torch.float32, features.values().size(0)),
+        _blank(features, torch.float32, _Size(features.values())),
         features.lengths_or_none(),
         features.offsets_or_none(),
         stride_per_key_per_rank=features._stride_per_key_per_rank,
@@ -133,7 +171,7 @@ def regroup(self: Any, keyed_tensors: Sequence[KeyedTensor]) -> dict[str, torch.
     first = keyed_tensors[0].values()
     dtype = data_type_to_dtype(self._emb_dtype) if self._emb_dtype else first.dtype
     return {
-        name: _blank(keyed_tensors, dtype, first.size(0), sum(width[key] for key in group))
+        name: _blank(keyed_tensors, dtype, _Size(first), sum(width[key] for key in group))
         for name, group in zip(self._keys, self._groups, strict=True)
     }
 
@@ -142,7 +180,7 @@ def regroup(self: Any, keyed_tensors: Sequence[KeyedTensor]) -> dict[str, torch.
 def remap(self: Any, features: JaggedDict, mutate_miss_lengths: bool = True) -> JaggedDict:
     return {
         key: JaggedTensor(
-            _blank(ids, ids.values().dtype, ids.values().size(0)),
+            _blank(ids, ids.values().dtype, _Size(ids.values())),
             ids.weights_or_none(),
             ids.lengths_or_none(),
             ids.offsets_or_none(),
@@ -158,9 +196,9 @@ def keyed_remap(
     values = _blank(features, features.values().dtype, _FROM_DATA)
     strides = inverse = None
     if features.variable_stride_per_key():
-        strides = _blank(features, torch.int32, len(keys), 1)
+        strides = _blank_strides(features, values, len(keys))
     if (given := features.inverse_indices_or_none()) is not None:
-        inverse = keys, _blank(features, given[1].dtype, len(keys), features.stride())
+        inverse = keys, _blank(features, given[1].dtype, _batch(features), len(keys)).t()
     return KeyedJaggedTensor(
         keys,
         values,
@@ -188,7 +226,7 @@ def to_dict(self: Any, keyed_jagged_tensor: KeyedJaggedTensor) -> JaggedDict:
     for key in features.keys():
         values = _blank(features, features.values().dtype, _FROM_DATA)
         lengths = _blank_lengths(features, 1)
-        offsets = _blank(features, lengths.dtype, lengths.size(0) + 1)
+        offsets = _blank(features, lengths.dtype, _Size(lengths, plus=1))
         entries[key] = JaggedTensor(values, _blank_weights(features, values), lengths, offsets)
     return entries
 
@@ -196,14 +234,15 @@ def to_dict(self: Any, keyed_jagged_tensor: KeyedJaggedTensor) -> JaggedDict:
 def from_dict(self: Any, jt_dict: JaggedDict) -> KeyedJaggedTensor:
     entries = list(jt_dict.values())
     first = entries[0]
-    bags = [entry.lengths().size(0) for entry in entries]
     values = _blank(entries, first.values().dtype, _FROM_DATA)
     weights = strides = None
     if first.weights_or_none() is not None:
-        weights = _blank(entries, first.weights().dtype, values.size(0))
-    if not all(guard_or_false(count == bags[0]) for count in bags):
-        strides = _blank(entries, torch.int32, len(entries), 1)
-    lengths = _blank(entries, first.lengths().dtype, sum(bags))
+        weights = _blank(entries, first.weights().dtype, _Size(values))
+    bags = _Size(first.lengths(), times=len(entries))
+    counts = [entry.lengths().size(0) for entry in entries]
+    if not all(guard_or_false(count == counts[0]) for count in counts):
+        bags, strides = _FROM_DATA, _blank_strides(entries, values, len(entries))
+    lengths = _blank(entries, first.lengths().dtype, bags)
     return KeyedJaggedTensor(
         list(jt_dict), values, weights, lengths, stride_per_key_per_rank=strides
     )
