@@ -6,7 +6,7 @@
 #include <variant>
 
 // clang-format off: Highway compiles this file once per target, and needs this order.
-#include "regraft/sparse/kernels/simd_targets.h"
+#include "regraft/third_party/highway/simd_targets.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "sparse/kernels/lookup.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep

@@ -13,7 +13,7 @@
 #include <vector>
 
 // clang-format off: the targets must be chosen before Highway is included.
-#include "regraft/sparse/kernels/simd_targets.h"
+#include "regraft/third_party/highway/simd_targets.h"
 #include "hwy/targets.h"
 // clang-format on
 

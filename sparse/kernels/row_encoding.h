@@ -33,6 +33,8 @@ struct RowEncoding {
   RowLayout layout = RowLayout::kFused;  // Means nothing for the floating-point formats.
   int64_t dim = 0;
 
+  bool operator==(const RowEncoding&) const = default;
+
   constexpr bool has_fp32_scale() const {
     return format == RowFormat::kInt8 && layout == RowLayout::kFused;
   }
