@@ -10,13 +10,16 @@
 
 namespace regraft::ir {
 
-absl::StatusOr<std::vector<std::string>> RunPasses(absl::Span<const Pass> passes, Graph& graph,
-                                                   absl::Span<const std::string> disabled) {
+absl::StatusOr<std::vector<std::string>> RunPasses(
+    absl::Span<const Pass> passes, Graph& graph, absl::Span<const std::string> disabled,
+    absl::Span<const std::string_view> run_elsewhere) {
+  std::vector<std::string_view> known;
+  for (const Pass& pass : passes) known.push_back(pass.name);
+  known.insert(known.end(), run_elsewhere.begin(), run_elsewhere.end());
   for (const std::string& name : disabled) {
-    if (std::ranges::find(passes, name, &Pass::name) != passes.end()) continue;
-    const auto append_name = [](std::string* out, const Pass& pass) { *out += pass.name; };
-    return absl::InvalidArgumentError(absl::StrCat("there is no pass '", name, "'; the passes are ",
-                                                   absl::StrJoin(passes, ", ", append_name)));
+    if (absl::c_linear_search(known, name)) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("there is no pass '", name, "'; the passes are ", absl::StrJoin(known, ", ")));
   }
   std::vector<std::string> changed;
   for (const Pass& pass : passes) {

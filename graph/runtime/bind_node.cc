@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "regraft/graph/runtime/dispatcher_operators.h"
+#include "regraft/graph/runtime/fused_kernels.h"
 #include "regraft/graph/runtime/scalar_operators.h"
 #include "regraft/graph/runtime/tree_codec.h"
 
@@ -74,7 +75,7 @@ absl::Status CheckOperators(const ir::Graph& graph, const Extensions& extensions
   std::set<std::string> names;
   CollectOperators(graph, names);
   std::erase_if(names, [&](const std::string& name) {
-    return IsScalarOperator(name) || IsHigherOrderOperator(name) ||
+    return IsScalarOperator(name) || IsFusedOperator(name) || IsHigherOrderOperator(name) ||
            IsDispatcherOperator(name, extensions);
   });
   if (names.empty()) return absl::OkStatus();
@@ -84,11 +85,12 @@ absl::Status CheckOperators(const ir::Graph& graph, const Extensions& extensions
                    "with libtorch"));
 }
 
-absl::StatusOr<Kernel> BindNode(const ir::Node& node, std::vector<Body> bodies,
+absl::StatusOr<Kernel> BindNode(const ir::Node& node, std::vector<Body> bodies, Operands constants,
                                 const ModulePtr& root, const Extensions& extensions) {
   if (node.kind() == ir::NodeKind::kCallModule) return BindModuleCall(node, root);
   if (node.kind() == ir::NodeKind::kUnflatten) return BindUnflatten(node, extensions);
   if (node.kind() == ir::NodeKind::kFlatten) return BindFlatten(node, extensions);
+  if (IsFusedOperator(node.target())) return BindFusedOperator(node, constants);
   if (IsScalarOperator(node.target())) return BindScalarOperator(node);
   if (IsHigherOrderOperator(node.target())) return BindHigherOrderOperator(node, std::move(bodies));
   return BindDispatcherOperator(node, extensions);

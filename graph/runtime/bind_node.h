@@ -16,7 +16,8 @@ namespace regraft {
 absl::Status CheckOperators(const ir::Graph& graph, const Extensions& extensions);
 
 // The kernel of a call, module call, flatten or unflatten node. `bodies` run its subgraphs.
-absl::StatusOr<Kernel> BindNode(const ir::Node& node, std::vector<Body> bodies,
+// `constants` has the operands that are known at load, and None for the others.
+absl::StatusOr<Kernel> BindNode(const ir::Node& node, std::vector<Body> bodies, Operands constants,
                                 const ModulePtr& root, const Extensions& extensions);
 
 }  // namespace regraft

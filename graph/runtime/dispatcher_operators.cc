@@ -153,6 +153,17 @@ absl::StatusOr<Kernel> BindDispatcherOperator(const ir::Node& node, const Extens
   return DispatcherCall::Bind(*op, node);
 }
 
+bool IsDeterministic(const ir::Node& call) {
+  const std::optional<c10::OperatorHandle> op = FindOperator(call.target(), {});
+  return op && call.target().starts_with("aten.") && !op->hasTag(at::Tag::nondeterministic_seeded);
+}
+
+bool RunsOn(c10::DeviceType device, const ir::Node& call, const Extensions& extensions) {
+  const std::optional<c10::OperatorHandle> op = FindOperator(call.target(), extensions);
+  return op && (call.target().starts_with("aten.") ||
+                op->hasKernelForDispatchKey(c10::computeDispatchKey({}, {}, c10::Device(device))));
+}
+
 ir::EffectsOracle SchemaEffects(Extensions extensions) {
   return [extensions = std::move(extensions)](const ir::Node& node) {
     ir::Effects effects;

@@ -18,6 +18,12 @@ bool IsDispatcherOperator(std::string_view name, const Extensions& extensions);
 // Matches the arguments to the schema, fills in defaults and converts constants.
 absl::StatusOr<Kernel> BindDispatcherOperator(const ir::Node& node, const Extensions& extensions);
 
+// Whether `call` is of an operator of ATen's that draws no random numbers.
+bool IsDeterministic(const ir::Node& call);
+
+// Whether `call` can take tensors that are on such a device.
+bool RunsOn(c10::DeviceType device, const ir::Node& call, const Extensions& extensions);
+
 // Reads effects from schemas. An operator that the dispatcher lacks has none.
 ir::EffectsOracle SchemaEffects(Extensions extensions);
 

@@ -4,28 +4,26 @@
 #include <utility>
 
 #include "ATen/core/LegacyTypeDispatch.h"
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "c10/core/GradMode.h"
-#include "regraft/graph/ir/text.h"
+#include "regraft/graph/fusion/constants.h"
+#include "regraft/graph/ir/describe.h"
 #include "regraft/graph/runtime/bind_node.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
+#include "regraft/graph/runtime/profile.h"
 
 namespace regraft {
 namespace {
 
-// Where an error happened, in words that lead back to the model's source.
-std::string Label(const ir::Node& node) {
-  if (node.kind() == ir::NodeKind::kCallModule) return absl::StrCat("module '", node.target(), "'");
-  std::string label(node.kind() == ir::NodeKind::kCall ? node.target() : NodeKindName(node.kind()));
-  if (!node.outputs().empty()) absl::StrAppend(&label, " (%", node.output()->name(), ")");
-  if (!node.module_stack().empty() && !node.module_stack().back().path.empty()) {
-    absl::StrAppend(&label, " in module '", node.module_stack().back().path, "'");
-  }
-  return label;
-}
+// As fast as inference mode, but the results are ordinary tensors that a caller may change.
+struct NoAutograd {
+  c10::NoGradGuard no_gradients;
+  at::AutoDispatchBelowADInplaceOrView no_tracking;
+};
 
 }  // namespace
 
@@ -39,7 +37,7 @@ class Executor::Planner {
     plan_.input_count_ = plan_.slot_count_;
     for (const ir::Node* node : graph.Nodes()) {
       ABSL_RETURN_IF_ERROR(CatchExceptions([&] { return Add(*node); })).SetPrepend()
-          << Label(*node) << ": ";
+          << ir::Describe(*node) << ": ";
     }
     for (const Place kept : plan_.result_operands_) last_step_.erase(kept);
     for (const auto& [place, step] : last_step_) {
@@ -69,8 +67,20 @@ class Executor::Planner {
     if (!weight.defined() || weight.is_meta()) {
       return absl::NotFoundError(absl::StrCat("the weight '", node.target(), "' has no data"));
     }
-    places_[node.output()] = ~static_cast<Place>(plan_.weights_.size());
-    plan_.weights_.emplace_back(weight);
+    AddConstant(node.output(), weight);
+    return absl::OkStatus();
+  }
+
+  void AddConstant(const ir::Value* value, Value constant) {
+    places_[value] = ~static_cast<Place>(plan_.constants_.size());
+    plan_.constants_.push_back(std::move(constant));
+  }
+
+  absl::Status RunNow(const ir::Node& node, const Kernel& kernel, Operands operands) {
+    const NoAutograd no_autograd;
+    Value::List results(node.outputs().size());
+    ABSL_RETURN_IF_ERROR(kernel(operands, absl::MakeSpan(results)));
+    for (const ir::Value* output : node.outputs()) AddConstant(output, results[output->index()]);
     return absl::OkStatus();
   }
 
@@ -83,8 +93,15 @@ class Executor::Planner {
     Step step{.operands = PlacesOfOperands(node),
               .first_output = static_cast<Place>(plan_.slot_count_),
               .output_count = node.outputs().size(),
-              .label = Label(node)};
-    ABSL_ASSIGN_OR_RETURN(step.kernel, BindNode(node, std::move(bodies), root_, extensions_));
+              .label = ir::Describe(node),
+              .module_path = ir::ModulePathOf(node)};
+    const Value unknown;
+    std::vector<const Value*> known;
+    for (const Place at : step.operands)
+      known.push_back(at < 0 ? &plan_.constants_[~at] : &unknown);
+    ABSL_ASSIGN_OR_RETURN(step.kernel,
+                          BindNode(node, std::move(bodies), known, root_, extensions_));
+    if (node.lowering_info().contains(ir::kAtLoad)) return RunNow(node, step.kernel, known);
     for (const Place operand : step.operands) last_step_[operand] = plan_.steps_.size();
     for (const ir::Value* output : node.outputs())
       last_step_[NewSlot(output)] = plan_.steps_.size();
@@ -120,19 +137,21 @@ absl::StatusOr<Value::List> Executor::Run(Value::List inputs) const {
     return absl::InvalidArgumentError(
         absl::StrCat("the graph takes ", input_count_, " inputs, but got ", inputs.size()));
   }
-  // As fast as inference mode, but the results are ordinary tensors that a caller may change.
-  const c10::NoGradGuard no_gradients;
-  const at::AutoDispatchBelowADInplaceOrView no_autograd;
+  const NoAutograd no_autograd;
+  Profile* const profile = std::exchange(Profile::current_, nullptr);
+  const absl::Cleanup resume = [=] { Profile::current_ = profile; };
+  using Clock = std::chrono::steady_clock;
 
   Value::List slots = std::move(inputs);
   slots.resize(slot_count_);
   absl::InlinedVector<const Value*, 16> operands;
   const auto gather = [&](const std::vector<Place>& places) {
     operands.clear();
-    for (const Place at : places) operands.push_back(at >= 0 ? &slots[at] : &weights_[~at]);
+    for (const Place at : places) operands.push_back(at >= 0 ? &slots[at] : &constants_[~at]);
     return Operands(operands);
   };
   for (const Step& step : steps_) {
+    const Clock::time_point start = profile ? Clock::now() : Clock::time_point();
     const absl::Span<Value> outputs(slots.data() + step.first_output, step.output_count);
     const absl::Status status =
         CatchExceptions([&] { return step.kernel(gather(step.operands), outputs); });
@@ -140,6 +159,7 @@ absl::StatusOr<Value::List> Executor::Run(Value::List inputs) const {
       return absl::Status(status.code(), absl::StrCat(step.label, ": ", status.message()));
     }
     for (const Place done : step.last_uses) slots[done] = Value();
+    if (profile) profile->Add(&step, step.label, step.module_path, Clock::now() - start);
   }
   return ReadAll(results_, gather(result_operands_));
 }

@@ -13,8 +13,8 @@
 
 namespace regraft {
 
-// Runs a flat graph. Operators are resolved and constants bound once, in Create; a call keeps its
-// values in numbered slots and frees each after its last use. Immutable and thread-safe.
+// Runs a flat graph. Operators are resolved and constants computed once, in Create; a call keeps
+// its values in numbered slots and frees each after its last use. Immutable and thread-safe.
 class Executor {
  public:
   // Takes from `root` the weights and modules that the graph names, and keeps no reference to the
@@ -31,7 +31,7 @@ class Executor {
  private:
   class Planner;
 
-  // A slot of the call if not negative, and otherwise the complement of an index into `weights_`.
+  // A slot of the call if not negative, and otherwise the complement of an index into `constants_`.
   using Place = int;
 
   struct Step {
@@ -41,11 +41,12 @@ class Executor {
     size_t output_count = 0;
     std::vector<Place> last_uses;
     std::string label;
+    std::string module_path;
   };
 
   size_t input_count_ = 0;  // They have the first slots.
   size_t slot_count_ = 0;
-  std::vector<Value> weights_;
+  std::vector<Value> constants_;
   std::vector<Step> steps_;
   std::vector<Place> result_operands_;
   std::vector<ArgumentReader> results_;

@@ -7,6 +7,7 @@
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/graph/runtime/executor.h"
 #include "regraft/graph/runtime/input_binder.h"
+#include "regraft/graph/runtime/planning.h"
 #include "regraft/graph/runtime/tree_codec.h"
 
 namespace regraft {
@@ -15,10 +16,12 @@ struct GraphModule::Plan {
   InputBinder inputs;
   Executor executor;
   TreeCodec outputs;
+  PlanOptions options;
 };
 
 absl::StatusOr<std::shared_ptr<GraphModule>> GraphModule::Create(Program program,
-                                                                 const Extensions& extensions) {
+                                                                 const Extensions& extensions,
+                                                                 PlanOptions options) {
   const auto& [graph, interface, root] = program;
   ABSL_RETURN_IF_ERROR(ir::Verify(graph));
   ABSL_RETURN_IF_ERROR(ir::Verify(interface.inputs));
@@ -28,10 +31,12 @@ absl::StatusOr<std::shared_ptr<GraphModule>> GraphModule::Create(Program program
     return absl::InvalidArgumentError(
         "a program needs a root, a dict of inputs, and an output spec that fits its graph");
   }
-  ABSL_ASSIGN_OR_RETURN(Executor executor, Executor::Create(graph, root, extensions));
+  ABSL_ASSIGN_OR_RETURN(const ir::Graph planned, PlanGraph(graph, extensions, options));
+  ABSL_ASSIGN_OR_RETURN(Executor executor, Executor::Create(planned, root, extensions));
   ABSL_ASSIGN_OR_RETURN(InputBinder inputs, InputBinder::Create(graph, interface, extensions));
   ABSL_ASSIGN_OR_RETURN(TreeCodec outputs, TreeCodec::Create(interface.outputs, extensions));
-  auto plan = std::make_unique<Plan>(std::move(inputs), std::move(executor), std::move(outputs));
+  auto plan = std::make_unique<Plan>(std::move(inputs), std::move(executor), std::move(outputs),
+                                     std::move(options));
   return std::shared_ptr<GraphModule>(new GraphModule(std::move(program), std::move(plan)));
 }
 
@@ -47,6 +52,8 @@ absl::StatusOr<Value> GraphModule::Call(const Arguments& arguments) const {
     return plan_->outputs.Unflatten(results);
   });
 }
+
+const PlanOptions& GraphModule::options() const { return plan_->options; }
 
 size_t GraphModule::step_count() const { return plan_->executor.step_count(); }
 

@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "regraft/graph/runtime/extensions.h"
 #include "regraft/graph/runtime/module.h"
+#include "regraft/graph/runtime/plan_options.h"
 #include "regraft/graph/runtime/program.h"
 
 namespace regraft {
@@ -18,12 +19,15 @@ namespace regraft {
 class GraphModule final : public Module {
  public:
   static absl::StatusOr<std::shared_ptr<GraphModule>> Create(Program program,
-                                                             const Extensions& extensions = {});
+                                                             const Extensions& extensions = {},
+                                                             PlanOptions options = {});
   ~GraphModule() override;
 
   absl::StatusOr<Value> Call(const Arguments& arguments) const override;
 
+  // As it was given: what is planned for this machine is a copy.
   const Program& program() const { return program_; }
+  const PlanOptions& options() const;
 
   // How many nodes a call runs.
   size_t step_count() const;

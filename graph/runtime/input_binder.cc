@@ -20,6 +20,29 @@ bool EqualsAsOneOf(const Value& value, const ir::Argument& constant) {
 
 }  // namespace
 
+absl::StatusOr<Value> ByName(const Arguments& arguments, absl::Span<const std::string> names) {
+  if (arguments.positional.size() > names.size()) {
+    return absl::InvalidArgumentError(absl::StrCat("got ", arguments.positional.size(),
+                                                   " arguments, but the model takes only ",
+                                                   absl::StrJoin(names, ", ")));
+  }
+  Value::Dict request;
+  request.reserve(names.size());
+  for (const Value& value : arguments.positional)
+    request.emplace_back(names[request.size()], value);
+  for (const auto& [name, value] : arguments.named) {
+    if (std::ranges::find(request, name, &Value::Dict::value_type::first) != request.end()) {
+      return absl::InvalidArgumentError(absl::StrCat("'", name, "' is given twice"));
+    }
+    if (!absl::c_linear_search(names, name)) {
+      return absl::InvalidArgumentError(absl::StrCat("the model has no input '", name,
+                                                     "'; it takes ", absl::StrJoin(names, ", ")));
+    }
+    request.emplace_back(name, value);
+  }
+  return Value(std::move(request));
+}
+
 absl::StatusOr<InputBinder> InputBinder::Create(const ir::Graph& graph,
                                                 const ir::Interface& interface,
                                                 const Extensions& extensions) {
@@ -52,10 +75,17 @@ absl::StatusOr<InputBinder> InputBinder::Create(const ir::Graph& graph,
 }
 
 absl::StatusOr<Value::List> InputBinder::Bind(const Arguments& arguments) const {
-  ABSL_ASSIGN_OR_RETURN(const Value request, ByName(arguments));
+  ABSL_ASSIGN_OR_RETURN(const Value request, ByName(arguments, names_));
   Value::List leaves;
   leaves.reserve(codec_.leaf_count());
   ABSL_RETURN_IF_ERROR(codec_.Flatten(request, leaves));
+  for (size_t leaf = 0; leaf < leaves.size(); ++leaf) {
+    if (const auto* tensor = leaves[leaf].As<at::Tensor>(); tensor && !tensor->is_cpu()) {
+      return absl::InvalidArgumentError(absl::StrCat(codec_.DescribeLeaf(request, leaf), " on ",
+                                                     tensor->device().str(),
+                                                     "; give a CPU tensor"));
+    }
+  }
   for (const auto& [leaf, expected] : constants_) {
     if (!EqualsAsOneOf<int64_t, double, bool, std::string>(leaves[leaf], expected)) {
       return absl::InvalidArgumentError(absl::StrCat(codec_.DescribeLeaf(request, leaf),
@@ -65,29 +95,6 @@ absl::StatusOr<Value::List> InputBinder::Bind(const Arguments& arguments) const 
   }
   ABSL_RETURN_IF_ERROR(CheckSizes(request, leaves));
   return leaves;
-}
-
-absl::StatusOr<Value> InputBinder::ByName(const Arguments& arguments) const {
-  if (arguments.positional.size() > names_.size()) {
-    return absl::InvalidArgumentError(absl::StrCat("got ", arguments.positional.size(),
-                                                   " arguments, but the model takes only ",
-                                                   absl::StrJoin(names_, ", ")));
-  }
-  Value::Dict request;
-  request.reserve(names_.size());
-  for (const Value& value : arguments.positional)
-    request.emplace_back(names_[request.size()], value);
-  for (const auto& [name, value] : arguments.named) {
-    if (std::ranges::find(request, name, &Value::Dict::value_type::first) != request.end()) {
-      return absl::InvalidArgumentError(absl::StrCat("'", name, "' is given twice"));
-    }
-    if (!absl::c_linear_search(names_, name)) {
-      return absl::InvalidArgumentError(absl::StrCat("the model has no input '", name,
-                                                     "'; it takes ", absl::StrJoin(names_, ", ")));
-    }
-    request.emplace_back(name, value);
-  }
-  return Value(std::move(request));
 }
 
 absl::Status InputBinder::CheckSizes(const Value& request, absl::Span<const Value> leaves) const {
@@ -133,9 +140,10 @@ absl::Status InputBinder::Mismatch(const Value& request, std::optional<size_t> l
         "the inputs' batch or other sizes disagree: ", described, "; the export needs ", need));
   }
   const std::string cure =
-      fixed_batch_ ? absl::StrCat("it fixed the batch size at ", *fixed_batch_,
-                                  ", so send that many samples or export with a dynamic batch")
-                   : "if this size should be allowed, export the model so that it is";
+      fixed_batch_
+          ? absl::StrCat("it fixed the batch size at ", *fixed_batch_,
+                         ", so pad smaller batches with --pad, or export with a dynamic batch")
+          : "if this size should be allowed, export the model so that it is";
   return absl::InvalidArgumentError(
       absl::StrCat(described, ", but the export needs ", need, "; ", cure));
 }

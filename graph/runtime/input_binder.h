@@ -17,6 +17,9 @@
 
 namespace regraft {
 
+// The arguments as a dict, for a function whose parameters are `names`.
+absl::StatusOr<Value> ByName(const Arguments& arguments, absl::Span<const std::string> names);
+
 // Turns a request into a graph's inputs, and refuses one for which the trace does not hold: a size
 // or constant that differs from the fixed one, sizes that should agree, a guard that fails.
 class InputBinder {
@@ -41,7 +44,6 @@ class InputBinder {
 
   explicit InputBinder(TreeCodec codec) : codec_(std::move(codec)) {}
 
-  absl::StatusOr<Value> ByName(const Arguments& arguments) const;
   absl::Status CheckSizes(const Value& request, absl::Span<const Value> leaves) const;
 
   // Describes `leaf`, if any, and the inputs that define the symbols of `condition`.

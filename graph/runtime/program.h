@@ -13,6 +13,12 @@
 
 namespace regraft {
 
+// A request and the answer that it should get, as the JSON texts of `regraft run`.
+struct StoredRequest {
+  std::string request;
+  std::string answer;
+};
+
 // A model as `torch.export` leaves it: one flat graph that takes its weights as inputs.
 struct ExportedProgram {
   ir::Graph graph;
@@ -24,6 +30,7 @@ struct ExportedProgram {
   // The weights that were saved as pickles, which are never loaded.
   std::set<std::string> pickled;
   std::vector<ir::CallSignature> signatures;
+  std::vector<StoredRequest> stored_requests;
   // What a user should know about how this was read.
   std::vector<std::string> warnings;
 };

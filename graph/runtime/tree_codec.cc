@@ -157,8 +157,8 @@ absl::Status TreeCodec::Conform(const LeafType& type, Value& leaf) {
       break;
   }
   const auto* tensor = leaf.As<at::Tensor>();
-  if (!tensor || tensor->dim() != type.rank || !tensor->is_cpu()) {
-    return Expected(absl::StrCat("a CPU tensor of ", type.rank, " dimensions"), leaf);
+  if (!tensor || tensor->dim() != type.rank) {
+    return Expected(absl::StrCat("a tensor of ", type.rank, " dimensions"), leaf);
   }
   if (tensor->scalar_type() == type.dtype && tensor->is_contiguous()) return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(const at::Tensor cast, Cast(*tensor, type.dtype));

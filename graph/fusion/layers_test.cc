@@ -1,0 +1,76 @@
+#include "regraft/graph/fusion/layers.h"
+
+#include "absl/strings/str_cat.h"
+#include "regraft/graph/passes/testing.h"
+
+namespace regraft::ir {
+namespace {
+
+std::string WithWeights(std::string_view rest) {
+  return R"(%x: float32[s0, 4] = input  %w: float32[4, 4] = attribute w  %b: float32[4] = attribute b
+            )" +
+         std::string(rest);
+}
+
+std::string Layer(std::string_view result, std::string_view input, std::string_view rest) {
+  return absl::StrCat(result, " = call regraft.layers(inputs=[", input, "], ", rest, ") ");
+}
+
+constexpr char kPlain[] = "weights=[%w], biases=[%b], transposed=[false], relu=[false]";
+
+TEST(FuseLinearTest, FusesEverySpellingOfALayer) {
+  const std::pair<std::string, std::string> cases[] = {
+      {"%y = call aten.linear.default(%x, %w, %b)", kPlain},
+      {"%y = call aten.addmm.default(%b, %x, %w)",
+       "weights=[%w], biases=[%b], transposed=[true], relu=[false]"},
+      {"%h = call aten.matmul.default(%x, %w)  %y = call aten.relu_.default(%h)",
+       "weights=[%w], biases=[none], transposed=[true], relu=[true]"},
+  };
+  for (const auto& [traced, fused] : cases) {
+    ExpectRewrite(FuseLinear, WithWeights(traced + " output(%y)"),
+                  WithWeights(Layer("%y.1", "%x", fused) + "output(%y.1)"));
+  }
+}
+
+TEST(FuseLinearTest, LeavesAReluWhoseInputIsAlsoRead) {
+  ExpectRewrite(
+      FuseLinear,
+      WithWeights("%h = call aten.linear.default(%x, %w, %b)  %y = call aten.relu.default(%h) "
+                  "output(%y, %h)"),
+      WithWeights(Layer("%h.1", "%x", kPlain) +
+                  "%y = call aten.relu.default(%h.1) output(%y, %h.1)"));
+}
+
+TEST(FuseLinearTest, LeavesOtherProducts) {
+  for (const char* traced : {
+           "%y = call aten.linear.default(%x, %x)",
+           "%y = call aten.addmm.default(%x, %x, %w)",
+           "%y = call aten.addmm.default(%w, %x, %w)",
+           "%y = call aten.addmm.default(%b, %x, %w, alpha=2)",
+           "%v: float64[4, 4] = attribute v  %y = call aten.linear.default(%x, %v)",
+           "%v: float32[1] = attribute v  %y = call aten.linear.default(%x, %w, %v)",
+           "%v: float32[100000, 4] = attribute v  %y = call aten.linear.default(%x, %v)",
+       }) {
+    ExpectUnchanged(FuseLinear, WithWeights(traced) + " output(%y)");
+  }
+}
+
+TEST(ChainLayersTest, JoinsLayersInOrder) {
+  const std::string first =
+      Layer("%h", "%x", "weights=[%w], biases=[none], transposed=[true], relu=[true]");
+  ExpectRewrite(ChainLayers, WithWeights(first + Layer("%y", "%h", kPlain) + "output(%y)"),
+                WithWeights(Layer("%y", "%x",
+                                  "weights=[%w, %w], biases=[none, %b], transposed=[true, false], "
+                                  "relu=[true, false]") +
+                            "output(%y)"));
+}
+
+TEST(ChainLayersTest, LeavesThemIfTheMiddleIsReadOrTheInputChanges) {
+  const std::string first = WithWeights(Layer("%h", "%x", kPlain));
+  ExpectUnchanged(ChainLayers, first + Layer("%y", "%h", kPlain) + "output(%y, %h)");
+  ExpectUnchanged(ChainLayers,
+                  first + "%z = call write(%x) " + Layer("%y", "%h", kPlain) + "output(%y)");
+}
+
+}  // namespace
+}  // namespace regraft::ir
