@@ -60,6 +60,7 @@ absl::StatusOr<std::vector<metadata::Table>> ReadTables(capnp::List<schema::Tabl
     table.num_embeddings = in.getNumEmbeddings();
     table.embedding_dim = in.getEmbeddingDim();
     table.feature_names = ReadTexts(in.getFeatureNames());
+    table.store_key = ReadText(in.getStoreKey());
     ABSL_ASSIGN_OR_RETURN(table.pooling, ReadEnum("pooling", kPoolings, in.getPooling()));
     ABSL_ASSIGN_OR_RETURN(table.format, ReadEnum("row format", kFormats, in.getRowFormat()));
     ABSL_ASSIGN_OR_RETURN(table.layout, ReadEnum("row layout", kLayouts, in.getRowLayout()));
@@ -79,6 +80,7 @@ void WriteTables(const std::vector<metadata::Table>& tables,
     out.setPooling(ToEnum<schema::Pooling>(kPoolings, table.pooling));
     out.setRowFormat(ToEnum<schema::RowFormat>(kFormats, table.format));
     out.setRowLayout(ToEnum<schema::RowLayout>(kLayouts, table.layout));
+    if (!table.store_key.empty()) out.setStoreKey(ToText(table.store_key));
   }
 }
 

@@ -32,6 +32,7 @@ struct Table {
   Pooling pooling = Pooling::kSum;
   RowFormat format = RowFormat::kFp32;
   RowLayout layout = RowLayout::kFused;
+  std::string store_key;
   bool operator==(const Table&) const = default;
 };
 

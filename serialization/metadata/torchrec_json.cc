@@ -135,6 +135,7 @@ absl::StatusOr<metadata::Module> ReadAs(std::string_view type_name, const Json& 
 absl::Status CheckFields(const metadata::Module& module) {
   if (const auto* lookup = std::get_if<metadata::EmbeddingBagCollection>(&module)) {
     for (const metadata::Table& table : lookup->tables) {
+      if (!table.store_key.empty()) return NoJsonFor("the published table '" + table.name + "'");
       if (!IsQuantized(table.format)) continue;
       return NoJsonFor(
           absl::StrCat("the ", RowFormatName(table.format), " table '", table.name, "'"));

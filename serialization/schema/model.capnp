@@ -203,6 +203,9 @@ struct Report {
   notSwapped @2 :List(Refusal);
   warnings @3 :List(Text);
 
+  requantized @4 :Bool;
+  # Whether a table's format has changed since the export, so that `examples` hold only roughly.
+
   struct Refusal {
     path @0 :Text;
     reason @1 :Text;  # Why that module runs as traced.

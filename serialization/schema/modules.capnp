@@ -129,6 +129,9 @@ struct Table {
 
   rowLayout @6 :RowLayout;
   # Ignored for the floating-point formats.
+
+  storeKey @7 :Text;
+  # Unless this is empty the table has no weight: a row store holds its rows, unpadded, by this key.
 }
 
 struct EmbeddingBagCollection {

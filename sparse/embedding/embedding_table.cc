@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "ATen/EmptyTensor.h"
 #include "ATen/core/Tensor.h"
 #include "ATen/ops/from_blob.h"
 #include "absl/status/status.h"
@@ -19,12 +20,6 @@
 
 namespace regraft {
 namespace {
-
-at::ScalarType StorageType(RowFormat format) {
-  if (IsQuantized(format)) return at::kByte;
-  if (format == RowFormat::kFp32) return at::kFloat;
-  return format == RowFormat::kFp16 ? at::kHalf : at::kBFloat16;
-}
 
 std::optional<RowFormat> FormatOfWeights(const at::Tensor& weights) {
   if (!IsHostTensor(weights) || weights.dim() != 2) return std::nullopt;
@@ -94,10 +89,33 @@ absl::StatusOr<EmbeddingTable> EmbeddingTable::FromQuantized(at::Tensor bytes, R
   return EmbeddingTable(std::move(data), format, layout, dim);
 }
 
+absl::StatusOr<EmbeddingTable> EmbeddingTable::Remote(std::string key, int64_t rows, int64_t dim,
+                                                      RowFormat format, RowLayout layout) {
+  ABSL_RETURN_IF_ERROR(CheckDim(dim));
+  if (!IsQuantized(format)) layout = RowLayout::kFused;
+  const RowEncoding encoding{format, layout, dim};
+  if (key.empty() || rows < 0 || rows > INT64_MAX / encoding.row_bytes()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a remote table needs a key and a possible number of rows, not ", rows));
+  }
+  EmbeddingTable table(
+      at::detail::empty_meta({rows, StorageColumns(encoding)}, StorageType(format)), format, layout,
+      dim);
+  table.store_key_ = std::move(key);
+  return table;
+}
+
+absl::Status EmbeddingTable::CheckLocal() const {
+  if (store_key_.empty()) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      "this table's rows are in a store; start from the model that it was published from");
+}
+
 absl::StatusOr<EmbeddingTable> EmbeddingTable::ConvertTo(RowFormat format) const {
   if (format == format_) return *this;
+  ABSL_RETURN_IF_ERROR(CheckLocal());
   const RowEncoding encoding{format, RowLayout::kFused, dim_};
-  const int64_t columns = IsQuantized(format) ? encoding.row_bytes() : dim_;
+  const int64_t columns = StorageColumns(encoding);
   ABSL_ASSIGN_OR_RETURN(at::Tensor data, TryNewHostTensor({rows(), columns}, StorageType(format)));
   ABSL_RETURN_IF_ERROR(ConvertRows(ViewRows(data_, {format_, layout_, dim_}), encoding,
                                    static_cast<uint8_t*>(data.mutable_data_ptr())));
@@ -105,6 +123,7 @@ absl::StatusOr<EmbeddingTable> EmbeddingTable::ConvertTo(RowFormat format) const
 }
 
 at::Tensor EmbeddingTable::Dequantize() const {
+  if (!CheckLocal().ok()) return {};
   const TableView view = ViewRows(data_, {format_, layout_, dim_});
   at::Tensor values = NewHostTensor({rows(), dim_}, at::kFloat);
   float* out = values.mutable_data_ptr<float>();
@@ -115,6 +134,7 @@ at::Tensor EmbeddingTable::Dequantize() const {
 }
 
 absl::StatusOr<EmbeddingTable> EmbeddingTable::Slice(int64_t begin, int64_t end) const {
+  ABSL_RETURN_IF_ERROR(CheckLocal());
   if (begin < 0 || begin > end || end > rows()) {
     return absl::OutOfRangeError(
         absl::StrCat("[", begin, ", ", end, ") is not a range of the table's ", rows(), " rows"));
@@ -123,6 +143,7 @@ absl::StatusOr<EmbeddingTable> EmbeddingTable::Slice(int64_t begin, int64_t end)
 }
 
 absl::StatusOr<EmbeddingTable> EmbeddingTable::MakeResident() const {
+  ABSL_RETURN_IF_ERROR(CheckLocal());
   ABSL_ASSIGN_OR_RETURN(at::Tensor copy, NewResidentLike(data_));
   copy.copy_(data_);
   return EmbeddingTable(std::move(copy), format_, layout_, dim_);

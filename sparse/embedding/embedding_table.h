@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include <string>
 #include "ATen/core/Tensor.h"
 #include "absl/status/statusor.h"
 #include "regraft/sparse/kernels/row_format.h"  // IWYU pragma: export
@@ -24,6 +25,16 @@ class EmbeddingTable {
   static absl::StatusOr<EmbeddingTable> FromQuantized(at::Tensor bytes, RowFormat format,
                                                       int64_t dim,
                                                       RowLayout layout = RowLayout::kFused);
+
+  // A table whose rows a RowStore holds under `key`, with no padding. Its data() is on the meta
+  // device, and it can only be looked up: the four functions that make other tables and tensors
+  // fail, or give an undefined tensor.
+  static absl::StatusOr<EmbeddingTable> Remote(std::string key, int64_t rows, int64_t dim,
+                                               RowFormat format,
+                                               RowLayout layout = RowLayout::kFused);
+
+  // Empty unless the table is remote.
+  const std::string& store_key() const { return store_key_; }
 
   int64_t rows() const { return data_.size(0); }
   int64_t dim() const { return dim_; }
@@ -51,10 +62,13 @@ class EmbeddingTable {
   EmbeddingTable(at::Tensor data, RowFormat format, RowLayout layout, int64_t dim)
       : data_(std::move(data)), format_(format), layout_(layout), dim_(dim) {}
 
+  absl::Status CheckLocal() const;
+
   at::Tensor data_;
   RowFormat format_;
   RowLayout layout_;
   int64_t dim_;
+  std::string store_key_;
 };
 
 }  // namespace regraft

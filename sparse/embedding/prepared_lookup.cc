@@ -17,6 +17,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
+#include "regraft/sparse/embedding/deferred_checks.h"
+#include "regraft/sparse/embedding/fetched_rows.h"
 #include "regraft/sparse/embedding/parallel_lookup.h"
 #include "regraft/sparse/embedding/table_view.h"
 #include "regraft/sparse/host_tensor.h"
@@ -88,14 +90,34 @@ absl::StatusOr<std::shared_ptr<const PreparedLookup>> PreparedLookup::Create(
     if (table.features.empty()) table.features = {table.name};
   }
   ABSL_ASSIGN_OR_RETURN(KeyList output_keys, NameOutputs(tables));
-  return std::shared_ptr<const PreparedLookup>(
-      new PreparedLookup(std::move(tables), options, std::move(output_keys)));
+  const std::shared_ptr<PreparedLookup> lookup(
+      new PreparedLookup(std::move(tables), std::move(options), std::move(output_keys)));
+  ABSL_RETURN_IF_ERROR(lookup->ReachTables());
+  return lookup;
+}
+
+absl::Status PreparedLookup::ReachTables() {
+  const auto remote = std::ranges::find_if(
+      tables_, [](const TableConfig& config) { return !config.table.store_key().empty(); });
+  if (remote != tables_.end()) {
+    if (!options_.store || !options_.device.is_cpu()) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("table '", remote->name, "' was published to a store; ",
+                       options_.store ? "such tables are pooled on the CPU, so run there"
+                                      : "name it with --store"));
+    }
+    for (const Output& output : outputs_) store_keys_.push_back(output.config->table.store_key());
+  }
+  if (options_.device.is_cpu()) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(const DeviceBackend* backend, DeviceBackend::For(options_.device));
+  ABSL_ASSIGN_OR_RETURN(device_, backend->Prepare(tables_, options_.bad_ids, options_.device));
+  return absl::OkStatus();
 }
 
 PreparedLookup::PreparedLookup(std::vector<TableConfig> tables, LookupOptions options,
                                KeyList output_keys)
     : tables_(std::move(tables)),
-      options_(options),
+      options_(std::move(options)),
       output_keys_(std::move(output_keys)),
       binder_(FeatureOfEachOutput(tables_)) {
   for (const TableConfig& config : tables_) {
@@ -118,7 +140,13 @@ absl::StatusOr<at::Tensor> PreparedLookup::Pool(const KeyedJaggedTensor& input,
     }
     call.weights = Elements<float>(input.weights()).data();
   }
-  return input.has_inverse_indices() ? PoolSharedBags(call) : PoolSamples(call);
+  ABSL_ASSIGN_OR_RETURN(const int64_t batch, CountSamples(call));
+  if (!device_)
+    return input.has_inverse_indices() ? PoolSharedBags(call) : PoolSamples(call, batch);
+  ABSL_ASSIGN_OR_RETURN(DeviceLookup::Result result,
+                        device_->Pool(input, call.binding->positions, batch, weighted));
+  ABSL_RETURN_IF_ERROR(DeferBadIdCheck(result, call));
+  return result.tensors[0];
 }
 
 absl::StatusOr<std::vector<JaggedTensor>> PreparedLookup::Gather(
@@ -126,6 +154,16 @@ absl::StatusOr<std::vector<JaggedTensor>> PreparedLookup::Gather(
   ABSL_ASSIGN_OR_RETURN(Call call, Bind(input));
   std::vector<JaggedTensor> results;
   results.reserve(outputs_.size());
+  if (device_) {
+    ABSL_ASSIGN_OR_RETURN(DeviceLookup::Result result,
+                          device_->Gather(input, call.binding->positions));
+    ABSL_RETURN_IF_ERROR(DeferBadIdCheck(result, call));
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      const JaggedTensor ids = input[call.binding->positions[i]];
+      results.push_back(JaggedTensor::Unchecked(result.tensors[i], ids.lengths(), ids.offsets()));
+    }
+    return results;
+  }
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const JaggedTensor ids = input[call.binding->positions[i]];
     ABSL_ASSIGN_OR_RETURN(at::Tensor rows,
@@ -157,18 +195,26 @@ absl::StatusOr<PreparedLookup::Call> PreparedLookup::Bind(const KeyedJaggedTenso
   return call;
 }
 
-// Each sample has its own bags, which are pooled straight into the result.
-absl::StatusOr<at::Tensor> PreparedLookup::PoolSamples(Call& call) const {
+absl::StatusOr<int64_t> PreparedLookup::CountSamples(const Call& call) const {
+  if (!call.input.variable_stride() || call.input.has_inverse_indices())
+    return call.input.batch_size();
   const int64_t batch = call.features[0].num_bags;
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    if (call.features[i].num_bags == batch) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("feature '", binder_.features()[0], "' has ", batch, " bags but '",
+                     binder_.features()[i], "' has ", call.features[i].num_bags,
+                     "; give inverse indices that map each sample to its bags"));
+  }
+  return batch;
+}
+
+// Each sample has its own bags, which are pooled straight into the result.
+absl::StatusOr<at::Tensor> PreparedLookup::PoolSamples(Call& call, int64_t batch) const {
   ABSL_ASSIGN_OR_RETURN(at::Tensor result, TryNewHostTensor({batch, total_width_}, at::kFloat));
   float* out = MutableElements<float>(result).data();
   for (size_t i = 0; i < outputs_.size(); ++i) {
     FeatureLookup& feature = call.features[i];
-    if (feature.num_bags != batch) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "feature '", binder_.features()[0], "' has ", batch, " bags but '", binder_.features()[i],
-          "' has ", feature.num_bags, "; give inverse indices that map each sample to its bags"));
-    }
     feature.out = out;
     feature.out_stride = total_width_;
     if (batch > 0) out += output_widths_[i];
@@ -212,16 +258,29 @@ absl::Status PreparedLookup::Run(Kernel kernel, const Call& call) const {
   LookupRequest request{
       .features = call.features, .weights = call.weights, .bad_ids = options_.bad_ids};
   VisitIndices(call.input.values(), [&](auto ids) { request.ids = ids.data(); });
-  const std::optional<BadId> bad = kernel(request);
-  return bad ? BadIdError(*bad, call) : absl::OkStatus();
+  std::unique_ptr<const FetchedRows> fetched;
+  if (!store_keys_.empty()) {
+    ABSL_ASSIGN_OR_RETURN(fetched, FetchedRows::Fetch(*options_.store, request, store_keys_));
+  }
+  const std::optional<BadId> bad = kernel(fetched ? fetched->request() : request);
+  return bad ? BadIdError(*bad, call.input, *call.binding) : absl::OkStatus();
 }
 
-absl::Status PreparedLookup::BadIdError(const BadId& bad, const Call& call) const {
+absl::Status PreparedLookup::DeferBadIdCheck(DeviceLookup::Result& result, const Call& call) const {
+  return DeferredChecks::Add([self = shared_from_this(), find = std::move(result.find_bad_id),
+                              input = call.input, binding = call.binding]() -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(const std::optional<BadId> bad, find());
+    return bad ? self->BadIdError(*bad, input, *binding) : absl::OkStatus();
+  });
+}
+
+absl::Status PreparedLookup::BadIdError(const BadId& bad, const KeyedJaggedTensor& input,
+                                        const FeatureBinder::Binding& binding) const {
   const Output& output = outputs_[bad.feature];
   return absl::InvalidArgumentError(absl::StrCat(
       "id ", bad.id, " of feature '", binder_.features()[bad.feature], "' in ",
-      DescribeBag(call.input, call.binding->positions[bad.feature], bad.bag),
-      " is out of range for table '", output.config->name, "', which has ", output.table.rows,
+      DescribeBag(input, binding.positions[bad.feature], bad.bag), " is out of range for table '",
+      output.config->name, "', which has ", output.table.rows,
       " rows; map ids to rows as in training, or set the bad-id policy to skip or row0"));
 }
 

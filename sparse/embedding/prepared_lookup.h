@@ -9,6 +9,7 @@
 #include "ATen/core/Tensor.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "regraft/sparse/embedding/device_lookup.h"
 #include "regraft/sparse/embedding/feature_binder.h"
 #include "regraft/sparse/embedding/table_config.h"
 #include "regraft/sparse/jagged_tensor.h"
@@ -24,7 +25,7 @@ namespace regraft {
 // where they are stored and what device does the work.
 //
 // It has one output for each feature of each table, in that order.
-class PreparedLookup {
+class PreparedLookup : public std::enable_shared_from_this<PreparedLookup> {
  public:
   static absl::StatusOr<std::shared_ptr<const PreparedLookup>> Create(
       std::vector<TableConfig> tables, LookupOptions options);
@@ -57,15 +58,20 @@ class PreparedLookup {
 
   PreparedLookup(std::vector<TableConfig> tables, LookupOptions options, KeyList output_keys);
 
+  absl::Status ReachTables();
+
   // Fills in everything but where the rows go.
   absl::StatusOr<Call> Bind(const KeyedJaggedTensor& input) const;
 
-  absl::StatusOr<at::Tensor> PoolSamples(Call& call) const;
+  absl::StatusOr<int64_t> CountSamples(const Call& call) const;
+  absl::StatusOr<at::Tensor> PoolSamples(Call& call, int64_t batch) const;
   absl::StatusOr<at::Tensor> PoolSharedBags(Call& call) const;
 
   using Kernel = std::optional<BadId> (*)(const LookupRequest&);
   absl::Status Run(Kernel kernel, const Call& call) const;
-  absl::Status BadIdError(const BadId& bad, const Call& call) const;
+  absl::Status DeferBadIdCheck(DeviceLookup::Result& result, const Call& call) const;
+  absl::Status BadIdError(const BadId& bad, const KeyedJaggedTensor& input,
+                          const FeatureBinder::Binding& binding) const;
 
   std::vector<TableConfig> tables_;
   LookupOptions options_;
@@ -74,6 +80,8 @@ class PreparedLookup {
   std::vector<Output> outputs_;
   std::vector<int64_t> output_widths_;
   int64_t total_width_ = 0;
+  std::vector<std::string_view> store_keys_;    // One per output, or none if all tables are local.
+  std::unique_ptr<const DeviceLookup> device_;  // Null on the CPU.
 };
 
 }  // namespace regraft

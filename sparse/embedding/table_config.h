@@ -4,7 +4,9 @@
 #include <string>
 #include <vector>
 
+#include <memory>
 #include "regraft/sparse/embedding/embedding_table.h"
+#include "regraft/sparse/embedding/row_store.h"
 #include "regraft/sparse/kernels/lookup_modes.h"  // IWYU pragma: export
 
 namespace regraft {
@@ -21,6 +23,10 @@ struct TableConfig {
 
 struct LookupOptions {
   BadIdPolicy bad_ids = BadIdPolicy::kError;
+  // Where the tables are copied to and the results are. Features always come from the CPU.
+  at::Device device = at::kCPU;
+  // Holds the rows of those tables that are EmbeddingTable::Remote.
+  std::shared_ptr<RowStore> store;
 };
 
 }  // namespace regraft

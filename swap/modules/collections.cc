@@ -25,7 +25,8 @@ std::vector<metadata::Table> Describe(const std::vector<TableConfig>& configs) {
                       .feature_names = features,
                       .pooling = pooling,
                       .format = table.format(),
-                      .layout = table.layout()});
+                      .layout = table.layout(),
+                      .store_key = table.store_key()});
   }
   return tables;
 }
@@ -38,6 +39,10 @@ void SetWeights(bool pooled, const std::vector<TableConfig>& configs, Module& ad
 
 absl::StatusOr<EmbeddingTable> RebuildRows(const metadata::Table& table, std::string_view name,
                                            const Parts& parts) {
+  if (!table.store_key.empty()) {
+    return EmbeddingTable::Remote(table.store_key, table.num_embeddings, table.embedding_dim,
+                                  table.format, table.layout);
+  }
   if (!IsQuantized(table.format)) {
     ABSL_ASSIGN_OR_RETURN(at::Tensor weight,
                           parts.Weight(name, {table.num_embeddings, table.embedding_dim}));
@@ -78,7 +83,8 @@ absl::StatusOr<Value> ForwardUnpooled(const EmbeddingCollection& module,
 }  // namespace
 
 ModulePtr AsModule(EmbeddingBagCollection module) {
-  metadata::EmbeddingBagCollection description{Describe(module.tables()), module.weighted(), "cpu"};
+  metadata::EmbeddingBagCollection description{Describe(module.tables()), module.weighted(),
+                                               module.options().device.str()};
   const auto adapter = std::make_shared<Adapter<EmbeddingBagCollection>>(
       std::move(description), std::move(module),
       ForwardFeatures<EmbeddingBagCollection, KeyedJaggedTensor>);
@@ -94,7 +100,8 @@ Rebuilt Rebuild(const metadata::EmbeddingBagCollection& description, const Parts
 }
 
 ModulePtr AsModule(EmbeddingCollection module) {
-  metadata::EmbeddingCollection description{Describe(module.tables()), "cpu"};
+  metadata::EmbeddingCollection description{Describe(module.tables()),
+                                            module.options().device.str()};
   const auto adapter = std::make_shared<Adapter<EmbeddingCollection>>(
       std::move(description), std::move(module), ForwardUnpooled);
   SetWeights(/*pooled=*/false, adapter->get().tables(), *adapter);

@@ -381,22 +381,22 @@ TEST(Tables, AreListedFromTheRoot) {
 }
 
 TEST(Tables, AreDescribedAsIfConverted) {
-  const auto format_of = [](const std::string& name) {
-    return name.starts_with("int2") ? std::nullopt : std::optional(RowFormat::kInt4);
-  };
+  std::map<std::string, TableChange> changes;
   std::vector<TableConfig> converted = TablesOfEveryEncoding();
   for (TableConfig& config : converted) {
-    if (format_of(config.name)) config.table = Must(config.table.ConvertTo(RowFormat::kInt4));
+    if (config.name.starts_with("int2")) continue;
+    config.table = Must(config.table.ConvertTo(RowFormat::kInt4));
+    changes[config.name] = {config.table.format(), config.table.layout()};
   }
   const auto expect_same = [&](const ModulePtr& before, const ModulePtr& after) {
-    EXPECT_THAT(Must(MetadataWithFormats(*before, format_of)),
+    EXPECT_THAT(Must(ChangedMetadata(*before, changes)),
                 TensorEq(Must(SparseSerializers().Serialize(*after)).metadata));
   };
   expect_same(AsModule(Must(EmbeddingBagCollection::Create(TablesOfEveryEncoding()))),
               AsModule(Must(EmbeddingBagCollection::Create(converted))));
   expect_same(AsModule(Must(EmbeddingCollection::Create(TablesOfEveryEncoding()))),
               AsModule(Must(EmbeddingCollection::Create(converted))));
-  EXPECT_THAT(MetadataWithFormats(*AsModule(Remapper()), format_of), Refuses("two lookups"));
+  EXPECT_THAT(ChangedMetadata(*AsModule(Remapper()), changes), Refuses("two lookups"));
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/serialization/metadata/capnp_metadata.h"
 #include "regraft/serialization/metadata/torchrec_json.h"
 #include "regraft/swap/modules/adapter.h"
@@ -43,15 +44,16 @@ absl::StatusOr<metadata::Module> Decode(const at::Tensor& metadata) {
 }
 
 template <typename Kind>
-absl::Status CheckDevice(const Kind& description, std::optional<at::Device> device) {
-  std::string name = device ? device->str() : "";
+absl::StatusOr<at::Device> RecordedDevice(const Kind& description, at::Device fallback) {
   if constexpr (requires { description.device; }) {
-    // Tables that were exported on meta get their data, and so their device, from the stand-in.
-    if (!device && description.device != "meta") name = description.device;
+    // Tables that were exported on meta get their data from the stand-in, and say nothing of a
+    // device.
+    if (!description.device.empty() && description.device != "meta") {
+      return CatchExceptions(
+          [&]() -> absl::StatusOr<at::Device> { return at::Device(description.device); });
+    }
   }
-  if (name.empty() || name == "cpu" || name.starts_with("cpu:")) return absl::OkStatus();
-  return absl::UnimplementedError(
-      absl::StrCat("there is no back end for the device ", name, "; ask for the CPU"));
+  return fallback;
 }
 
 class SparseSerializer final : public Serializer {
@@ -82,8 +84,10 @@ class SparseSerializer final : public Serializer {
     }
     if (!description) return nullptr;
     const auto rebuild = [&](const auto& kind) -> Rebuilt {
-      ABSL_RETURN_IF_ERROR(CheckDevice(kind, device));
-      return Rebuild(kind, Parts{stand_in, options_});
+      Parts parts{stand_in, options_};
+      ABSL_ASSIGN_OR_RETURN(parts.options.device,
+                            device ? *device : RecordedDevice(kind, options_.device));
+      return Rebuild(kind, parts);
     };
     return std::visit(rebuild, *description);
   }

@@ -23,18 +23,19 @@ std::vector<TableRef> ListTables(const Module& root) {
   return tables;
 }
 
-absl::StatusOr<at::Tensor> MetadataWithFormats(
-    const Module& lookup,
-    absl::FunctionRef<std::optional<RowFormat>(const std::string& table_name)> format_of) {
+absl::StatusOr<at::Tensor> ChangedMetadata(const Module& lookup,
+                                           const std::map<std::string, TableChange>& changes) {
   if (!Unwrap<EmbeddingBagCollection>(&lookup) && !Unwrap<EmbeddingCollection>(&lookup)) {
     return absl::InvalidArgumentError(
         absl::StrCat("this '", lookup.type_name(), "' is not one of Regraft's two lookups"));
   }
   metadata::Module description = dynamic_cast<const DescribedModule&>(lookup).description();
   for (metadata::Table& table : *metadata::TablesOf(description)) {
-    const RowFormat format = format_of(table.name).value_or(table.format);
-    if (format != table.format) table.layout = RowLayout::kFused;
-    table.format = format;
+    const auto change = changes.find(table.name);
+    if (change == changes.end()) continue;
+    table.format = change->second.format;
+    table.layout = change->second.layout;
+    table.store_key = change->second.store_key;
   }
   return MetadataFromBytes(WriteCapnpMetadata(description));
 }

@@ -1,12 +1,11 @@
 #ifndef REGRAFT_SWAP_MODULES_TABLES_H_
 #define REGRAFT_SWAP_MODULES_TABLES_H_
 
-#include <optional>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "ATen/core/Tensor.h"
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "regraft/graph/runtime/module.h"
 #include "regraft/sparse/embedding/table_config.h"
@@ -24,12 +23,16 @@ struct TableRef {
 // Module::ForEach visits those, and then as each lists its own.
 std::vector<TableRef> ListTables(const Module& root);
 
-// The Cap'n Proto metadata that `lookup`, one of those two, would have after
-// EmbeddingTable::ConvertTo(format_of(name)) on each table that is given a format. As there, a
-// table that is in its format already keeps its layout, and any other becomes fused.
-absl::StatusOr<at::Tensor> MetadataWithFormats(
-    const Module& lookup,
-    absl::FunctionRef<std::optional<RowFormat>(const std::string& table_name)> format_of);
+// How a table is to be kept instead.
+struct TableChange {
+  RowFormat format;
+  RowLayout layout;
+  std::string store_key;  // Empty for a table that has a weight.
+};
+
+// The Cap'n Proto metadata that `lookup`, one of those two, has after `changes`, by table name.
+absl::StatusOr<at::Tensor> ChangedMetadata(const Module& lookup,
+                                           const std::map<std::string, TableChange>& changes);
 
 }  // namespace regraft
 
