@@ -103,6 +103,11 @@ void InsertModuleCall(ir::Graph& graph, const ir::ModuleCall& module, const Bind
   std::vector<ir::Value*> traced = binding.columns.empty() ? binding.results : binding.columns;
   CallWriter writer(graph, module, FirstProducer(traced));
   ir::Value* result = writer.Call(binding.operands);
+  for (const ir::Value* value : traced) {
+    if (!value) continue;
+    const ir::LoweringInfo& info = value->producer().lowering_info();
+    result->producer().lowering_info().insert(info.begin(), info.end());
+  }
 
   std::vector<ir::Value*> native;
   ir::Value* joined = binding.columns.empty() ? nullptr : Joined(binding.columns);

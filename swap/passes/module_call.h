@@ -33,7 +33,8 @@ struct Binding {
 
 // The one rule of swapping: inserts the call of `module` before the first value that it replaces,
 // and points those values' users, or those that `select` picks, at it. The operands must be defined
-// by then. What is now dead is left for EliminateDeadCode.
+// by then. What is now dead is left for EliminateDeadCode. The call inherits the lowering info of
+// the nodes that made those values.
 void InsertModuleCall(
     ir::Graph& graph, const ir::ModuleCall& module, const Binding& binding,
     absl::FunctionRef<bool(const ir::Node&)> select = [](const ir::Node&) { return true; });

@@ -1,0 +1,17 @@
+#ifndef REGRAFT_SWAP_LOWERING_OPERATOR_FLOWS_H_
+#define REGRAFT_SWAP_LOWERING_OPERATOR_FLOWS_H_
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "regraft/graph/ir/graph.h"
+#include "regraft/swap/lowering/flow_state.h"
+
+namespace regraft::swap {
+
+// The flow of each result of an operator's call. An error completes the sentence "the operator...".
+absl::StatusOr<std::vector<Flow>> OperatorFlows(const ir::Node& node, const FlowState& state);
+
+}  // namespace regraft::swap
+
+#endif  // REGRAFT_SWAP_LOWERING_OPERATOR_FLOWS_H_
