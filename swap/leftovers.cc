@@ -11,8 +11,15 @@
 namespace regraft::swap {
 namespace {
 
+// TorchRec's, or the one that `regraft.export` traces in place of the modules that have none.
+bool IsAnyPlaceholder(const ir::Node& node) {
+  return IsPlaceholder(node) ||
+         (node.kind() == ir::NodeKind::kCall && node.target().starts_with("regraft.placeholder"));
+}
+
 bool HoldsPlaceholder(const ir::Node* node) {
-  return IsPlaceholder(*node) || std::ranges::any_of(node->Subgraphs(), [](const ir::Graph* inner) {
+  return IsAnyPlaceholder(*node) ||
+         std::ranges::any_of(node->Subgraphs(), [](const ir::Graph* inner) {
            return std::ranges::any_of(inner->Nodes(), HoldsPlaceholder);
          });
 }
@@ -37,7 +44,7 @@ absl::Status CheckNoPlaceholders(const Program& program,
   std::string why = "it has not been swapped";
   if (!HasMetadata(*program.root)) {
     why = "the export has no ir_metadata, as happens with strict=True; export with strict=False";
-  } else if (!IsPlaceholder(node)) {
+  } else if (!IsAnyPlaceholder(node)) {
     why = absl::StrCat("it is inside ", node.target(), "; call the sparse module outside that");
   } else if (const auto refusal = refusals.find(path); refusal != refusals.end()) {
     why = refusal->second;

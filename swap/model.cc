@@ -3,14 +3,19 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/serialization/files/mapped_file.h"
 #include "regraft/serialization/model_file/reader.h"
 #include "regraft/serialization/pt2/reader.h"
+#include "regraft/sparse/embedding/deferred_checks.h"
+#include "regraft/sparse/embedding/device_lookup.h"
 #include "regraft/swap/file/load.h"
 #include "regraft/swap/file/save.h"
+#include "regraft/swap/lowering/padded_module.h"
 #include "regraft/swap/modules/sparse_modules.h"
 #include "regraft/swap/weights.h"
 
@@ -28,6 +33,10 @@ absl::StatusOr<SerializerRegistry> AllSerializers(const Serializers& own,
   return registry;
 }
 
+LookupOptions LookupOptionsOf(const LoadOptions& options) {
+  return {options.bad_ids, options.device, options.store};
+}
+
 absl::StatusOr<Regrafted> LoadExport(const std::string& path, const Serializer& serializer,
                                      const LoadOptions& options) {
   ABSL_ASSIGN_OR_RETURN(ExportedProgram exported, ReadPt2(path));
@@ -39,7 +48,7 @@ absl::StatusOr<Regrafted> LoadExport(const std::string& path, const Serializer& 
     ABSL_RETURN_IF_ERROR(swap::MakeResident(exported.weights));
   }
   return Regraft(std::move(exported), serializer,
-                 {options.replacements, {.bad_ids = options.bad_ids}, options.disabled_passes});
+                 {options.replacements, LookupOptionsOf(options), options.disabled_passes});
 }
 
 absl::Status RefuseExportOptions(const LoadOptions& options) {
@@ -49,26 +58,46 @@ absl::Status RefuseExportOptions(const LoadOptions& options) {
   };
   if (!options.weights_path.empty()) return refuse("holds all its weights, and takes no others");
   if (!options.replacements.empty()) return refuse("is swapped already, and takes no replacements");
-  if (!options.disabled_passes.empty()) return refuse("runs no passes, so none can be disabled");
+  for (const std::string& pass : options.disabled_passes) {
+    if (absl::c_linear_search(kPlanningPasses, pass)) continue;
+    return refuse(
+        absl::StrCat("runs no pass '", pass, "', only ", absl::StrJoin(kPlanningPasses, ", ")));
+  }
   return absl::OkStatus();
 }
 
 absl::StatusOr<Regrafted> LoadEitherKind(const std::string& path, const LoadOptions& options) {
   ABSL_ASSIGN_OR_RETURN(const SerializerRegistry serializer,
-                        AllSerializers(options.serializers, {.bad_ids = options.bad_ids}));
+                        AllSerializers(options.serializers, LookupOptionsOf(options)));
   ABSL_ASSIGN_OR_RETURN(const SharedBytes file, MapFile(path));
   if (!model_file::HasMagic(file.bytes)) return LoadExport(path, serializer, options);
   ABSL_RETURN_IF_ERROR(RefuseExportOptions(options));
-  return swap::LoadModelFile(file, serializer, options.tables == TableStorage::kResident);
+  return swap::LoadModelFile(file, serializer, options.tables == TableStorage::kResident,
+                             {options.disabled_passes, options.device});
 }
 
 }  // namespace
 
 absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& options) {
+  if (!options.device.is_cpu()) {
+    ABSL_RETURN_IF_ERROR(DeviceBackend::For(options.device).status());
+  }
   ABSL_ASSIGN_OR_RETURN(Regrafted regrafted,
                         CatchExceptions([&] { return LoadEitherKind(path, options); }),
                         _.SetPrepend() << path << ": ");
-  return Model(std::move(regrafted));
+  Model model(std::move(regrafted));
+  if (options.pad) {
+    ABSL_ASSIGN_OR_RETURN(model.entry_, PadBatches(model.regrafted_->module, *options.pad),
+                          _.SetPrepend() << path << ": ");
+  }
+  return model;
+}
+
+absl::StatusOr<Value> Model::Run(const Arguments& arguments) const {
+  DeferredChecks checks;
+  absl::StatusOr<Value> result = entry_->Call(arguments);
+  ABSL_RETURN_IF_ERROR(checks.Run());
+  return result;
 }
 
 absl::StatusOr<SaveReport> Model::Save(const std::string& path, const SaveOptions& options) const {
@@ -81,6 +110,7 @@ absl::StatusOr<SaveReport> Model::Save(const std::string& path, const SaveOption
 }
 
 Model::Model(Regrafted regrafted)
-    : regrafted_(std::make_shared<const Regrafted>(std::move(regrafted))) {}
+    : regrafted_(std::make_shared<const Regrafted>(std::move(regrafted))),
+      entry_(regrafted_->module) {}
 
 }  // namespace regraft

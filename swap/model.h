@@ -6,12 +6,14 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "absl/status/statusor.h"
 #include "regraft/graph/runtime/graph_module.h"
 #include "regraft/graph/runtime/module.h"
 #include "regraft/graph/runtime/value.h"
 #include "regraft/sparse/keyed_jagged_tensor.h"
 #include "regraft/sparse/keyed_tensor.h"
+#include "regraft/swap/lowering/pad_options.h"
 #include "regraft/swap/regraft.h"
 #include "regraft/swap/save_options.h"
 
@@ -23,7 +25,7 @@ enum class TableStorage {
 };
 
 // A `.regraft` file is swapped already and holds all its weights, so with one of those
-// `weights_path`, `replacements` and `disabled_passes` are errors.
+// `weights_path`, `replacements` and disabling any but kPlanningPasses are errors.
 struct LoadOptions {
   // A safetensors file of weights by name, for those that were exported on meta. It overrides any
   // others that it names.
@@ -35,13 +37,19 @@ struct LoadOptions {
   std::vector<std::string> disabled_passes;
   // They rebuild modules of your own from their metadata, and win over the built-in ones.
   Serializers serializers;
+  // If set, every request is padded to fixed shapes. `PadOptions()` lets an export with a fixed
+  // batch answer any smaller one. Loading fails unless samples are seen to be independent.
+  std::optional<PadOptions> pad;
+  // Where the model runs. Arguments and results are on the CPU regardless.
+  at::Device device = at::kCPU;
+  // Holds the tables that were published when the file was saved.
+  std::shared_ptr<RowStore> store;
 };
 
 // A recommender, ready to score. Immutable and thread-safe; copies share everything.
 //
 //   absl::StatusOr<Model> model = Model::Load("dlrm.pt2");
-//   absl::StatusOr<Value> scores = model->Run({{"dense_features", dense}, {"sparse_features",
-//   ids}});
+//   absl::StatusOr<Value> scores = model->Run({{"dense", dense}, {"sparse", ids}});
 class Model {
  public:
   // Loads what `torch.export.save` or Save wrote, whatever its name. With mapped tables, nothing
@@ -53,7 +61,7 @@ class Model {
 
   // Takes `forward`'s arguments and gives its result. Features are found by name, in any order, and
   // the arguments are never written to. Uses libtorch's intra-op threads.
-  absl::StatusOr<Value> Run(const Arguments& arguments) const { return module().Call(arguments); }
+  absl::StatusOr<Value> Run(const Arguments& arguments) const;
 
   // Writes a `.regraft` file, in little memory however large the tables are. It appears whole or
   // not at all, and may replace the file that this model was loaded from. The model does not
@@ -62,9 +70,11 @@ class Model {
 
   const GraphModule& module() const { return *regrafted_->module; }
   const RegraftReport& report() const { return regrafted_->report; }
+  const std::vector<StoredRequest>& stored_requests() const { return regrafted_->stored_requests; }
 
  private:
   std::shared_ptr<const Regrafted> regrafted_;
+  std::shared_ptr<const Module> entry_;  // module(), or what pads requests for it.
 };
 
 }  // namespace regraft

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "regraft/graph/ir/verifier.h"
@@ -20,6 +21,7 @@
 #include "regraft/graph/runtime/dispatcher_operators.h"
 #include "regraft/serialization/module_walks.h"
 #include "regraft/swap/leftovers.h"
+#include "regraft/swap/lowering/mark_placeholders.h"
 #include "regraft/swap/passes/converter_pairs.h"
 #include "regraft/swap/passes/raise_lookups.h"
 #include "regraft/swap/passes/swap_modules.h"
@@ -48,7 +50,7 @@ absl::StatusOr<ModulePtr> RebuildModules(const ExportedProgram& exported,
       root->SetChild(path, std::move(module));
     }
   }
-  return DeserializeModules(std::move(root), serializer, at::kCPU);
+  return DeserializeModules(std::move(root), serializer, options.lookup.device);
 }
 
 // The passes, in order. They refer to all four arguments.
@@ -85,6 +87,7 @@ std::vector<ir::Pass> Pipeline(const ExportedProgram& exported, const RegraftOpt
       {"cancel-split-cat", with_effects(ir::CancelSplitAndCat)},
       {"remove-dead-code", [=](ir::Graph& graph) { return ir::EliminateDeadCode(graph, effects); }},
       {"copy-before-writing", copy_before_writing},
+      {"mark-placeholders", swap::MarkPlaceholders},
   };
 }
 
@@ -104,8 +107,9 @@ absl::StatusOr<Regrafted> RegraftOrThrow(ExportedProgram exported, const Seriali
     }
   });
   Program program{std::move(exported.graph), std::move(exported.interface), std::move(root)};
-  ABSL_ASSIGN_OR_RETURN(report.passes, ir::RunPasses(Pipeline(exported, options, program, log),
-                                                     program.graph, options.disabled_passes));
+  ABSL_ASSIGN_OR_RETURN(report.passes,
+                        ir::RunPasses(Pipeline(exported, options, program, log), program.graph,
+                                      options.disabled_passes, kPlanningPasses));
   for (const auto& [path, why] : log.refusals) {
     if (options.replacements.contains(path)) {
       return absl::FailedPreconditionError(
@@ -115,9 +119,13 @@ absl::StatusOr<Regrafted> RegraftOrThrow(ExportedProgram exported, const Seriali
   ABSL_RETURN_IF_ERROR(swap::CheckNoPlaceholders(program, log.refusals));
   ABSL_RETURN_IF_ERROR(swap::CheckWeights(program, exported.pickled));
   report.not_swapped = std::move(log.refusals);
-  report.warnings = std::move(log.warnings);
-  ABSL_ASSIGN_OR_RETURN(auto module, GraphModule::Create(std::move(program), SparseExtensions()));
-  return Regrafted{std::move(module), std::move(report)};
+  for (const std::string& warning : log.warnings) {
+    if (!absl::c_linear_search(report.warnings, warning)) report.warnings.push_back(warning);
+  }
+  ABSL_ASSIGN_OR_RETURN(auto module,
+                        GraphModule::Create(std::move(program), SparseExtensions(),
+                                            {options.disabled_passes, options.lookup.device}));
+  return Regrafted{std::move(module), std::move(report), std::move(exported.stored_requests)};
 }
 
 }  // namespace

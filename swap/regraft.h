@@ -23,7 +23,7 @@ struct RegraftOptions {
   // Modules to run in place of those at these paths, whose call signatures the export preserved.
   std::map<std::string, ModuleFactory> replacements;
   // For the lookups that are raised from a plain trace. Rebuilt ones get theirs from the
-  // serializer.
+  // serializer, except for the device, on which the whole model runs.
   LookupOptions lookup;
   std::vector<std::string> disabled_passes;
 };
@@ -34,11 +34,13 @@ struct RegraftReport {
   std::vector<std::string> passes;                 // Those that changed the graph.
   std::map<std::string, std::string> not_swapped;  // For a module's path, why it runs as traced.
   std::vector<std::string> warnings;
+  bool requantized = false;  // Whether saving has changed a table's format since the export.
 };
 
 struct Regrafted {
   std::shared_ptr<const GraphModule> module;
   RegraftReport report;
+  std::vector<StoredRequest> stored_requests;
 };
 
 // Rebuilds the export's modules with `serializer`, unlifts the graph, swaps the modules in for

@@ -10,10 +10,12 @@
 #include <string_view>
 #include <vector>
 
+#include <set>
 #include "regraft/sparse/kernels/row_format.h"  // IWYU pragma: export
 
 namespace regraft {
 
+class RowStore;
 class Serializer;
 
 // Serializers for modules of your own, by Module::type_name().
@@ -25,12 +27,23 @@ struct SaveProgress {
   uint64_t bytes_total = 0;
 };
 
+// Which tables go to a store, and not into the file. Their keys there are made from the whole
+// model, so one version never touches another's rows, and publishing one again writes the same.
+struct PublishOptions {
+  std::shared_ptr<RowStore> store;  // Null publishes nothing.
+  // Those so named, as in `quantize_tables`, and those of at least this size in their new format.
+  // With neither, every table that can be.
+  std::set<std::string> tables;
+  std::optional<uint64_t> min_bytes;
+};
+
 struct SaveOptions {
   // The format for every table that can be converted. The report says which could not.
   std::optional<RowFormat> quantize;
   // Formats for single tables, which win over that. A key is a table's name, or its lookup's path,
   // a dot and its name. One that names no table that can be converted is an error.
   std::map<std::string, RowFormat> quantize_tables;
+  PublishOptions publish;
   Serializers serializers;
   // Called on the saving thread, every few megabytes.
   std::function<void(const SaveProgress&)> progress;
@@ -50,9 +63,10 @@ struct SaveReport {
     uint64_t bytes_before = 0;
     uint64_t bytes_after = 0;
     QuantizingError error;
+    bool published = false;  // Its format may then be unchanged.
   };
 
-  // Of all the weights that were saved, counting shared ones once.
+  // Of all the weights, counting shared ones once. The second leaves out what was published.
   uint64_t bytes_before = 0;
   uint64_t bytes_after = 0;
   uint64_t file_bytes = 0;

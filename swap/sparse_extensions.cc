@@ -25,6 +25,8 @@ absl::Status Expected(std::string_view wanted, const Value& given) {
   return absl::InvalidArgumentError(absl::StrCat("expected ", wanted, ", got ", given.Describe()));
 }
 
+at::Tensor OnHost(const at::Tensor& tensor) { return tensor.is_cpu() ? tensor : tensor.cpu(); }
+
 // Which of its fields a jagged spec has as leaves.
 class JaggedContainer : public Container {
  public:
@@ -53,6 +55,7 @@ class JaggedContainer : public Container {
       if (!present_[i]) continue;
       if (!leaves[0].As<at::Tensor>()) return Expected("a tensor", leaves[0]);
       fields[i] = *leaves[0].As<at::Tensor>();
+      if (i != static_cast<size_t>(kValues)) fields[i] = OnHost(fields[i]);
       leaves.remove_prefix(1);
     }
     return std::make_from_tuple<Fields>(std::move(fields));
@@ -105,7 +108,8 @@ class KeyedJaggedTensorContainer final : public JaggedContainer {
   absl::StatusOr<Value> Unflatten(absl::Span<const Value> leaves) const override {
     using Kjt = KeyedJaggedTensor;
     ABSL_ASSIGN_OR_RETURN(const Fields fields, Read(leaves));
-    const auto& [values, weights, lengths, offsets, strides, inverse_indices] = fields;
+    const auto& [anywhere, weights, lengths, offsets, strides, inverse_indices] = fields;
+    const at::Tensor values = OnHost(anywhere);
     if (!Has(kStrides)) {
       return Has(kLengths) ? Kjt::FromLengths(keys_, values, lengths, weights)
                            : Kjt::FromOffsets(keys_, values, offsets, weights);

@@ -70,7 +70,7 @@ TEST(DownstreamTest, ASerializerOfItsOwnPutsItsModuleInPlace) {
   serializers.Register(python_class, std::make_shared<ScaleSerializer>(calls));
 
   const Regrafted result = Regraft(ReadPt2(fixture.Path()).value(), serializers).value();
-  fixture.ExpectAnswers(*result.module, result.module->program());
+  fixture.ExpectAnswers(Model(result));
   EXPECT_EQ(calls, ReadLines(fixture.Path("requests.jsonl")).size());
   EXPECT_EQ(result.module->Find("scale")->type_name(), "Scale");
   EXPECT_EQ(result.module->Find("bags")->type_name(), "EmbeddingBagCollection");
@@ -82,13 +82,28 @@ TEST(DownstreamTest, ReplacesAPreservedModuleByPathAndNoOther) {
   int calls = 0;
   const ModuleFactory make = [&](const Module& old) { return std::make_shared<Scale>(old, calls); };
   const Model model = Model::Load(fixture.Path(), {.replacements = {{"scale", make}}}).value();
-  fixture.ExpectAnswers(model.module(), model.module().program());
+  fixture.ExpectAnswers(model);
   EXPECT_GT(calls, 0);
 
   EXPECT_THAT(Model::Load(fixture.Path(), {.replacements = {{"tower.0", make}}}),
               Refuses("cannot replace module 'tower.0': its call signature was not preserved"));
   EXPECT_THAT(Model::Load(fixture.Path(), {.replacements = {{"towel", make}}}),
               Refuses("no module 'towel'"));
+}
+
+TEST(DownstreamTest, ItsModuleIsSavedAndLoadedByItsSerializer) {
+  const Export fixture("preserved_tower_ir");
+  int calls = 0;
+  const ModuleFactory make = [&](const Module& old) { return std::make_shared<Scale>(old, calls); };
+  const Model model = fixture.Load({.replacements = {{"scale", make}}}).value();
+  const Serializers own = {{"Scale", std::make_shared<ScaleSerializer>(calls)}};
+  const std::string path = testing::TempDir() + "own.regraft";
+
+  EXPECT_THAT(model.Save(path), Refuses("give one in SaveOptions::serializers"));
+  ABSL_ASSERT_OK(model.Save(path, {.serializers = own}));
+  EXPECT_THAT(Model::Load(path), Refuses("give one in LoadOptions::serializers"));
+  fixture.ExpectAnswers(Model::Load(path, {.serializers = own}).value());
+  EXPECT_GT(calls, 0);
 }
 
 TEST(DownstreamTest, BindsARequestByNameWhateverItsForm) {
@@ -101,7 +116,9 @@ TEST(DownstreamTest, BindsARequestByNameWhateverItsForm) {
   ExpectNear(*ToJson(scores), ReadLines("examples/dlrm/expected.jsonl")[0], 1e-5);
 
   EXPECT_THAT(model.Run({{"dense_features", *ids}, {"sparse_features", *ids}}),
-              Refuses("'dense_features': expected a CPU tensor of 2 dimensions"));
+              Refuses("'dense_features': expected a tensor of 2 dimensions"));
+  EXPECT_THAT(model.Run({{"dense_features", dense.to(at::kMeta)}, {"sparse_features", *ids}}),
+              Refuses("on meta; give a CPU tensor"));
   EXPECT_THAT(model.Run({{"dense_features", at::ones({2, 2})}, {"sparse_features", *ids}}),
               Refuses("disagree"));
 }

@@ -63,10 +63,11 @@ Export::Export(std::string_view name) : folder_(absl::StrCat(kData, "/", name)) 
     native_types.emplace_back(type);
 }
 
-std::vector<std::string> Export::AllNames() {
+std::vector<std::string> Export::LoadableNames() {
   std::vector<std::string> names;
   for (const auto& entry : std::filesystem::directory_iterator(kData)) {
-    names.push_back(entry.path().filename());
+    const std::string name = entry.path().filename();
+    if (!Export(name).refusal) names.push_back(name);
   }
   std::ranges::sort(names);
   return names;
@@ -74,12 +75,13 @@ std::vector<std::string> Export::AllNames() {
 
 std::string Export::Path(std::string_view file) const { return absl::StrCat(folder_, "/", file); }
 
-std::string Export::WeightsPath() const {
-  const std::string path = Path("tables.safetensors");
-  return std::filesystem::exists(path) ? path : "";
+absl::StatusOr<Model> Export::Load(LoadOptions options) const {
+  const std::string weights = Path("tables.safetensors");
+  if (std::filesystem::exists(weights)) options.weights_path = weights;
+  return Model::Load(Path(), options);
 }
 
-void Export::ExpectAnswers(const Module& module, const Program& program, std::string_view requests,
+void Export::ExpectAnswers(const Model& model, std::string_view requests,
                            std::string_view expected) const {
   const std::vector<std::string> questions = ReadLines(Path(requests));
   const std::vector<std::string> answers = ReadLines(Path(expected));
@@ -87,7 +89,7 @@ void Export::ExpectAnswers(const Module& module, const Program& program, std::st
   ASSERT_EQ(questions.size(), answers.size());
   for (size_t i = 0; i < questions.size(); ++i) {
     SCOPED_TRACE(absl::StrCat(Path(requests), ", line ", i + 1));
-    const absl::StatusOr<std::string> answer = Answer(module, program, questions[i]);
+    const absl::StatusOr<std::string> answer = Answer(model, questions[i]);
     ASSERT_TRUE(answer.ok()) << answer.status();
     ExpectNear(*answer, answers[i], tolerance);
   }
@@ -100,10 +102,10 @@ std::vector<std::string> ReadLines(const std::string& path) {
   return lines;
 }
 
-absl::StatusOr<std::string> Answer(const Module& module, const Program& program,
-                                   std::string_view request) {
-  ABSL_ASSIGN_OR_RETURN(const Arguments arguments, RequestParser(program).Parse(request));
-  ABSL_ASSIGN_OR_RETURN(const Value answer, module.Call(arguments));
+absl::StatusOr<std::string> Answer(const Model& model, std::string_view request) {
+  ABSL_ASSIGN_OR_RETURN(const Arguments arguments,
+                        RequestParser(model.module().program()).Parse(request));
+  ABSL_ASSIGN_OR_RETURN(const Value answer, model.Run(arguments));
   return ToJson(answer);
 }
 

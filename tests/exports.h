@@ -8,8 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "regraft/graph/runtime/module.h"
-#include "regraft/graph/runtime/program.h"
+#include "regraft/swap/model.h"
 
 namespace regraft {
 
@@ -18,16 +17,15 @@ class Export {
  public:
   explicit Export(std::string_view name);
 
-  static std::vector<std::string> AllNames();
+  static std::vector<std::string> LoadableNames();
 
   std::string Path(std::string_view file = "model.pt2") const;
 
-  // The path of the tables of an export on meta, and otherwise empty.
-  std::string WeightsPath() const;
+  // With the tables of an export on meta.
+  absl::StatusOr<Model> Load(LoadOptions options = {}) const;
 
-  // Checks that `module`, which is called as `program` is, gives the eager model's answers.
-  void ExpectAnswers(const Module& module, const Program& program,
-                     std::string_view requests = "requests.jsonl",
+  // Checks that `model` gives the eager model's answers.
+  void ExpectAnswers(const Model& model, std::string_view requests = "requests.jsonl",
                      std::string_view expected = "expected.jsonl") const;
 
   // From about.json.
@@ -43,9 +41,8 @@ class Export {
 
 std::vector<std::string> ReadLines(const std::string& path);
 
-// `module`'s JSON answer to a JSON request.
-absl::StatusOr<std::string> Answer(const Module& module, const Program& program,
-                                   std::string_view request);
+// `model`'s JSON answer to a JSON request.
+absl::StatusOr<std::string> Answer(const Model& model, std::string_view request);
 
 // Checks that two JSON texts are equal, but for floats off by `tolerance * (1 + abs(expected))`.
 void ExpectNear(std::string_view actual, std::string_view expected, double tolerance);

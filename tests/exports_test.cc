@@ -17,17 +17,20 @@ using ::testing::HasSubstr;
 using ::testing::IsSupersetOf;
 
 // The passes that only make a model faster.
-constexpr const char* kOptimisations[] = {"remove-no-ops",           "raise-embedding-bags",
-                                          "raise-quantized-lookups", "remove-flatten-pairs",
-                                          "cancel-converter-pairs",  "cancel-split-cat"};
+constexpr const char* kOptimisations[] = {"remove-no-ops",
+                                          "raise-embedding-bags",
+                                          "raise-quantized-lookups",
+                                          "remove-flatten-pairs",
+                                          "cancel-converter-pairs",
+                                          "cancel-split-cat",
+                                          "fold-constants",
+                                          "fuse-linear",
+                                          "chain-layers",
+                                          "fuse-pairwise-dots",
+                                          "read-joins-in-place"};
 
-Model Load(const Export& fixture, LoadOptions options = {}) {
-  options.weights_path = fixture.WeightsPath();
-  return Model::Load(fixture.Path(), options).value();
-}
-
-void ExpectAnswers(const Export& fixture, const Model& model) {
-  fixture.ExpectAnswers(model.module(), model.module().program());
+Model Load(const Export& fixture, const LoadOptions& options = {}) {
+  return fixture.Load(options).value();
 }
 
 std::vector<const ir::Node*> ModuleCalls(const Model& model) {
@@ -56,12 +59,6 @@ int64_t CountNativeTables(const Model& model) {
   return tables;
 }
 
-std::vector<std::string> LoadableNames() {
-  std::vector<std::string> names = Export::AllNames();
-  std::erase_if(names, [](const std::string& name) { return Export(name).refusal.has_value(); });
-  return names;
-}
-
 class EachExportTest : public testing::TestWithParam<std::string> {
  protected:
   const Export fixture_{GetParam()};
@@ -69,28 +66,26 @@ class EachExportTest : public testing::TestWithParam<std::string> {
 
 TEST_P(EachExportTest, GivesTheEagerAnswersOnNativeModules) {
   const Model model = Load(fixture_);
-  ExpectAnswers(fixture_, model);
+  fixture_.ExpectAnswers(model);
   EXPECT_THAT(CalledTypes(model), IsSupersetOf(fixture_.native_types));
   EXPECT_GE(CountNativeTables(model), fixture_.native_tables);
   EXPECT_EQ(model.module().program().interface.fixed_batch, fixture_.fixed_batch);
 }
 
 TEST_P(EachExportTest, GivesThemWithResidentTables) {
-  ExpectAnswers(fixture_, Load(fixture_, {.tables = TableStorage::kResident}));
+  fixture_.ExpectAnswers(Load(fixture_, {.tables = TableStorage::kResident}));
 }
 
 TEST_P(EachExportTest, GivesThemWithAnyOneOptimisationDisabled) {
   for (const char* pass : kOptimisations) {
     SCOPED_TRACE(pass);
-    ExpectAnswers(fixture_, Load(fixture_, {.disabled_passes = {pass}}));
+    fixture_.ExpectAnswers(Load(fixture_, {.disabled_passes = {pass}}));
   }
 }
 
 TEST_P(EachExportTest, RefusesWhatTheExportRulesOut) {
   const Model model = Load(fixture_);
-  const auto answer = [&](const std::string& request) {
-    return Answer(model.module(), model.module().program(), request);
-  };
+  const auto answer = [&](const std::string& request) { return Answer(model, request); };
   EXPECT_THAT(answer("{}"), Refuses("is missing"));
   for (const std::string& bad : ReadLines(fixture_.Path("bad.jsonl")))
     EXPECT_FALSE(answer(bad).ok());
@@ -100,7 +95,7 @@ TEST_P(EachExportTest, RefusesWhatTheExportRulesOut) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, EachExportTest, testing::ValuesIn(LoadableNames()),
+INSTANTIATE_TEST_SUITE_P(, EachExportTest, testing::ValuesIn(Export::LoadableNames()),
                          [](const auto& test) { return test.param; });
 
 TEST(ExportsTest, RefusesThoseThatCannotRun) {
@@ -129,10 +124,19 @@ TEST(ExportsTest, HandsLookupsStraightToTheRegroup) {
               ElementsAre(calls[0]->output(), calls[1]->output()));
 }
 
+TEST(ExportsTest, PlansEveryFormOfAModelAlike) {
+  const size_t steps = Load(Export("dlrm_ir")).module().step_count();
+  EXPECT_LE(steps, 10);
+  for (const char* name : {"dlrm_ir_decomp", "dlrm_plain", "dlrm_plain_decomp"}) {
+    EXPECT_EQ(Load(Export(name)).module().step_count(), steps) << name;
+  }
+}
+
 TEST(ExportsTest, RaisesAPlainTraceToTheEncapsulatedGraph) {
   const Model plain = Load(Export("dlrm_plain"));
   EXPECT_THAT(CalledTypes(plain), ElementsAre("EmbeddingBagCollection"));
-  EXPECT_EQ(plain.module().step_count(), Load(Export("dlrm_ir")).module().step_count());
+  EXPECT_EQ(plain.module().program().graph.size(),
+            Load(Export("dlrm_ir")).module().program().graph.size());
 }
 
 TEST(ExportsTest, WarnsWhereKeysAreAssumed) {
@@ -148,7 +152,7 @@ TEST(ExportsTest, AnswersManyThreadsAtOnce) {
     std::vector<std::jthread> callers(8);
     for (std::jthread& caller : callers) {
       caller = std::jthread([&] {
-        for (int round = 0; round < 20; ++round) ExpectAnswers(fixture, model);
+        for (int round = 0; round < 20; ++round) fixture.ExpectAnswers(model);
       });
     }
   }

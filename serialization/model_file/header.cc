@@ -58,6 +58,7 @@ void EncodeBlock(const Block& block, wire::Block::Builder out) {
 
 void EncodeReport(const Report& report, wire::Report::Builder out) {
   out.setExportedNodes(report.exported_nodes);
+  out.setRequantized(report.requantized);
   Fill(out.initPasses(report.passes.size()), report.passes);
   Fill(out.initNotSwapped(report.not_swapped.size()), report.not_swapped,
        [](const auto& refusal, auto entry) {
@@ -109,7 +110,8 @@ absl::StatusOr<TensorEntry> DecodeTensor(wire::Tensor::Reader tensor, size_t blo
 Report DecodeReport(wire::Report::Reader report) {
   Report decoded{.exported_nodes = report.getExportedNodes(),
                  .passes = ToVector(report.getPasses()),
-                 .warnings = ToVector(report.getWarnings())};
+                 .warnings = ToVector(report.getWarnings()),
+                 .requantized = report.getRequantized()};
   for (const auto refusal : report.getNotSwapped()) {
     decoded.not_swapped[FromText(refusal.getPath())] = FromText(refusal.getReason());
   }

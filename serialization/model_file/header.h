@@ -42,6 +42,7 @@ struct Report {
   std::vector<std::string> passes;
   std::map<std::string, std::string> not_swapped;
   std::vector<std::string> warnings;
+  bool requantized = false;
 };
 
 struct Example {

@@ -8,6 +8,7 @@
 #include "ATen/ops/empty.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "regraft/graph/ir/verifier.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/graph/runtime/dtype.h"
@@ -110,6 +111,26 @@ absl::Status ReadGuards(const Json& model, ExportedProgram& program) {
   return absl::OkStatus();
 }
 
+// What `regraft.export` leaves among the extra files.
+absl::Status ReadStoredRequests(pt2::Archive& archive, ExportedProgram& program) {
+  const std::string kRequests = "extra/regraft_requests.jsonl";
+  if (!archive.Has(kRequests)) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(const SharedBytes requests, archive.Read(kRequests));
+  ABSL_ASSIGN_OR_RETURN(const SharedBytes answers, archive.Read("extra/regraft_answers.jsonl"));
+  const auto lines = [](const SharedBytes& file) -> std::vector<std::string> {
+    return absl::StrSplit(file.bytes, '\n', absl::SkipWhitespace());
+  };
+  const std::vector<std::string> asked = lines(requests);
+  const std::vector<std::string> answered = lines(answers);
+  if (asked.size() != answered.size()) {
+    return absl::DataLossError(absl::StrCat("the archive is damaged: it stores ", asked.size(),
+                                            " requests and ", answered.size(), " answers"));
+  }
+  for (size_t i = 0; i < asked.size(); ++i)
+    program.stored_requests.push_back({asked[i], answered[i]});
+  return absl::OkStatus();
+}
+
 absl::Status ReadModel(const Json& model, ExportedProgram& program) {
   if (const int64_t major = model["schema_version"]["major"].Int(); major != kSchemaMajorVersion) {
     return absl::UnimplementedError(absl::StrCat("the archive has version ", major,
@@ -136,6 +157,7 @@ absl::StatusOr<ExportedProgram> ReadPt2(const std::string& path) {
                                 [&](const Json& model) { return ReadModel(model, program); }));
   ABSL_RETURN_IF_ERROR(ReadWeights(archive, "weights", program));
   ABSL_RETURN_IF_ERROR(ReadWeights(archive, "constants", program));
+  ABSL_RETURN_IF_ERROR(ReadStoredRequests(archive, program));
   return program;
 }
 

@@ -10,19 +10,19 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "regraft/swap/file/identity.h"
 #include "regraft/swap/modules/tables.h"
 
 namespace regraft::swap {
 namespace {
 
-constexpr std::string_view kTraced =
-    "only traced operators look it up, and such a table cannot be quantized yet";
+constexpr std::string_view kTraced = "only traced operators look it up, so it stays as it is";
 
 // Tables that have the very same rows.
 using Group = std::vector<TableRef>;
 
-// For a lookup's path and a table's name, the new format.
-using Formats = std::map<std::string, std::map<std::string, RowFormat>>;
+// For a lookup's path and a table's name, what becomes of it.
+using Changes = std::map<std::string, std::map<std::string, TableChange>>;
 
 std::string FullName(const TableRef& table) {
   return JoinPath(table.module_path, table.config.name);
@@ -35,12 +35,13 @@ std::vector<Group> GroupTables(const Module& root, const Snapshot& snapshot) {
   for (TableRef& table : ListTables(root)) {
     if (!snapshot.metadata.contains(table.module_path)) continue;
     const EmbeddingTable& rows = table.config.table;
-    const Key key{rows.data().const_data_ptr(),
-                  rows.data().stride(0),
-                  rows.rows(),
-                  rows.dim(),
-                  rows.format(),
-                  rows.layout()};
+    const Key key{
+        rows.store_key().empty() ? rows.data().const_data_ptr() : rows.data().unsafeGetTensorImpl(),
+        rows.data().stride(0),
+        rows.rows(),
+        rows.dim(),
+        rows.format(),
+        rows.layout()};
     const auto [entry, is_new] = index_of.emplace(key, groups.size());
     if (is_new) groups.emplace_back();
     groups[entry->second].push_back(std::move(table));
@@ -64,7 +65,7 @@ absl::Status CheckName(const std::string& name, const std::vector<Group>& groups
     }
   }
   return absl::NotFoundError(absl::StrCat("there is no table '", name,
-                                          "' to quantize; the model's native lookups have ",
+                                          "'; the model's native lookups have ",
                                           known.empty() ? "none" : absl::StrJoin(known, ", ")));
 }
 
@@ -100,62 +101,90 @@ const std::string* TracedReader(const EmbeddingTable& table, const Snapshot& sna
   return nullptr;
 }
 
-// Adds the group to `plan` and `formats` if it is to change.
+bool IsNamed(const Group& group, const std::set<std::string>& names) {
+  return std::ranges::any_of(group, [&](const TableRef& table) {
+    return names.contains(table.config.name) || names.contains(FullName(table));
+  });
+}
+
+bool IsPublishedUnnamed(const PublishOptions& publish, uint64_t bytes) {
+  return publish.min_bytes ? bytes >= *publish.min_bytes : publish.tables.empty();
+}
+
+// Why the group's rows must stay as and where they are. Empty if they need not.
+std::string Obstacle(const EmbeddingTable& rows, const Snapshot& snapshot, ConversionPlan& plan) {
+  if (!rows.store_key().empty()) return "it has been published already";
+  const std::string* reader = TracedReader(rows, snapshot);
+  if (!reader) return "";
+  plan.not_converted.erase(*reader);
+  return absl::StrCat("traced operators also read it, as '", *reader, "', and need it as it is");
+}
+
+// Adds the group to `plan` and `changes` if it is to change. `key` is its key if it is published.
 absl::Status PlanGroup(const Group& group, const SaveOptions& options, const Snapshot& snapshot,
-                       ConversionPlan& plan, Formats& formats) {
+                       std::string key, ConversionPlan& plan, Changes& changes) {
   ABSL_ASSIGN_OR_RETURN(const std::optional<RowFormat> named, NamedFormat(group, options));
   const EmbeddingTable& rows = group[0].config.table;
   const RowFormat format = named.value_or(options.quantize.value_or(rows.format()));
-  if (format == rows.format() || rows.rows() == 0) return absl::OkStatus();
-  if (const std::string* reader = TracedReader(rows, snapshot)) {
-    const std::string why = absl::StrCat("traced operators also read it, as '", *reader,
-                                         "', and need it in ", RowFormatName(rows.format()));
-    if (named) {
+  const RowEncoding encoding{format, format == rows.format() ? rows.layout() : RowLayout::kFused,
+                             rows.dim()};
+  const bool named_to_publish = IsNamed(group, options.publish.tables);
+  if (!named_to_publish && !IsPublishedUnnamed(options.publish, rows.rows() * encoding.row_bytes()))
+    key.clear();
+  if ((format == rows.format() && key.empty()) || rows.rows() == 0) return absl::OkStatus();
+
+  if (const std::string why = Obstacle(rows, snapshot, plan); !why.empty()) {
+    if (named || named_to_publish) {
       return absl::FailedPreconditionError(
-          absl::StrCat("table '", FullName(group[0]), "' cannot be quantized: ", why));
+          absl::StrCat("table '", FullName(group[0]), "' cannot be ",
+                       named ? "quantized" : "published", ": ", why));
     }
-    plan.not_converted.erase(*reader);
     for (const TableRef& table : group) plan.not_converted[FullName(table)] = why;
     return absl::OkStatus();
   }
-  Conversion& conversion = plan.conversions.emplace_back(rows, format);
+  Conversion& conversion = plan.conversions.emplace_back(rows, encoding, key);
   for (const TableRef& table : group) {
     conversion.table_names.push_back(FullName(table));
     conversion.weight_names.push_back(table.weight_name);
-    formats[table.module_path][table.config.name] = format;
+    changes[table.module_path][table.config.name] = {format, encoding.layout, key};
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> NewMetadata(const Module& lookup,
-                                        const std::map<std::string, RowFormat>& formats) {
-  const auto format_of = [&](const std::string& table) {
-    const auto found = formats.find(table);
-    return found == formats.end() ? std::nullopt : std::optional(found->second);
-  };
-  ABSL_ASSIGN_OR_RETURN(const at::Tensor metadata, MetadataWithFormats(lookup, format_of));
-  ABSL_ASSIGN_OR_RETURN(const std::string_view bytes, MetadataBytes(metadata));
-  return std::string(bytes);
-}
-
 }  // namespace
 
-absl::StatusOr<ConversionPlan> PlanConversions(const Module& root, const SaveOptions& options,
+absl::StatusOr<ConversionPlan> PlanConversions(const Program& program, const SaveOptions& options,
                                                Snapshot& snapshot) {
-  const std::vector<Group> groups = GroupTables(root, snapshot);
+  const std::vector<Group> groups = GroupTables(*program.root, snapshot);
   for (const auto& [name, format] : options.quantize_tables) {
     ABSL_RETURN_IF_ERROR(CheckName(name, groups, snapshot.uses));
   }
+  for (const std::string& name : options.publish.tables) {
+    ABSL_RETURN_IF_ERROR(CheckName(name, groups, snapshot.uses));
+  }
+  const auto is_remote = [](const Group& group) {
+    return !group[0].config.table.store_key().empty();
+  };
+  if (options.publish.store && std::ranges::any_of(groups, is_remote)) {
+    // Two versions would then share rows, and removing one would break the other.
+    return absl::FailedPreconditionError(
+        "it has been published already; start from the model that has all its tables");
+  }
   ConversionPlan plan;
-  if (options.quantize) {
+  if (options.quantize || options.publish.store) {
     for (const std::string& name : snapshot.uses.traced_tables) plan.not_converted[name] = kTraced;
   }
-  Formats formats;
-  for (const Group& group : groups) {
-    ABSL_RETURN_IF_ERROR(PlanGroup(group, options, snapshot, plan, formats));
+  const std::string identity =
+      options.publish.store ? Identity(program.graph, snapshot, options) : "";
+  Changes changes;
+  for (size_t i = 0; i < groups.size(); ++i) {
+    const std::string key = identity.empty() ? "" : absl::StrCat(identity, ".", i);
+    ABSL_RETURN_IF_ERROR(PlanGroup(groups[i], options, snapshot, key, plan, changes));
   }
-  for (const auto& [path, of_tables] : formats) {
-    ABSL_ASSIGN_OR_RETURN(snapshot.metadata[path], NewMetadata(*root.Find(path), of_tables));
+  for (const auto& [path, of_tables] : changes) {
+    ABSL_ASSIGN_OR_RETURN(const at::Tensor metadata,
+                          ChangedMetadata(*program.root->Find(path), of_tables));
+    ABSL_ASSIGN_OR_RETURN(snapshot.metadata[path], MetadataBytes(metadata));
   }
   for (const Conversion& conversion : plan.conversions) {
     for (const std::string& name : conversion.weight_names) snapshot.weights.erase(name);

@@ -8,15 +8,17 @@
 #include "absl/status/statusor.h"
 #include "regraft/graph/runtime/module.h"
 #include "regraft/sparse/embedding/embedding_table.h"
+#include "regraft/sparse/kernels/row_encoding.h"
 #include "regraft/swap/file/snapshot.h"
 #include "regraft/swap/save_options.h"
 
 namespace regraft::swap {
 
-// Rows that are to be saved in another format. Several tables may share them.
+// Rows that are to be saved in another format, or in a store. Several tables may share them.
 struct Conversion {
   EmbeddingTable table;
-  RowFormat format;
+  RowEncoding encoding;
+  std::string store_key;                  // Empty for rows that go into the file.
   std::vector<std::string> table_names;   // As "path.name".
   std::vector<std::string> weight_names;  // Of the same tables.
 };
@@ -26,9 +28,9 @@ struct ConversionPlan {
   std::map<std::string, std::string> not_converted;  // As in SaveReport.
 };
 
-// Chooses the tables' formats. In `snapshot`, which is of `root`, the lookups get the metadata that
-// they will need, and the weights that are to be converted are removed.
-absl::StatusOr<ConversionPlan> PlanConversions(const Module& root, const SaveOptions& options,
+// Chooses the tables' formats and places. In `snapshot`, which is of `program`, the lookups get the
+// metadata that they will need, and the weights that are to be converted are removed.
+absl::StatusOr<ConversionPlan> PlanConversions(const Program& program, const SaveOptions& options,
                                                Snapshot& snapshot);
 
 }  // namespace regraft::swap

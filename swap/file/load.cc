@@ -50,18 +50,18 @@ absl::StatusOr<std::vector<at::Tensor>> ViewTensors(const model_file::Contents& 
 // others have been pruned, whatever their types.
 absl::StatusOr<ModulePtr> Rebuild(const std::string& path, const model_file::ModuleEntry& entry,
                                   const std::vector<at::Tensor>& tensors,
-                                  const Serializer& serializer) {
+                                  const Serializer& serializer, at::Device device) {
   auto stand_in = std::make_shared<Module>(entry.type_name);
   for (const auto& [name, tensor] : entry.buffers) stand_in->SetBuffer(name, tensors[tensor]);
   for (const model_file::ModuleEntry& child : entry.children) {
     ABSL_ASSIGN_OR_RETURN(ModulePtr rebuilt,
-                          Rebuild(JoinPath(path, child.name), child, tensors, serializer));
+                          Rebuild(JoinPath(path, child.name), child, tensors, serializer, device));
     stand_in->SetChild(child.name, std::move(rebuilt));
   }
   if (!entry.metadata) return stand_in;
   ABSL_ASSIGN_OR_RETURN(
       ModulePtr module,
-      serializer.Deserialize(MetadataFromBytes(*entry.metadata), at::kCPU, *stand_in),
+      serializer.Deserialize(MetadataFromBytes(*entry.metadata), device, *stand_in),
       _.SetPrepend() << "module '" << path << "': ");
   if (!module) {
     return absl::FailedPreconditionError(
@@ -85,20 +85,26 @@ absl::Status CheckCalls(const ir::Graph& graph, const Module& root) {
 }  // namespace
 
 absl::StatusOr<Regrafted> LoadModelFile(const SharedBytes& file, const Serializer& serializer,
-                                        bool resident) {
+                                        bool resident, const PlanOptions& options) {
   ABSL_ASSIGN_OR_RETURN(model_file::Contents contents, model_file::Read(file));
   if (resident) {
     ABSL_RETURN_IF_ERROR(CopyToHugePages(contents.blocks));
   }
   model_file::Header& header = contents.header;
   ABSL_ASSIGN_OR_RETURN(const std::vector<at::Tensor> tensors, ViewTensors(contents));
-  ABSL_ASSIGN_OR_RETURN(ModulePtr root, Rebuild("", header.root, tensors, serializer));
+  ABSL_ASSIGN_OR_RETURN(ModulePtr root,
+                        Rebuild("", header.root, tensors, serializer, options.device));
   ABSL_RETURN_IF_ERROR(CheckCalls(header.graph, *root));
   Program program{std::move(header.graph), std::move(header.interface), std::move(root)};
-  ABSL_ASSIGN_OR_RETURN(auto module, GraphModule::Create(std::move(program), SparseExtensions()));
+  ABSL_ASSIGN_OR_RETURN(auto module,
+                        GraphModule::Create(std::move(program), SparseExtensions(), options));
   const model_file::Report& report = header.report;
-  return Regrafted{std::move(module),
-                   {report.exported_nodes, report.passes, report.not_swapped, report.warnings}};
+  Regrafted model{std::move(module),
+                  {report.exported_nodes, report.passes, report.not_swapped, report.warnings,
+                   report.requantized}};
+  for (const auto& [request, answer] : header.examples)
+    model.stored_requests.push_back({request, answer});
+  return model;
 }
 
 }  // namespace regraft::swap

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "regraft/graph/runtime/dtype.h"
+#include "regraft/sparse/embedding/table_view.h"
 #include "regraft/sparse/kernels/row_encoding.h"
 
 namespace regraft::swap {
@@ -60,14 +61,15 @@ class Packer {
   }
 
   void Add(const Conversion& conversion) {
-    const RowEncoding encoding{conversion.format, RowLayout::kFused, conversion.table.dim()};
+    if (!conversion.store_key.empty()) return;
+    const RowEncoding& encoding = conversion.encoding;
     const int64_t rows = conversion.table.rows();
-    const int64_t columns = IsQuantized(encoding.format) ? encoding.row_bytes() : encoding.dim;
+    const int64_t columns = StorageColumns(encoding);
     for (const std::string& name : conversion.weight_names) {
       packing_.tensor_of[name] = packing_.tensors.size();
     }
     packing_.tensors.push_back(
-        {.dtype = std::string(DTypeName(ElementType(encoding.format))),
+        {.dtype = std::string(DTypeName(StorageType(encoding.format))),
          .sizes = {rows, columns},
          .strides = {columns, 1},
          .block = NewBlock({conversion.weight_names[0],
@@ -78,12 +80,6 @@ class Packer {
 
  private:
   using View = std::tuple<uintptr_t, at::ScalarType, std::vector<int64_t>, std::vector<int64_t>>;
-
-  static at::ScalarType ElementType(RowFormat format) {
-    if (IsQuantized(format)) return at::kByte;
-    if (format == RowFormat::kFp32) return at::kFloat;
-    return format == RowFormat::kFp16 ? at::kHalf : at::kBFloat16;
-  }
 
   TensorEntry Place(const std::string& name, const at::Tensor& weight) {
     TensorEntry entry{std::string(DTypeName(weight.scalar_type())), weight.sizes().vec(),

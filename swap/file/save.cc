@@ -46,15 +46,20 @@ ModuleEntry Prune(const std::string& path, const Module& module, const Snapshot&
 }
 
 model_file::Header MakeHeader(const Regrafted& model, const Snapshot& snapshot,
-                              const Packing& packing) {
+                              const ConversionPlan& plan, const Packing& packing) {
+  const bool requantizes = std::ranges::any_of(plan.conversions, [](const Conversion& change) {
+    return change.encoding.format != change.table.format();
+  });
   const Program& program = model.module->program();
   const RegraftReport& report = model.report;
-  model_file::Header header{
-      .graph = program.graph.Clone(),
-      .interface = program.interface,
-      .root = Prune("", *program.root, snapshot, packing),
-      .tensors = packing.tensors,
-      .report = {report.exported_nodes, report.passes, report.not_swapped, report.warnings}};
+  model_file::Header header{.graph = program.graph.Clone(),
+                            .interface = program.interface,
+                            .root = Prune("", *program.root, snapshot, packing),
+                            .tensors = packing.tensors,
+                            .report = {report.exported_nodes, report.passes, report.not_swapped,
+                                       report.warnings, report.requantized || requantizes}};
+  for (const auto& [request, answer] : model.stored_requests)
+    header.examples.push_back({request, answer});
   for (const Packing::Block& block : packing.blocks) header.blocks.push_back({.size = block.size});
   return header;
 }
@@ -62,10 +67,24 @@ model_file::Header MakeHeader(const Regrafted& model, const Snapshot& snapshot,
 // Streams blocks a chunk at a time, and keeps the accounts.
 class BlockStreamer {
  public:
-  BlockStreamer(const Packing& packing, const SaveOptions& options, SaveReport& report)
+  BlockStreamer(const Packing& packing, absl::Span<const Packing::Block> published,
+                const SaveOptions& options, SaveReport& report)
       : options_(options), report_(report) {
     for (const Packing::Block& block : packing.blocks) progress_.bytes_total += block.size;
-    report_.bytes_before = report_.bytes_after = progress_.bytes_total;
+    report_.bytes_after = progress_.bytes_total;
+    for (const Packing::Block& block : published) progress_.bytes_total += block.size;
+    report_.bytes_before = progress_.bytes_total;
+  }
+
+  // `block` is of rows that have a key.
+  absl::Status Publish(const Packing::Block& block) {
+    const Conversion& conversion = *std::get<const Conversion*>(block.source);
+    const int64_t row_bytes = conversion.encoding.row_bytes();
+    int64_t next_row = 0;
+    return Write(block, [&](std::string_view rows) {
+      const int64_t first = std::exchange(next_row, next_row + std::ssize(rows) / row_bytes);
+      return options_.publish.store->Write(conversion.store_key, first, row_bytes, rows);
+    });
   }
 
   absl::Status Write(const Packing::Block& block, Sink file) {
@@ -103,12 +122,13 @@ class BlockStreamer {
   absl::Status Stream(const Conversion* conversion, Sink sink) {
     const EmbeddingTable& table = conversion->table;
     const TableView rows = ViewRows(table.data(), {table.format(), table.layout(), table.dim()});
-    const RowEncoding encoding{conversion->format, RowLayout::kFused, table.dim()};
+    const RowEncoding& encoding = conversion->encoding;
     ABSL_ASSIGN_OR_RETURN(const QuantizingError error, StreamRows(rows, encoding, pages_, sink),
                           _.SetPrepend() << "table '" << conversion->table_names[0] << "': ");
     const uint64_t bytes_after = table.rows() * encoding.row_bytes();
     report_.converted.push_back({conversion->table_names, table.format(), encoding.format,
-                                 table.data().nbytes(), bytes_after, error});
+                                 table.data().nbytes(), bytes_after, error,
+                                 !conversion->store_key.empty()});
     report_.bytes_before += table.data().nbytes() - bytes_after;
     return absl::OkStatus();
   }
@@ -129,17 +149,28 @@ absl::StatusOr<SaveReport> SaveModelFile(const Regrafted& model, const std::stri
     ABSL_RETURN_IF_ERROR(ParseDType(DTypeName(weight.scalar_type())).status()).SetPrepend()
         << "the weight '" << name << "': ";
   }
-  ABSL_ASSIGN_OR_RETURN(const ConversionPlan plan,
-                        PlanConversions(*program.root, options, snapshot));
+  ABSL_ASSIGN_OR_RETURN(const ConversionPlan plan, PlanConversions(program, options, snapshot));
   const Packing packing = Pack(snapshot, plan.conversions);
 
   SaveReport report{.not_converted = plan.not_converted};
-  BlockStreamer streamer(packing, options, report);
+  std::vector<Packing::Block> published;
+  for (const Conversion& rows : plan.conversions) {
+    if (rows.store_key.empty()) continue;
+    published.push_back({rows.weight_names[0],
+                         static_cast<uint64_t>(rows.table.rows() * rows.encoding.row_bytes()),
+                         &rows});
+  }
+  BlockStreamer streamer(packing, published, options, report);
+  // First, so that no file ever refers to a row that is not there.
+  for (const Packing::Block& block : published) {
+    ABSL_RETURN_IF_ERROR(streamer.Publish(block));
+  }
   const auto write_block = [&](size_t i, Sink sink) {
     return streamer.Write(packing.blocks[i], sink);
   };
-  ABSL_ASSIGN_OR_RETURN(report.file_bytes,
-                        model_file::Write(path, MakeHeader(model, snapshot, packing), write_block));
+  ABSL_ASSIGN_OR_RETURN(
+      report.file_bytes,
+      model_file::Write(path, MakeHeader(model, snapshot, plan, packing), write_block));
   return report;
 }
 

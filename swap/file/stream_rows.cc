@@ -62,8 +62,14 @@ absl::StatusOr<QuantizingError> StreamRows(const TableView& table, const RowEnco
     const int64_t rows = std::min(step, table.rows - first);
     const TableView before{table.row(first), rows, table.row_stride, table.encoding};
     const TableView after{buffer.data(), rows, encoding.row_bytes(), encoding};
-    ABSL_RETURN_IF_ERROR(ConvertRows(before, encoding, buffer.data(), first));
-    meter.Add(before, after);
+    if (encoding == table.encoding) {
+      for (int64_t row = 0; row < rows; ++row) {
+        std::copy_n(before.row(row), after.row_bytes, buffer.data() + row * after.row_bytes);
+      }
+    } else {
+      ABSL_RETURN_IF_ERROR(ConvertRows(before, encoding, buffer.data(), first));
+      meter.Add(before, after);
+    }
     pages.Release(BytesOf(before));
     ABSL_RETURN_IF_ERROR(sink(BytesOf(after)));
   }

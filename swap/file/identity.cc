@@ -1,0 +1,36 @@
+#include "regraft/swap/file/identity.h"
+
+#include "absl/crc/crc32c.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "c10/util/hash.h"
+#include "regraft/graph/ir/text.h"
+#include "regraft/serialization/model_file/mapped_pages.h"
+
+namespace regraft::swap {
+
+std::string Identity(const ir::Graph& graph, const Snapshot& snapshot, const SaveOptions& options) {
+  // SHA-1 would take hours over a terabyte, so it digests a checksum of each few megabytes.
+  constexpr size_t kChunkBytes = 4 << 20;
+  const model_file::MappedPages pages;
+  std::string facts = ir::Print(graph);
+  for (const auto& [path, metadata] : snapshot.metadata) absl::StrAppend(&facts, path, metadata);
+  for (const auto& [name, weight] : snapshot.weights) {
+    absl::StrAppend(&facts, "\n", name, " ", absl::StrJoin(weight.strides(), ","));
+    const std::string_view bytes = MemoryOf(weight);
+    for (size_t start = 0; start < bytes.size(); start += kChunkBytes) {
+      const std::string_view chunk = bytes.substr(start, kChunkBytes);
+      absl::StrAppend(&facts, " ", static_cast<uint32_t>(absl::ComputeCrc32c(chunk)));
+      pages.Release(chunk);
+    }
+  }
+  absl::StrAppend(&facts, "\n", options.quantize ? RowFormatName(*options.quantize) : "");
+  for (const auto& [table, format] : options.quantize_tables) {
+    absl::StrAppend(&facts, " ", table, "=", RowFormatName(format));
+  }
+  absl::StrAppend(&facts, "\n", absl::StrJoin(options.publish.tables, " "), "\n");
+  if (options.publish.min_bytes) absl::StrAppend(&facts, *options.publish.min_bytes);
+  return c10::sha1(facts).str().substr(0, 16);
+}
+
+}  // namespace regraft::swap

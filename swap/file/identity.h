@@ -1,0 +1,18 @@
+#ifndef REGRAFT_SWAP_FILE_IDENTITY_H_
+#define REGRAFT_SWAP_FILE_IDENTITY_H_
+
+#include <string>
+
+#include "regraft/graph/ir/graph.h"
+#include "regraft/swap/file/snapshot.h"
+#include "regraft/swap/save_options.h"
+
+namespace regraft::swap {
+
+// Sixteen hexadecimal digits that tell one published version of a model from any other: a digest of
+// its graph, its modules, every byte of its weights, and the formats and tables that were chosen.
+std::string Identity(const ir::Graph& graph, const Snapshot& snapshot, const SaveOptions& options);
+
+}  // namespace regraft::swap
+
+#endif  // REGRAFT_SWAP_FILE_IDENTITY_H_
