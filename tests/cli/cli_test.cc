@@ -153,7 +153,9 @@ TEST(LoadTest, SaysWhatAFileIsInstead) {
 }
 
 TEST(UsageTest, ExitsWithTwo) {
-  for (const char* arguments : {"", "run", "run x --tables huge", "inspect x --json --dot"}) {
+  for (const char* arguments :
+       {"", "run", "run x --tables huge", "inspect x --json --dot", "convert x y --quantize int3",
+        "publish x y", "unpublish x", "run x --max-batch 4", "bench x --bag-sizes 3 2"}) {
     EXPECT_EQ(Regraft(arguments).status, 2) << arguments;
   }
   EXPECT_EQ(Regraft("--help").status, 0);
@@ -180,6 +182,59 @@ TEST(InspectTest, ShowsWhatWasSwappedInEveryForm) {
               HasSubstr("call_module sparse_arch.embedding_bag_collection"));
   EXPECT_THAT(Regraft(inspect + " --dot").out,
               HasSubstr("swapped: sparse_arch.embedding_bag_collection"));
+  EXPECT_THAT(Regraft(inspect + " --graph-json").out, HasSubstr(R"("allow_partial": true)"));
+}
+
+TEST(ConvertTest, WritesAFileThatRunsAndWhoseDamageVerifyFinds) {
+  const std::string path = Write("converted", Read(kModel));
+  const Outcome converted = Regraft(absl::StrCat("convert ", path, " ", path));
+  EXPECT_EQ(converted.status, 0) << converted.err;
+  ExpectScores(Regraft("run " + path, kRequest).out, 1);
+  EXPECT_THAT(Regraft("verify " + path).out, HasSubstr("Checksums: ok"));
+
+  std::string bytes = Read(path);
+  bytes.back() ^= 1;
+  ExpectRefusal(Regraft("verify " + Write("damaged", bytes)), "the checksum is wrong for '");
+  bytes.pop_back();
+  ExpectRefusal(Regraft("run " + Write("short", bytes)), "copy or convert it again");
+}
+
+TEST(ConvertTest, ReportsWhatQuantizingDid) {
+  const Outcome outcome =
+      Regraft(absl::StrCat("convert ", kModel, " ", Write("small", ""), " --quantize int8"));
+  for (const char* part : {"fp32 -> int8", "error: ", "Weights: "}) {
+    EXPECT_THAT(outcome.out, HasSubstr(part));
+  }
+}
+
+TEST(RunTest, PadsASmallerBatchOnlyWhenAsked) {
+  const std::string folder = "tests/fixtures/data/dlrm_ir_static/";
+  const std::string run =
+      absl::StrCat("run ", folder, "model.pt2 --input ", folder, "smaller.jsonl");
+  ExpectRefusal(Regraft(run), "--pad");
+  EXPECT_EQ(Regraft(run + " --pad").status, 0);
+}
+
+TEST(RunTest, SaysWhyADeviceCannotBeUsed) {
+  ExpectRefusal(Score(kRequest, "--device gpu"), "'gpu' is not a device");
+  ExpectRefusal(Score(kRequest, "--device xpu"), "no back end for the device xpu");
+}
+
+TEST(BenchTest, CountsTheSamplesOfGeneratedAndRecordedRequests) {
+  const std::pair<std::string, double> cases[] = {
+      {"--batch 5 --bag-sizes 0 4 --zipf 1.1 --callers 2", 5}, {"--input -", 1}};
+  for (const auto& [flags, batch] : cases) {
+    const Outcome outcome =
+        Regraft(absl::StrCat("bench ", kModel, " --json --profile --seconds 0 ", flags), kRequest);
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    simdjson::dom::parser parser;
+    const simdjson::dom::element report = parser.parse(outcome.out);
+    EXPECT_EQ(double(report["batch"]), batch);
+    EXPECT_LE(double(report["p50_us"]), double(report["p99_us"]));
+    EXPECT_GT(double(report["samples_per_second"]), 0);
+    EXPECT_THAT(simdjson::minify(report["modules"].value()), HasSubstr("\"sparse_arch\""));
+  }
+  ExpectRefusal(Regraft(absl::StrCat("bench ", kModel, " --input -"), "\n"), "no requests");
 }
 
 }  // namespace

@@ -116,10 +116,11 @@ void FillBags(const ir::TreeSpec& spec, absl::Span<Value> leaves, int64_t batch)
 
 }  // namespace
 
-absl::StatusOr<Value> ExampleRequest(const Program& program) {
+absl::StatusOr<Value> ExampleRequest(const Program& program, std::optional<int64_t> batch) {
   return CatchExceptions([&]() -> absl::StatusOr<Value> {
     const std::vector<ir::Value*> inputs = program.graph.Inputs();
-    const Sizes sizes = SmallestSizes(program.interface, inputs);
+    const Sizes sizes = batch ? Sizes(program.interface.inputs, inputs, *batch)
+                              : SmallestSizes(program.interface, inputs);
     Value::List leaves;
     for (const ir::Value* input : inputs) {
       ABSL_ASSIGN_OR_RETURN(leaves.emplace_back(), ExampleLeaf(*input, sizes));

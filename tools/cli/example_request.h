@@ -8,8 +8,9 @@
 namespace regraft::cli {
 
 // A small request that fits the program's sizes and guards, as a dict of its arguments. Every id
-// in it is 0, which all tables have.
-absl::StatusOr<Value> ExampleRequest(const Program& program);
+// in it is 0, which all tables have. Without `batch`, it has as few samples as will do.
+absl::StatusOr<Value> ExampleRequest(const Program& program,
+                                     std::optional<int64_t> batch = std::nullopt);
 
 }  // namespace regraft::cli
 

@@ -1,7 +1,10 @@
 #ifndef REGRAFT_TOOLS_CLI_FLAGS_H_
 #define REGRAFT_TOOLS_CLI_FLAGS_H_
 
+#include <cstdint>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 // The command line, parsed. It is plain data, so that the parser compiles without libtorch.
@@ -15,6 +18,12 @@ struct LoadFlags {
   std::string bad_ids = "error";
   std::string device = "cpu";
   std::vector<std::string> disabled_passes;
+  bool pad = false;
+  std::optional<int64_t> max_batch;
+  std::optional<int64_t> max_ids;
+  std::optional<std::string> store;
+  std::optional<uint64_t> store_cache_bytes;
+  std::optional<int64_t> store_deadline_ms;
 };
 
 struct RunFlags {
@@ -25,6 +34,7 @@ struct RunFlags {
 struct InspectFlags {
   bool json = false;
   bool graph = false;
+  bool graph_json = false;
   bool dot = false;
 };
 
@@ -33,7 +43,27 @@ struct ConvertFlags {
   std::vector<std::string> quantize;  // Each is FORMAT or TABLE=FORMAT.
 };
 
-struct VerifyFlags {};
+struct PublishFlags : ConvertFlags {
+  std::vector<std::string> tables;
+  std::optional<uint64_t> min_bytes;
+};
+
+struct UnpublishFlags {};
+
+struct VerifyFlags {
+  std::optional<double> tolerance;
+};
+
+struct BenchFlags {
+  std::string input;  // Empty for generated requests.
+  std::vector<int64_t> batches;
+  std::pair<int, int> bag_sizes = {1, 1};
+  double zipf = 0;
+  double seconds = 2;
+  int callers = 1;
+  bool profile = false;
+  bool json = false;
+};
 
 }  // namespace regraft::cli
 

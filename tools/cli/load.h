@@ -1,14 +1,23 @@
 #ifndef REGRAFT_TOOLS_CLI_LOAD_H_
 #define REGRAFT_TOOLS_CLI_LOAD_H_
 
+#include <memory>
+
 #include "absl/status/statusor.h"
 #include "regraft/swap/model.h"
 #include "regraft/tools/cli/flags.h"
 
 namespace regraft::cli {
 
-// Sets the number of threads, loads the model and prints its warnings.
-absl::StatusOr<Model> Load(const LoadFlags& flags);
+// The store that the flags name. Null if they name none.
+absl::StatusOr<std::shared_ptr<RowStore>> Connect(const LoadFlags& flags);
+
+// A store that refuses everything, for commands that never look a row up.
+std::shared_ptr<RowStore> NoStore();
+
+// Sets the number of threads, loads the model and prints its warnings. It connects to the flags'
+// store unless it is given one.
+absl::StatusOr<Model> Load(const LoadFlags& flags, std::shared_ptr<RowStore> store = nullptr);
 
 }  // namespace regraft::cli
 

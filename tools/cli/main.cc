@@ -3,7 +3,9 @@
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
+#include <memory>
 #include <string>
+#include <utility>
 
 #include "CLI/CLI.hpp"
 #include "regraft/tools/cli/commands.h"
@@ -14,32 +16,119 @@ namespace {
 
 enum ExitStatus { kDone = 0, kBadInput = 1, kBadUsage = 2 };
 
-// Adds a command that loads a model and then calls `action`, which sets the exit status.
-template <typename Flags>
-CLI::App& AddCommand(CLI::App& app, std::string name, std::string description, LoadFlags& load,
-                     const Flags& flags, absl::Status (*action)(const LoadFlags&, const Flags&),
-                     absl::Status& status) {
-  CLI::App& command = *app.add_subcommand(std::move(name), std::move(description));
-  command.callback([&, action] { status = action(load, flags); });
-  command.add_option("MODEL", load.model, "A .pt2 file saved by torch.export, or a .regraft file")
+CLI::Validator Bytes() { return CLI::AsSizeValue(/*kb_is_1000=*/true).description(""); }
+
+void AddOptions(CLI::App& command, LoadFlags& flags) {
+  command.add_option("MODEL", flags.model, "A .pt2 file saved by torch.export, or a .regraft file")
       ->required();
-  const auto add = [&](std::string flag, auto& variable, std::string help) {
-    return command.add_option(std::move(flag), variable, std::move(help))->group("Loading");
-  };
-  add("--weights", load.weights, "A safetensors file with the tables that were exported on meta")
+  command.option_defaults()->group("Loading");
+  command.add_option("--weights", flags.weights, "Safetensors for the tables exported on meta")
       ->type_name("FILE");
-  add("--threads", load.threads, "Threads for each request")->check(CLI::Range(1, 4096));
-  add("--tables", load.tables, "Map the tables from the file, or copy them to huge pages")
+  command.add_option("--threads", flags.threads, "Threads for each request")
+      ->check(CLI::Range(1, 4096));
+  command.add_option("--tables", flags.tables, "Map the tables, or copy them to huge pages")
       ->check(CLI::IsMember({"mapped", "resident"}))
       ->capture_default_str();
-  add("--bad-ids", load.bad_ids, "What an id outside its table does")
+  command.add_option("--bad-ids", flags.bad_ids, "What an id outside its table does")
       ->check(CLI::IsMember({"error", "skip", "row0"}))
       ->capture_default_str();
-  add("--device", load.device, "Where to run")->capture_default_str();
-  add("--disable-pass", load.disabled_passes, "Skip a pass; may be repeated")
+  command.add_option("--device", flags.device, "cpu, cuda or cuda:N")->capture_default_str();
+  command.add_option("--disable-pass", flags.disabled_passes, "Skip a pass; may be repeated")
       ->type_name("NAME")
       ->allow_extra_args(false);
-  return command;
+  CLI::Option* pad = command.add_flag("--pad", flags.pad, "Pad smaller batches to the fixed one");
+  command.add_option("--max-batch", flags.max_batch, "What to pad to, if the export fixed none")
+      ->needs(pad);
+  command.add_option("--max-ids", flags.max_ids, "The most ids in a padded input")->needs(pad);
+  CLI::Option* store =
+      command
+          .add_option("--store", flags.store, "The Valkey server or cluster of published tables")
+          ->type_name("redis://HOST:PORT");
+  command.add_option("--store-cache", flags.store_cache_bytes, "Memory for hot rows, such as 1GiB")
+      ->transform(Bytes())
+      ->type_name("SIZE")
+      ->needs(store);
+  command.add_option("--store-deadline", flags.store_deadline_ms, "The longest wait for the store")
+      ->check(CLI::Range(1, 3'600'000).description(""))
+      ->type_name("MILLISECONDS")
+      ->needs(store);
+  command.option_defaults()->group("Options");
+}
+
+void AddOptions(CLI::App& command, RunFlags& flags) {
+  command.add_option("--input", flags.input, "The requests; standard input by default")
+      ->type_name("FILE");
+  command.add_option("--output", flags.output, "The answers; standard output by default")
+      ->type_name("FILE");
+}
+
+void AddOptions(CLI::App& command, InspectFlags& flags) {
+  CLI::App& forms = *command.add_option_group("Forms")->require_option(0, 1);
+  forms.add_flag("--json", flags.json, "The same as JSON");
+  forms.add_flag("--graph", flags.graph, "The swapped graph as text");
+  forms.add_flag("--graph-json", flags.graph_json, "The swapped graph for a back end");
+  forms.add_flag("--dot", flags.dot, "The swapped graph for Graphviz");
+}
+
+void AddOptions(CLI::App& command, ConvertFlags& flags) {
+  command.add_option("OUT", flags.output, "The file to write; it may be MODEL")->required();
+  const auto check = [&flags](const std::vector<std::string>& values) {
+    const absl::Status parsed = ParseQuantizeFlags(flags.quantize = values).status();
+    if (!parsed.ok()) throw CLI::ValidationError("--quantize", std::string(parsed.message()));
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--quantize", check,
+          "fp32, fp16, bf16, int8, int4 or int2, for all tables or for one; may be repeated")
+      ->type_name("[TABLE=]FORMAT")
+      ->allow_extra_args(false);
+}
+
+void AddOptions(CLI::App& command, PublishFlags& flags) {
+  AddOptions(command, static_cast<ConvertFlags&>(flags));
+  command.get_option("--store")->required();
+  command.add_option("--table", flags.tables, "Publish this table, not all; may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  command.add_option("--min-size", flags.min_bytes, "Publish tables of this size and up, not all")
+      ->transform(Bytes())
+      ->type_name("SIZE");
+}
+
+void AddOptions(CLI::App& command, UnpublishFlags&) { command.get_option("--store")->required(); }
+
+void AddOptions(CLI::App& command, VerifyFlags& flags) {
+  command.add_option("--tolerance", flags.tolerance, "Allowed, as a share of 1 + abs(expected)")
+      ->check(CLI::NonNegativeNumber);
+}
+
+void AddOptions(CLI::App& command, BenchFlags& flags) {
+  const auto set_bag_sizes = [&flags](const std::pair<int, int>& sizes) {
+    if (sizes.first > sizes.second) throw CLI::ValidationError("--bag-sizes", "MIN is above MAX");
+    flags.bag_sizes = sizes;
+  };
+  command.add_option("--input", flags.input, "Recorded requests; generated ones by default")
+      ->type_name("FILE");
+  command.add_option("--batch", flags.batches, "Samples in a generated request; may be repeated")
+      ->check(CLI::Range(1, 1 << 20))
+      ->allow_extra_args(false)
+      ->excludes("--input");
+  command
+      .add_option_function<std::pair<int, int>>("--bag-sizes", set_bag_sizes,
+                                                "Ids in a generated bag; one by default")
+      ->check(CLI::Range(0, 1 << 16).description(""))
+      ->type_name("MIN MAX")
+      ->excludes("--input");
+  command.add_option("--zipf", flags.zipf, "The skew of generated ids; 0 is uniform")
+      ->check(CLI::Range(0.0, 10.0))
+      ->excludes("--input");
+  command.add_option("--seconds", flags.seconds, "How long to measure")
+      ->check(CLI::Range(0.0, 86400.0))
+      ->capture_default_str();
+  command.add_option("--callers", flags.callers, "Threads that send requests at the same time")
+      ->check(CLI::Range(1, 4096));
+  command.add_flag("--profile", flags.profile, "Also give the time of each node and module");
+  command.add_flag("--json", flags.json, "One JSON object for each measurement");
 }
 
 int Main(int argc, char** argv) {
@@ -47,42 +136,21 @@ int Main(int argc, char** argv) {
   app.require_subcommand(1);
   absl::Status status;
   LoadFlags load;
-
-  RunFlags run_flags;
-  CLI::App& run = AddCommand(app, "run", "Answer JSON Lines requests, one line each", load,
-                             run_flags, Run, status);
-  run.add_option("--input", run_flags.input, "The requests; standard input by default")
-      ->type_name("FILE");
-  run.add_option("--output", run_flags.output, "The answers; standard output by default")
-      ->type_name("FILE");
-
-  InspectFlags inspect_flags;
-  CLI::App& inspect = AddCommand(app, "inspect", "Show the inputs, the tables and what was swapped",
-                                 load, inspect_flags, Inspect, status);
-  CLI::App& forms = *inspect.add_option_group("Forms")->require_option(0, 1);
-  forms.add_flag("--json", inspect_flags.json, "The same as JSON");
-  forms.add_flag("--graph", inspect_flags.graph, "The swapped graph as text");
-  forms.add_flag("--dot", inspect_flags.dot, "The swapped graph for Graphviz");
-
-  ConvertFlags convert_flags;
-  CLI::App& convert =
-      AddCommand(app, "convert", "Write a .regraft file, with tables quantized or not", load,
-                 convert_flags, Convert, status);
-  convert.add_option("OUT", convert_flags.output, "The file to write; it may be MODEL")->required();
-  convert
-      .add_option(
-          "--quantize", convert_flags.quantize,
-          "fp32, fp16, bf16, int8, int4 or int2, for all tables or for one; may be repeated")
-      ->type_name("[TABLE=]FORMAT")
-      ->allow_extra_args(false);
-  convert.parse_complete_callback([&] {
-    const absl::Status parsed = ParseQuantizeFlags(convert_flags.quantize).status();
-    if (!parsed.ok()) throw CLI::ValidationError("--quantize", std::string(parsed.message()));
-  });
-
-  const VerifyFlags verify_flags;
-  AddCommand(app, "verify", "Check a file's checksums, and that it loads", load, verify_flags,
-             Verify, status);
+  const auto add = [&]<typename Flags>(const char* name, const char* description,
+                                       absl::Status (*action)(const LoadFlags&, const Flags&)) {
+    const auto flags = std::make_shared<Flags>();
+    CLI::App& command = *app.add_subcommand(name, description);
+    command.callback([&, flags, action] { status = action(load, *flags); });
+    AddOptions(command, load);
+    AddOptions(command, *flags);
+  };
+  add("run", "Answer JSON Lines requests, one line each", Run);
+  add("inspect", "Show the inputs, the tables and what was swapped", Inspect);
+  add("convert", "Write a .regraft file, with tables quantized or not", Convert);
+  add("verify", "Check the checksums, and replay the stored requests", Verify);
+  add("bench", "Measure latency and throughput", Bench);
+  add("publish", "Put the tables in a store, and write a file that refers to them", Publish);
+  add("unpublish", "Remove a published file's tables from the store", Unpublish);
 
   try {
     app.parse(argc, argv);

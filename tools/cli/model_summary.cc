@@ -8,9 +8,8 @@
 #include "regraft/graph/ir/text.h"
 #include "regraft/serialization/requests/value_json.h"
 #include "regraft/serialization/sparse_specs.h"
-#include "regraft/sparse/embedding/embedding_bag_collection.h"
 #include "regraft/swap/model.h"
-#include "regraft/swap/modules/adapter.h"
+#include "regraft/swap/modules/tables.h"
 #include "regraft/tools/cli/example_request.h"
 
 namespace regraft::cli {
@@ -45,18 +44,18 @@ void AddPorts(const ir::TreeSpec& spec, absl::Span<const ir::Argument> leaves,
 }
 
 void AddModule(const std::string& path, const Module& module, ModelSummary& summary) {
-  const size_t before = summary.tables.size();
-  module.ForEach([&](const std::string& below, const Module& part) {
-    const auto* lookup = Unwrap<EmbeddingBagCollection>(&part);
-    if (!lookup) return;
-    for (const auto& [name, features, pooling, table] : lookup->tables()) {
-      summary.tables.push_back({JoinPath(path, below), name, table.rows(), table.dim(),
-                                std::string(RowFormatName(table.format())),
-                                pooling == Pooling::kSum ? "sum" : "mean", features,
-                                static_cast<int64_t>(table.data().nbytes())});
-    }
-  });
-  summary.swapped.push_back({path, module.type_name(), summary.tables.size() - before});
+  const std::vector<TableRef> tables = ListTables(module);
+  for (const TableRef& ref : tables) {
+    const auto& [name, features, pooling, table] = ref.config;
+    summary.tables.push_back({JoinPath(path, ref.module_path), name, table.rows(), table.dim(),
+                              std::string(RowFormatName(table.format())),
+                              !ref.pooled                ? "none"
+                              : pooling == Pooling::kSum ? "sum"
+                                                         : "mean",
+                              features, static_cast<int64_t>(table.data().nbytes()),
+                              !table.store_key().empty()});
+  }
+  summary.swapped.push_back({path, module.type_name(), tables.size()});
 }
 
 }  // namespace

@@ -30,6 +30,7 @@ struct ModelSummary {
     std::string pooling;
     std::vector<std::string> features;
     int64_t bytes;
+    bool published;
   };
 
   struct Swapped {

@@ -6,28 +6,13 @@
 #include <string>
 
 #include "absl/status/status_macros.h"
-#include "regraft/serialization/requests/request_parser.h"
-#include "regraft/serialization/requests/request_stream.h"
 #include "regraft/serialization/requests/value_json.h"
 #include "regraft/tools/cli/commands.h"
+#include "regraft/tools/cli/input_file.h"
 #include "regraft/tools/cli/load.h"
 
 namespace regraft::cli {
 namespace {
-
-absl::Status AnswerAll(const Model& model, RequestStream& requests, std::ostream& output) {
-  RequestParser parser(model.module().program());
-  while (true) {
-    ABSL_ASSIGN_OR_RETURN(const std::optional<std::string> text, requests.Next());
-    if (!text) return absl::OkStatus();
-    ABSL_ASSIGN_OR_RETURN(const Arguments arguments, parser.Parse(*text));
-    ABSL_ASSIGN_OR_RETURN(const Value answer, model.Run(arguments));
-    ABSL_ASSIGN_OR_RETURN(const std::string json, ToJson(answer));
-    if (!(output << json << '\n' << std::flush)) {
-      return absl::ErrnoToStatus(errno, "cannot write the answer");
-    }
-  }
-}
 
 // Opening the output empties it.
 absl::Status CheckOutputIsNoInput(const LoadFlags& load, const RunFlags& flags) {
@@ -47,23 +32,21 @@ absl::Status CheckOutputIsNoInput(const LoadFlags& load, const RunFlags& flags) 
 
 absl::Status Run(const LoadFlags& load, const RunFlags& flags) {
   ABSL_ASSIGN_OR_RETURN(const Model model, Load(load));
-  std::ifstream input;
-  if (flags.input != "-") {
-    input.open(flags.input, std::ios::binary);
-    if (input) input.peek();  // A directory opens, but cannot be read.
-    if (input.fail()) return absl::ErrnoToStatus(errno, "cannot read " + flags.input);
-  }
+  InputFile input;
+  ABSL_RETURN_IF_ERROR(input.Open(flags.input));
   std::ofstream output;
   if (flags.output != "-") {
     ABSL_RETURN_IF_ERROR(CheckOutputIsNoInput(load, flags));
     output.open(flags.output, std::ios::binary);
     if (!output) return absl::ErrnoToStatus(errno, "cannot write " + flags.output);
   }
-  RequestStream requests(input.is_open() ? input : std::cin);
-  ABSL_RETURN_IF_ERROR(AnswerAll(model, requests, output.is_open() ? output : std::cout))
-          .SetPrepend()
-      << (input.is_open() ? flags.input + ", " : "") << "line " << requests.line() << ": ";
-  return absl::OkStatus();
+  std::ostream& answers = output.is_open() ? output : std::cout;
+  return input.ForEach(model.module().program(), [&](const Arguments& request) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(const Value answer, model.Run(request));
+    ABSL_ASSIGN_OR_RETURN(const std::string json, ToJson(answer));
+    if (answers << json << '\n' << std::flush) return absl::OkStatus();
+    return absl::ErrnoToStatus(errno, "cannot write the answer");
+  });
 }
 
 }  // namespace regraft::cli

@@ -19,23 +19,32 @@ std::string Names(const SaveReport::ConvertedTable& table) {
   return absl::StrJoin(table.names, ", ");
 }
 
+std::string PublishedSection(const SaveReport& report) {
+  std::string rows;
+  for (const auto& table : report.converted) {
+    if (table.published)
+      absl::StrAppendFormat(&rows, "  %s  %s\n", Names(table), Bytes(table.bytes_after));
+  }
+  return rows.empty() ? "" : "Published\n" + rows + '\n';
+}
+
 std::string ConvertedSection(const SaveReport& report) {
-  if (report.converted.empty()) return "";
   size_t width = 0;
   for (const auto& table : report.converted) width = std::max(width, Names(table).size());
-  std::string text = "Converted\n";
+  std::string text;
   for (const auto& table : report.converted) {
+    if (table.from == table.to) continue;
     absl::StrAppendFormat(&text, "  %-*s  %s -> %s  %s -> %s  error: %.3g%%, at most %.3g\n", width,
                           Names(table), RowFormatName(table.from), RowFormatName(table.to),
                           Bytes(table.bytes_before), Bytes(table.bytes_after),
                           100 * table.error.relative, table.error.max_absolute);
   }
-  return text + '\n';
+  return text.empty() ? "" : "Converted\n" + text + '\n';
 }
 
 std::string NotConvertedSection(const SaveReport& report) {
   if (report.not_converted.empty()) return "";
-  std::string text = "Not converted\n";
+  std::string text = "Left as they are\n";
   for (const auto& [name, why] : report.not_converted) {
     absl::StrAppendFormat(&text, "  %s: %s\n", name, why);
   }
@@ -54,9 +63,10 @@ void ProgressPrinter::operator()(const SaveProgress& progress) {
 }
 
 std::string ToText(const SaveReport& report, const std::string& path) {
-  return absl::StrFormat("%s%sWeights: %s -> %s\nWrote %s, %s\n", ConvertedSection(report),
-                         NotConvertedSection(report), Bytes(report.bytes_before),
-                         Bytes(report.bytes_after), path, Bytes(report.file_bytes));
+  return absl::StrFormat("%s%s%sWeights: %s -> %s\nWrote %s, %s\n", ConvertedSection(report),
+                         PublishedSection(report), NotConvertedSection(report),
+                         Bytes(report.bytes_before), Bytes(report.bytes_after), path,
+                         Bytes(report.file_bytes));
 }
 
 }  // namespace regraft::cli

@@ -66,6 +66,7 @@ void WriteFields(const ModelSummary& summary, JsonWriter& json) {
     json.Key("pooling").Write(table.pooling);
     json.Key("features").Array(table.features);
     json.Key("bytes").Write(table.bytes);
+    json.Key("published").Write(table.published);
   });
   WriteObjects(json.Key("swapped"), summary.swapped, [&](const ModelSummary::Swapped& module) {
     json.Key("path").Write(module.path);
@@ -103,7 +104,7 @@ std::string ToText(const ModelSummary& summary) {
                absl::StrCat(table.rows, " x ", table.dim),
                table.format,
                table.pooling,
-               FormatBytes(table.bytes),
+               FormatBytes(table.bytes) + (table.published ? ", published" : ""),
                "for " + absl::StrJoin(table.features, ", ")};
   };
   const auto swapped_row = [](const ModelSummary::Swapped& module) {

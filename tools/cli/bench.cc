@@ -1,0 +1,196 @@
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <fstream>
+#include <iostream>
+#include <thread>
+#include <vector>
+
+#include "ATen/Parallel.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "regraft/graph/runtime/profile.h"
+#include "regraft/sparse/keyed_jagged_tensor.h"
+#include "regraft/swap/modules/tables.h"
+#include "regraft/tools/cli/bench_report.h"
+#include "regraft/tools/cli/commands.h"
+#include "regraft/tools/cli/input_file.h"
+#include "regraft/tools/cli/load.h"
+#include "regraft/tools/cli/random_requests.h"
+
+namespace regraft::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Microseconds = std::chrono::duration<double, std::micro>;
+using Seconds = std::chrono::duration<double>;
+
+// Faults the tables' pages in, as a server that has been up for a while has. It gives up on tables
+// that have to come from a disk.
+void TouchTables(const Model& model) {
+  constexpr size_t kPageBytes = 4096;
+  const auto deadline = Clock::now() + Seconds(10);
+  for (const TableRef& ref : ListTables(model.module())) {
+    const at::Tensor& rows = ref.config.table.data();
+    if (rows.is_meta()) continue;
+    const auto* bytes = static_cast<const volatile char*>(rows.const_data_ptr());
+    for (size_t at = 0; at < rows.nbytes() && rows.stride(0) >= rows.size(1); at += kPageBytes) {
+      if (at % (kPageBytes << 10) == 0 && Clock::now() > deadline) return;
+      static_cast<void>(bytes[at]);
+    }
+  }
+}
+
+int64_t PrivateBytes() {
+  std::ifstream status("/proc/self/status");
+  int64_t kibibytes = 0;
+  for (std::string word; status >> word;) {
+    if (word == "RssAnon:") status >> kibibytes;
+  }
+  return kibibytes << 10;
+}
+
+// That of the first jagged features among `values`, or else the first size of the first tensor.
+int64_t BatchOf(const Arguments& request) {
+  Value::List values = request.positional;
+  for (const auto& [name, value] : request.named) values.push_back(value);
+  std::optional<int64_t> batch;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Value value = values[i];
+    if (const auto* features = value.As<KeyedJaggedTensor>()) return features->batch_size();
+    const auto* tensor = value.As<at::Tensor>();
+    if (!batch && tensor && tensor->dim() > 0) batch = tensor->size(0);
+    if (const auto* items = value.As<Value::List>()) {
+      values.insert(values.end(), items->begin(), items->end());
+    } else if (const auto* entries = value.As<Value::Dict>()) {
+      for (const auto& [key, item] : *entries) values.push_back(item);
+    }
+  }
+  return batch.value_or(1);
+}
+
+// Callers take the requests in turn, going round as often as need be.
+class Workload {
+ public:
+  Workload(const Model& model, std::vector<Arguments> requests)
+      : model_(model), requests_(std::move(requests)), batches_(requests_.size()) {
+    std::ranges::transform(requests_, batches_.begin(), BatchOf);
+  }
+
+  // Makes one call at least.
+  absl::Status CallFor(Seconds duration, std::vector<double>& latencies) {
+    const auto deadline = Clock::now() + duration;
+    Clock::time_point end;
+    do {
+      const size_t index = next_++ % requests_.size();
+      const Clock::time_point start = Clock::now();
+      ABSL_RETURN_IF_ERROR(model_.Run(requests_[index]).status());
+      end = Clock::now();
+      latencies.push_back(Microseconds(end - start).count());
+      samples_ += batches_[index];
+    } while (end < deadline);
+    return absl::OkStatus();
+  }
+
+  int64_t samples() const { return samples_; }
+
+ private:
+  const Model& model_;
+  std::vector<Arguments> requests_;
+  std::vector<int64_t> batches_;
+  std::atomic<size_t> next_ = 0;
+  std::atomic<int64_t> samples_ = 0;
+};
+
+absl::Status Time(Workload& workload, const BenchFlags& flags, BenchReport& report) {
+  std::vector<absl::Status> statuses(flags.callers);
+  std::vector<std::vector<double>> latencies(flags.callers);
+  const auto call = [&](int caller) {
+    at::init_num_threads();
+    statuses[caller] = workload.CallFor(Seconds(flags.seconds), latencies[caller]);
+  };
+  const int64_t earlier_samples = workload.samples();
+  const Clock::time_point start = Clock::now();
+  {
+    std::vector<std::jthread> others;
+    for (int caller = 1; caller < flags.callers; ++caller) others.emplace_back(call, caller);
+    call(0);
+  }
+  report.seconds = Seconds(Clock::now() - start).count();
+  report.samples = workload.samples() - earlier_samples;
+  for (int caller = 0; caller < flags.callers; ++caller) {
+    ABSL_RETURN_IF_ERROR(statuses[caller]);
+    std::ranges::copy(latencies[caller], std::back_inserter(report.latencies));
+  }
+  std::ranges::sort(report.latencies);
+  return absl::OkStatus();
+}
+
+// In a run of its own, since reading the clock at every node slows a call down.
+absl::Status AddProfile(Workload& workload, const BenchFlags& flags, BenchReport& report) {
+  const Profile profile;
+  std::vector<double> calls;
+  ABSL_RETURN_IF_ERROR(workload.CallFor(Seconds(flags.seconds), calls));
+  for (const auto& [node, module, time] : profile.entries()) {
+    report.profile.push_back({node, module, Microseconds(time / calls.size()).count()});
+  }
+  return absl::OkStatus();
+}
+
+// `report` has what is known already.
+absl::Status Measure(Workload workload, const BenchFlags& flags, BenchReport report) {
+  std::vector<double> warm_up;
+  ABSL_RETURN_IF_ERROR(workload.CallFor(Seconds(flags.seconds / 4), warm_up));
+  ABSL_RETURN_IF_ERROR(Time(workload, flags, report));
+  if (flags.profile) {
+    ABSL_RETURN_IF_ERROR(AddProfile(workload, flags, report));
+  }
+  std::cout << (flags.json ? ToJson(report) : ToText(report)) << std::flush;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Arguments>> ReadRequests(const std::string& path,
+                                                    const Program& program) {
+  InputFile input;
+  ABSL_RETURN_IF_ERROR(input.Open(path));
+  std::vector<Arguments> requests;
+  ABSL_RETURN_IF_ERROR(input.ForEach(program, [&](Arguments request) {
+    requests.push_back(std::move(request));
+    return absl::OkStatus();
+  }));
+  if (requests.empty()) return absl::InvalidArgumentError(path + " holds no requests");
+  return requests;
+}
+
+}  // namespace
+
+absl::Status Bench(const LoadFlags& load, const BenchFlags& flags) {
+  const Clock::time_point start = Clock::now();
+  ABSL_ASSIGN_OR_RETURN(const Model model, Load(load));
+  const BenchReport known{.callers = flags.callers,
+                          .threads = at::get_num_threads(),
+                          .load_ms = Microseconds(Clock::now() - start).count() / 1000,
+                          .private_bytes = PrivateBytes()};
+  TouchTables(model);
+  const Program& program = model.module().program();
+  if (!flags.input.empty()) {
+    ABSL_ASSIGN_OR_RETURN(std::vector<Arguments> requests, ReadRequests(flags.input, program));
+    return Measure({model, std::move(requests)}, flags, known);
+  }
+  std::vector<std::optional<int64_t>> batches(flags.batches.begin(), flags.batches.end());
+  if (batches.empty()) batches.emplace_back();
+  for (const int64_t batch : flags.batches) {
+    if (batch == program.interface.fixed_batch.value_or(batch)) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("the export fixed the batch size at ", *program.interface.fixed_batch,
+                     "; leave --batch out, or give requests with --input"));
+  }
+  for (const std::optional<int64_t> batch : batches) {
+    ABSL_ASSIGN_OR_RETURN(std::vector<Arguments> requests, RandomRequests(program, batch, flags));
+    ABSL_RETURN_IF_ERROR(Measure({model, std::move(requests)}, flags, known)).SetPrepend()
+        << "a generated request failed, so try real ones with --input: ";
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace regraft::cli
