@@ -18,12 +18,15 @@ from .sections import CONTESTS, Setup
 
 _ROOT = Path(__file__).resolve().parents[3]
 
+# A round of lookups is long, since each of its cells loads the tables again.
+_ROUNDS = {"models": 5, "forms": 3, "lookups": 2, "threads": 3, "loading": 3}
+
 
 def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="compare",
         description="Times Regraft beside the other ways to run a TorchRec model, and prints "
-        f"Markdown. The first run makes about 27 GB of models in {cache.root()}.",
+        f"Markdown. The first run makes about 25 GB of models in {cache.root()}.",
     )
     add = parser.add_argument
     add("sections", nargs="*", choices=list(CONTESTS), help="all of them by default")
@@ -36,7 +39,7 @@ def _parse() -> argparse.Namespace:
         help="for results.md, results.json and chart.svg, where sections that are not run again "
         "are kept (default: %(default)s)",
     )
-    add("--rounds", type=int, help="turns of each contestant (default: 5 for models, else 3)")
+    add("--rounds", type=int, help="turns of each contestant (default: 2 to 5, by section)")
     add("--seconds", type=float, default=0.1, help="for one case in one turn (default: 0.1)")
     add("--scale", type=float, default=1.0, help="fewer and smaller tables, to try the harness")
     add("--regraft", type=Path, metavar="PATH", help="a binary to use instead of building one")
@@ -74,7 +77,7 @@ def _configure_peers() -> None:
 
 
 def _measure(name: str, setup: Setup, flags: argparse.Namespace) -> results.Section:
-    rounds = flags.rounds or (5 if name == "models" else 3)
+    rounds = flags.rounds or _ROUNDS[name]
     contests = list(CONTESTS[name](setup))
     with torch.inference_mode():
         records = [record for each in contests for record in each.run(rounds, flags.seconds)]

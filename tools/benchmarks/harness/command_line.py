@@ -41,8 +41,6 @@ class Regraft:
         callers: int = 1,
     ) -> Contestant:
         load = [model, f"--tables={storage}", f"--threads={threads}"]
-        # A large batch is the quickest to fault in the pages of mapped tables.
-        largest_first = sorted(batches, reverse=True)
 
         def run(requests: list[Request]) -> list[torch.Tensor]:
             lines = "".join(request.to_json() + "\n" for request in requests)
@@ -53,9 +51,9 @@ class Regraft:
             command: list[object] = [self.binary, "bench", *load, "--json", f"--seconds={seconds}"]
             command += [f"--callers={callers}", "--bag-sizes", *traffic.workload.bag_sizes]
             command += [f"--zipf={traffic.zipf}"] if traffic.zipf else []
-            command += [f"--batch={batch}" for batch in largest_first]
+            command += [f"--batch={batch}" for batch in batches]
             figures = json_lines(output_of(command))
-            labels = map(traffic.labels, largest_first)
+            labels = map(traffic.labels, batches)
             return [figure | label for figure, label in zip(figures, labels, strict=True)]
 
         def enter() -> Turn:

@@ -163,11 +163,13 @@ _SECTIONS: dict[str, tuple[str, Callable[[Records], Iterator[str]]]] = {
 
 
 def _conditions(section: Section) -> str:
-    text = (
-        f"From `{section.command}`: medians of {section.rounds} rounds of {section.seconds:g} s, "
-        f"a typical round being {Records(section.records).spread():.1%} off. "
-        + _machine(section.machine)
-    )
+    rounds = f"one round of {section.seconds:g} s"
+    if section.rounds > 1:
+        rounds = (
+            f"medians of {section.rounds} rounds of {section.seconds:g} s, from which a typical "
+            f"round differs by {Records(section.records).spread():.1%}"
+        )
+    text = f"From `{section.command}`: {rounds}. {_machine(section.machine)}"
     if section.scale != 1:
         text += f" **The tables were scaled by {section.scale:g}, so no target applies.**"
     return text

@@ -93,7 +93,7 @@ def _threads(setup: Setup) -> Iterator[Contest]:
         contestants = {
             "one": regraft([large, small]),
             "two threads": regraft([large], threads=2),
-            "two callers": regraft([large, small], callers=2),
+            "two callers": regraft([small], callers=2),
         }
         yield Contest(workload.name, contestants)
 
