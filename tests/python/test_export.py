@@ -138,6 +138,15 @@ def test_stores_the_example_and_parts_of_it(path):
     programs.assert_same(answers, [scores, scores[:1], scores[:3]], 1e-6)
 
 
+@pytest.mark.parametrize("name", ["managed_collision", "quantized"])
+def test_the_example_may_have_its_keys_in_a_new_order(name, path):
+    model, features = RECIPE[name].build(), RECIPE[name].request(Sampler(6))["features"]
+    reordered = features.permute(list(range(len(features.keys())))[::-1])
+    regraft.export(model, (reordered,), path)
+    expected = programs.eager(model, {"features": features})
+    programs.assert_same(stored(path, "answers")[0], expected, 1e-6)
+
+
 def test_verify_fails_on_other_tables(path):
     tables = path.with_suffix(".safetensors")
     regraft.export(Scorer(), sparse_request(Sampler(4)), path, tables=tables)
@@ -392,6 +401,8 @@ FEATURES = Sampler(4).kjt(ROWS)
         (Scorer, FEATURES, {}, r"give a tuple .* \(features,\)"),
         (Scorer, {"ids": FEATURES}, {}, r"do not fit forward\(features\)"),
         (Scorer, (object(),), {}, "'features' is a object"),
+        (Scorer, (KeyedTensor(["a"], [1], torch.ones(2, 1)),), {}, "is a KeyedTensor.*its fields"),
+        (Scorer, (JaggedTensor(torch.ones(1), lengths=torch.tensor([2])),), {}, "fit its 1 values"),
         (Scorer, (Sampler(1).kjt(ROWS),), {}, "fewer than two samples"),
         (Scorer, (Sampler(4).kjt({"user": 9}),), {}, "eager model fails.*bought"),
         (Scorer, (FEATURES,), {"more_inputs": [(Sampler(4).kjt({"a": 9}),)]}, "same arguments"),

@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch import nn
 from torchrec.distributed.types import ShardedModule
+from torchrec.modules.mc_modules import ManagedCollisionCollection
+from torchrec.modules.regroup import KTRegroupAsDict
 
 from regraft import _quantized
 from regraft._errors import ExportError
@@ -42,11 +44,22 @@ def light_copy(model: nn.Module) -> nn.Module:
             if torch.is_tensor(value) and not value.is_leaf:  # Left over from training.
                 memo[id(value)] = value.detach().clone()
     try:
-        return copy.deepcopy(model, memo).eval()
+        fresh = copy.deepcopy(model, memo).eval()
     except Exception as error:
         raise ExportError(
             f"the model cannot be copied ({error}); remove what copy.deepcopy refuses"
         ) from error
+    return fresh.apply(_forget_key_order)
+
+
+def _forget_key_order(module: nn.Module) -> None:
+    """These keep the order of their first call's keys, and misread a request in any other."""
+    if isinstance(module, ManagedCollisionCollection):
+        module._features_order, module._created_feature_order = [], [False]
+    elif isinstance(module, KTRegroupAsDict):
+        module.clear_cache()
+    elif isinstance(module, _quantized.LOOKUPS):
+        module._features_order = None
 
 
 def _shared(model: nn.Module) -> Iterator[object]:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 from torch.utils import _pytree as pytree
-from torchrec import JaggedTensor, KeyedJaggedTensor
+from torchrec import JaggedTensor, KeyedJaggedTensor, KeyedTensor
 
 from regraft._errors import ExportError
 
@@ -18,18 +18,18 @@ Request = dict[str, Any]
 JAGGED = (JaggedTensor, KeyedJaggedTensor)
 
 
-def _is_jagged(value: object) -> bool:
-    return isinstance(value, JAGGED)
+def _is_part(value: object) -> bool:
+    return isinstance(value, (*JAGGED, KeyedTensor))
 
 
 def parts(request: Request) -> dict[str, Any]:
     """Each tensor, jagged tensor and constant, by a path such as `batch.dense`."""
-    found, _ = pytree.tree_flatten_with_path(request, is_leaf=_is_jagged)
+    found, _ = pytree.tree_flatten_with_path(request, is_leaf=_is_part)
     return {str(path[0].key) + pytree.keystr(path[1:]): part for path, part in found}
 
 
 def map_parts(function: Callable[[Any], Any], request: Request) -> Request:
-    return pytree.tree_map(function, request, is_leaf=_is_jagged)
+    return pytree.tree_map(function, request, is_leaf=_is_part)
 
 
 def bind(model: nn.Module, inputs: Inputs) -> Request:
@@ -65,6 +65,19 @@ def _check(name: str, part: Any) -> None:
         )
     if any(torch.is_tensor(leaf) and not leaf.is_cpu for leaf in pytree.tree_leaves(part)):
         raise ExportError(f"the input '{name}' is not on the CPU; move it there")
+    if isinstance(part, JAGGED):
+        lengths = _lengths(part)
+        if (lengths < 0).any() or lengths.sum() > len(part.values()):
+            raise ExportError(
+                f"the lengths of '{name}' do not fit its {len(part.values())} values; give the "
+                "number of values in each bag"
+            )
+
+
+def _lengths(jagged: Any) -> torch.Tensor:
+    """Unlike `lengths()`, this caches nothing in the caller's object."""
+    lengths = jagged.lengths_or_none()
+    return jagged.offsets().diff() if lengths is None else lengths
 
 
 def arguments(model: nn.Module, request: Request) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -92,8 +105,7 @@ def copy(request: Request) -> Request:
 def _without_caches(part: Any) -> Any:
     if not isinstance(part, JAGGED):
         return part
-    lengths = part.lengths_or_none()
-    lengths = part.offsets().diff() if lengths is None else lengths
+    lengths = _lengths(part)
     return _with_bags(part, torch.arange(int(lengths.sum())), lengths)
 
 
