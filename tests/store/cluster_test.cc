@@ -24,21 +24,13 @@ class ClusterTest : public testing::Test {
  protected:
   void SetUp() override { ABSL_ASSERT_OK(kTable.Write(*store_)); }
 
-  std::shared_ptr<RowStore> Connect(std::chrono::milliseconds deadline, size_t cache_bytes = 0) {
-    absl::StatusOr<std::shared_ptr<RowStore>> store;
-    Await("a connection", [&] {
-      store = ConnectValkey(cluster_.url(), {.cache_bytes = cache_bytes, .deadline = deadline});
-      return store.ok();
-    });
-    return *store;
-  }
-
   static Traffic ReadFrom(const std::shared_ptr<RowStore>& store) {
     return Traffic([store](int i) { return kTable.Read(*store, kTable.Sample(48, i)); });
   }
 
   TestCluster cluster_;
-  std::shared_ptr<RowStore> store_ = Connect(60s);
+  std::shared_ptr<RowStore> store_ =
+      ConnectValkey(cluster_.url(), {.cache_bytes = 0, .deadline = 60s}).value();
 };
 
 TEST_F(ClusterTest, AsksAllNodesAtOnceAndFollowsSlotsThatMove) {
@@ -93,7 +85,7 @@ TEST_F(ClusterTest, AsksAllNodesAtOnceAndFollowsSlotsThatMove) {
 }
 
 TEST_F(ClusterTest, KeepsWhatWasWrittenAndRecoversWhenTheSeedIsKilled) {
-  const Traffic impatient = ReadFrom(Connect(300ms, /*cache_bytes=*/256 << 10));
+  const Traffic impatient = ReadFrom(ConnectImpatiently(cluster_.url(), /*cache_bytes=*/256 << 10));
   const Traffic patient = ReadFrom(store_);
   impatient.AwaitSuccesses(50);
   const MadeUpTable latest = {.name = "latest", .rows = 6000, .row_bytes = 256};
@@ -113,7 +105,7 @@ TEST_F(ClusterTest, KeepsWhatWasWrittenAndRecoversWhenTheSeedIsKilled) {
 }
 
 TEST_F(ClusterTest, SurvivesNodesThatHang) {
-  const std::shared_ptr<RowStore> store = Connect(500ms);
+  const std::shared_ptr<RowStore> store = ConnectImpatiently(cluster_.url());
   cluster_.replica(2).Pause();
   Await("a write to miss its replica", [&] {
     const absl::Status status = kTable.Write(*store);

@@ -15,6 +15,7 @@
 #include "regraft/tests/store/made_up_table.h"
 #include "regraft/tests/store/private_memory.h"
 #include "regraft/tests/store/test_server.h"
+#include "regraft/tests/store/traffic.h"
 #include "regraft/tools/testing/status_matchers.h"
 
 namespace regraft {
@@ -26,15 +27,7 @@ using ::testing::UnorderedElementsAre;
 using namespace std::chrono_literals;
 
 const ValkeyOptions kUncached = {.cache_bytes = 0, .deadline = 60s};
-const ValkeyOptions kImpatient = {.cache_bytes = 0, .deadline = 500ms};
 const MadeUpTable kTable = {.name = "items", .rows = 3000, .row_bytes = 100};
-
-// A busy machine can miss a short deadline.
-std::shared_ptr<RowStore> ConnectImpatiently(const TestServer& server) {
-  absl::StatusOr<std::shared_ptr<RowStore>> store;
-  Await("a connection", [&] { return (store = ConnectValkey(server.url(), kImpatient)).ok(); });
-  return *store;
-}
 
 class ServerTest : public testing::Test {
  protected:
@@ -146,11 +139,11 @@ TEST_F(ServerTest, RefusesToWriteWhereRowsWouldNotStay) {
 
 TEST_F(ServerTest, NeverTakesALateReplyForTheNextOne) {
   ABSL_ASSERT_OK(kTable.Write(*store_));
-  const auto store = ConnectImpatiently(server_);
+  const auto store = ConnectImpatiently(server_.url());
   server_.Pause();
   const absl::Status late = kTable.Read(*store, {1, 2, 3});
   EXPECT_TRUE(absl::IsDeadlineExceeded(late)) << late;
-  EXPECT_THAT(ConnectValkey(server_.url(), kImpatient), Refuses("did not answer in time"));
+  EXPECT_THAT(ConnectValkey(server_.url(), {.deadline = 50ms}), Refuses("did not answer in time"));
   server_.Resume();
   Await("rows", [&] {
     const absl::Status status = kTable.Read(*store, {4, 5, 6});
@@ -160,7 +153,7 @@ TEST_F(ServerTest, NeverTakesALateReplyForTheNextOne) {
 }
 
 TEST_F(ServerTest, OutlivesARestart) {
-  const auto impatient = ConnectImpatiently(server_);
+  const auto impatient = ConnectImpatiently(server_.url());
   server_.Kill();
   EXPECT_THAT(kTable.Read(*impatient), Refuses("127.0.0.1:" + server_.port()));
   EXPECT_THAT(ConnectValkey(server_.url(), kUncached), Refuses("Connection refused"));

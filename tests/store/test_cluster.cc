@@ -47,12 +47,25 @@ TestCluster::TestCluster() {
     Await("nodes to meet", [&] { return Says(replica(shard), {"CLUSTER", "SLOTS"}, id); });
     replica(shard).Call({"CLUSTER", "REPLICATE", id});
   }
-  for (const TestServer* node : nodes) {
-    for (const auto& replica : replicas_) {
-      const std::string id = IdOf(*replica);
-      Await("replicas to be known", [&] { return Says(*node, {"CLUSTER", "SLOTS"}, id); });
+  AwaitAgreement();
+}
+
+void TestCluster::AwaitAgreement() {
+  for (int shard = 0; shard < kShards; ++shard) {
+    const std::string id = IdOf(replica(shard));
+    Await("a replica to catch up", [&] {
+      return Says(primary(0), {"CLUSTER", "SLOTS"}, id) &&
+             Says(primary(shard), {"INFO", "replication"}, "state=online") &&
+             replica(shard).Call({"DBSIZE"}) == primary(shard).Call({"DBSIZE"});
+    });
+  }
+  for (int shard = 0; shard < kShards; ++shard) {
+    for (const TestServer* node : {&primary(shard), &replica(shard)}) {
+      Await("the nodes to agree", [&] {
+        return node->Call({"CLUSTER", "SLOTS"}) == primary(0).Call({"CLUSTER", "SLOTS"}) &&
+               Says(*node, {"CLUSTER", "INFO"}, "cluster_state:ok");
+      });
     }
-    Await("the cluster", [&] { return Says(*node, {"CLUSTER", "INFO"}, "cluster_state:ok"); });
   }
 }
 

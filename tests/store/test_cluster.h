@@ -34,7 +34,11 @@ class TestCluster {
 
   // The sum over the primaries.
   int64_t Statistic(std::string_view label) const;
+  int64_t RowsServed() const { return Statistic("cmdstat_getrange:calls="); }
   std::vector<std::string> Keys() const;
+
+  // Waits until all nodes know the same slots and every replica, and replicas have all the keys.
+  void AwaitAgreement();
 
   // Waits until the replica has taken the place of a primary that was killed or paused.
   void FailOver(int shard);

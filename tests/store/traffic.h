@@ -4,14 +4,27 @@
 #include <atomic>
 #include <chrono>
 #include <functional>
+#include <memory>
+#include <string>
 #include <thread>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "gtest/gtest.h"
+#include "regraft/sparse/valkey/valkey.h"
 #include "regraft/tests/store/test_server.h"
 
 namespace regraft {
+
+// A store whose calls give up soon, and so, on a busy machine, may its first tries to connect.
+inline std::shared_ptr<RowStore> ConnectImpatiently(const std::string& url,
+                                                    size_t cache_bytes = 0) {
+  const ValkeyOptions options = {.cache_bytes = cache_bytes,
+                                 .deadline = std::chrono::milliseconds(500)};
+  absl::StatusOr<std::shared_ptr<RowStore>> store;
+  Await("a connection", [&] { return (store = ConnectValkey(url, options)).ok(); });
+  return *store;
+}
 
 // Makes requests from several threads for as long as it lives, up to a limit in count and in time.
 // A request gets its number and checks its own answer. It may fail only as an outage would.
