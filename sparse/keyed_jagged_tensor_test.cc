@@ -17,6 +17,12 @@
 #include "regraft/sparse/tensor_testing.h"
 
 namespace regraft {
+
+// libtorch claims to print any vector, so GoogleTest needs this to print a list of these.
+std::ostream& operator<<(std::ostream& out, const KeyedJaggedTensor& features) {
+  return out << features.keys().ToString();
+}
+
 namespace {
 
 using ::absl_testing::IsOkAndHolds;

@@ -3,10 +3,12 @@
 #include "regraft/graph/runtime/planning.h"
 
 #include "ATen/ATen.h"
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_replace.h"
 #include "regraft/graph/ir/testing.h"
 #include "regraft/graph/runtime/executor.h"
 #include "regraft/graph/runtime/profile.h"
+#include "regraft/graph/runtime/testing.h"
 
 namespace regraft {
 namespace {

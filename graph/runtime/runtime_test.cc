@@ -8,6 +8,7 @@
 #include "regraft/graph/runtime/dispatcher_operators.h"
 #include "regraft/graph/runtime/executor.h"
 #include "regraft/graph/runtime/graph_module.h"
+#include "regraft/graph/runtime/testing.h"
 
 namespace regraft {
 namespace {

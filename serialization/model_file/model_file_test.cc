@@ -47,7 +47,7 @@ Header SampleHeader() {
                               .fixed_batch = 0},
                 .root = {.children = {{"tower", "Tower", "", {{"weight", 0}, {"table", 1}}}}},
                 .tensors = {{"uint8", {4}, {1}, 0}, {"uint8", {7, 10}, {1, 7}, 2, 5}},
-                .report = {12, {"unlift"}, {{"head", "too odd"}}, {"careful"}},
+                .report = {12, {"unlift"}, {{"head", "too odd"}}, {"careful"}, true},
                 .examples = {{"[1]", "[2]"}}};
   const auto body = std::make_shared<ir::Graph>(ir::ParseGraph("%a = input\noutput(%a)").value());
   header.graph.InsertBefore(header.graph.output_node(), {.target = "f", .arguments = {{"", body}}});
@@ -98,8 +98,9 @@ TEST_F(ModelFileTest, KeepsEverything) {
   EXPECT_EQ(header.root.children.at(0).buffers, sample.root.children[0].buffers);
   EXPECT_THAT(header.tensors.at(1),
               testing::FieldsAre("uint8", ElementsAre(7, 10), ElementsAre(1, 7), 2, 5));
-  EXPECT_THAT(header.report, testing::FieldsAre(12, ElementsAre("unlift"),
-                                                sample.report.not_swapped, ElementsAre("careful")));
+  EXPECT_THAT(header.report,
+              testing::FieldsAre(12, ElementsAre("unlift"), sample.report.not_swapped,
+                                 ElementsAre("careful"), true));
   EXPECT_THAT(header.examples, ElementsAre(testing::FieldsAre("[1]", "[2]")));
   for (size_t i = 0; i < kBlocks.size(); ++i) EXPECT_EQ(contents->blocks.at(i).bytes, kBlocks[i]);
   EXPECT_EQ(header.blocks[2].offset % 4096, 0);

@@ -24,7 +24,11 @@ struct FlowState {
   // The padded size of an axis. Nothing if there is no such axis, or if the size depends on data.
   std::optional<int64_t> Size(const ir::Value& value, int64_t axis) const {
     if (axis < 0 || axis >= std::ssize(value.type().sizes)) return std::nullopt;
-    return value.type().sizes[axis].Evaluate([&](std::string_view symbol) {
+    return Evaluate(value.type().sizes[axis]);
+  }
+
+  std::optional<int64_t> Evaluate(const ir::SizeExpr& size) const {
+    return size.Evaluate([&](std::string_view symbol) {
       const auto found = batch_symbols.find(symbol);
       return found == batch_symbols.end() ? std::nullopt : std::optional(found->second);
     });

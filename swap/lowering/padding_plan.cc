@@ -121,6 +121,11 @@ absl::StatusOr<PaddingPlan> PlanPadding(const ir::Graph& graph, const ir::Interf
     ABSL_RETURN_IF_ERROR(Enter(*inputs[i], staging, leaves[i].field.has_value(), state));
     plan.inputs.push_back(std::move(staging));
   }
+  for (const ir::SizeExpr& guard : interface.guards) {
+    if (state.Evaluate(guard) != 0) continue;
+    return absl::InvalidArgumentError(absl::StrCat("cannot pad to a batch of ", plan.batch,
+                                                   ", since the export needs ", guard.ToString()));
+  }
   if (plan.batch == 1) {  // No sample is ever added.
     plan.outputs.resize(graph.output_node().arguments().size());
     return plan;

@@ -199,6 +199,20 @@ TEST(ConvertTest, WritesAFileThatRunsAndWhoseDamageVerifyFinds) {
   ExpectRefusal(Regraft("run " + Write("short", bytes)), "copy or convert it again");
 }
 
+TEST(VerifyTest, ReplaysTheStoredRequestsAndShowsWhatQuantizingCost) {
+  const std::string original = "tests/format/v1/position_weighted.regraft";
+  const Outcome exact = Regraft("verify " + original);
+  EXPECT_EQ(exact.status, 0) << exact.err;
+  EXPECT_THAT(exact.out, HasSubstr("3 replayed; largest difference"));
+
+  const std::string coarse = Write("coarse", "");
+  ASSERT_EQ(Regraft(absl::StrCat("convert ", original, " ", coarse, " --quantize int2")).status, 0);
+  const Outcome rough = Regraft("verify " + coarse);
+  EXPECT_EQ(rough.status, 0) << rough.err;
+  EXPECT_THAT(rough.out, HasSubstr("with tables quantized"));
+  ExpectRefusal(Regraft("verify --tolerance 1e-3 " + coarse), "beyond the tolerance");
+}
+
 TEST(ConvertTest, ReportsWhatQuantizingDid) {
   const Outcome outcome =
       Regraft(absl::StrCat("convert ", kModel, " ", Write("small", ""), " --quantize int8"));

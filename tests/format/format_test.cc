@@ -1,0 +1,28 @@
+// Files that earlier versions wrote still open, and give the eager model's answers.
+
+#include <set>
+
+#include "gmock/gmock.h"
+#include "regraft/tests/format/stored_files.h"
+
+namespace regraft {
+namespace {
+
+TEST(FormatTest, ReadsEveryKindOfModuleInVersionOne) {
+  std::set<std::string> types;
+  for (const Model& model : ExpectStoredFilesAnswer()) {
+    model.module().ForEach([&](const std::string&, const Module& module) {
+      if (!module.is_stand_in() && &module != &model.module()) types.insert(module.type_name());
+    });
+  }
+  EXPECT_THAT(types,
+              testing::UnorderedElementsAre(
+                  "EmbeddingBagCollection", "EmbeddingCollection", "PositionWeightedModule",
+                  "PositionWeightedModuleCollection", "FeatureProcessedEmbeddingBagCollection",
+                  "KTRegroupAsDict", "MCHManagedCollisionModule", "ManagedCollisionCollection",
+                  "ManagedCollisionEmbeddingBagCollection", "ManagedCollisionEmbeddingCollection",
+                  "ComputeKJTToJTDict", "ComputeJTDictToKJT"));
+}
+
+}  // namespace
+}  // namespace regraft
