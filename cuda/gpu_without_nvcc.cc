@@ -5,7 +5,7 @@ namespace regraft::cuda {
 
 absl::Status CheckGpu(int /*index*/) {
   return absl::FailedPreconditionError("this program was built without nvcc (" REGRAFT_WHY_NO_NVCC
-                                       ")");
+                                       "; build it with that of CUDA 13)");
 }
 
 absl::Status LaunchOnGpu(const Kernel& /*kernel*/, Stream& /*stream*/) { return CheckGpu(0); }

@@ -124,8 +124,8 @@ class OffsetsTest : public KernelTest {
   absl::StatusOr<std::vector<T>> Sum(const std::vector<T>& terms, Sums sums, int64_t rows = 1) {
     const auto in = OnDevice(terms);
     const auto out = OnDevice(std::vector<T>(terms.size() + (sums == Sums::kComplete) * rows, -1));
-    const absl::Status status = RunningSums({in.data(), sizeof(T) == 8}, rows, terms.size() / rows,
-                                            sums, out.data(), stream_);
+    absl::Status status = RunningSums({in.data(), sizeof(T) == 8}, rows, terms.size() / rows, sums,
+                                      out.data(), stream_);
     if (!status.ok()) return status;
     return out.Read();
   }
