@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "regraft/graph/ir/describe.h"
 #include "regraft/serialization/serializer.h"
 #include "regraft/swap/passes/placeholder_binding.h"
 
@@ -51,6 +52,28 @@ absl::Status CheckNoPlaceholders(const Program& program,
   }
   return absl::FailedPreconditionError(
       absl::StrCat("module '", path, "' holds a placeholder that cannot be run: ", why));
+}
+
+std::optional<std::string> WarnOfTraining(const ir::Graph& graph) {
+  for (const ir::Node* node : graph.Nodes()) {
+    const auto is_set = [&](std::string_view name) {
+      return node->argument(name) == ir::Argument(true);
+    };
+    const auto* rate = node->argument("dropout_p").As<double>();
+    // Without running statistics, a batch norm uses the batch's in either mode.
+    if (node->kind() == ir::NodeKind::kCall &&
+        (is_set("train") || (rate && *rate > 0) ||
+         ((is_set("training") || is_set("use_input_stats")) &&
+          node->argument("running_mean").value()))) {
+      return absl::StrCat(ir::Describe(*node),
+                          " was traced in training mode, so scores may be random or depend on the "
+                          "batch; call model.eval() before exporting");
+    }
+    for (const ir::Graph* subgraph : node->Subgraphs()) {
+      if (std::optional<std::string> warning = WarnOfTraining(*subgraph)) return warning;
+    }
+  }
+  return std::nullopt;
 }
 
 absl::Status CheckWeights(const Program& program, const std::set<std::string>& pickled) {

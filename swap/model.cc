@@ -13,6 +13,7 @@
 #include "regraft/serialization/pt2/reader.h"
 #include "regraft/sparse/embedding/deferred_checks.h"
 #include "regraft/sparse/embedding/device_lookup.h"
+#include "regraft/swap/file/graph_uses.h"
 #include "regraft/swap/file/load.h"
 #include "regraft/swap/file/save.h"
 #include "regraft/swap/lowering/padded_module.h"
@@ -85,6 +86,13 @@ absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& op
   ABSL_ASSIGN_OR_RETURN(Regrafted regrafted,
                         CatchExceptions([&] { return LoadEitherKind(path, options); }),
                         _.SetPrepend() << path << ": ");
+  if (options.bad_ids != BadIdPolicy::kError) {
+    for (const std::string& table :
+         swap::FindUses(regrafted.module->program().graph).traced_tables) {
+      regrafted.report.warnings.push_back(absl::StrCat("the bad-id policy does not reach '", table,
+                                                       "', which a traced operator looks up"));
+    }
+  }
   Model model(std::move(regrafted));
   if (options.pad) {
     ABSL_ASSIGN_OR_RETURN(model.entry_, PadBatches(model.regrafted_->module, *options.pad),

@@ -18,7 +18,7 @@
 #include "regraft/graph/passes/unlift.h"
 #include "regraft/graph/passes/unwrap.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
-#include "regraft/graph/runtime/dispatcher_operators.h"
+#include "regraft/graph/runtime/schema_effects.h"
 #include "regraft/serialization/module_walks.h"
 #include "regraft/swap/leftovers.h"
 #include "regraft/swap/lowering/mark_placeholders.h"
@@ -118,6 +118,7 @@ absl::StatusOr<Regrafted> RegraftOrThrow(ExportedProgram exported, const Seriali
   }
   ABSL_RETURN_IF_ERROR(swap::CheckNoPlaceholders(program, log.refusals));
   ABSL_RETURN_IF_ERROR(swap::CheckWeights(program, exported.pickled));
+  if (auto warning = swap::WarnOfTraining(program.graph)) log.warnings.push_back(*warning);
   report.not_swapped = std::move(log.refusals);
   for (const std::string& warning : log.warnings) {
     if (!absl::c_linear_search(report.warnings, warning)) report.warnings.push_back(warning);

@@ -145,6 +145,17 @@ TEST(ExportsTest, WarnsWhereKeysAreAssumed) {
   EXPECT_TRUE(Load(Export("dlrm_ir")).report().warnings.empty());
 }
 
+TEST(ExportsTest, WarnsOfTrainingMode) {
+  EXPECT_THAT(Load(Export("left_training_plain")).report().warnings,
+              testing::Contains(HasSubstr("call model.eval()")));
+  EXPECT_TRUE(Load(Export("transformer_plain")).report().warnings.empty());
+}
+
+TEST(ExportsTest, WarnsWhereTheBadIdPolicyCannotReach) {
+  EXPECT_THAT(Load(Export("transformer_plain"), {.bad_ids = BadIdPolicy::kSkip}).report().warnings,
+              ElementsAre(HasSubstr("does not reach 'items.weight'")));
+}
+
 TEST(ExportsTest, AnswersManyThreadsAtOnce) {
   for (const char* name : {"dlrm_ir", "in_place_ir", "quantized_plain"}) {
     const Export fixture(name);

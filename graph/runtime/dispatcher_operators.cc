@@ -7,71 +7,24 @@
 #include <vector>
 
 #include "ATen/core/dispatch/Dispatcher.h"
-#include "absl/algorithm/container.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
+#include "regraft/graph/runtime/find_operator.h"
 #include "regraft/graph/runtime/ivalue_conversion.h"
 
 namespace regraft {
 namespace {
 
-// A model file may not reach files, the terminal, the network or the process's own machinery.
-constexpr std::string_view kForbiddenOperators[] = {"aten::from_file", "aten::_print",
-                                                    "aten::save"};
-constexpr std::string_view kForbiddenNamespaces[] = {
-    "c10d",      "c10d_functional", "_c10d_functional", "_c10d_functional_autograd",
-    "_dtensor",  "inductor",        "profiler",         "symm_mem",
-    "debugprims"};
-
-// These may return a view of an argument, though their schemas do not say so.
-constexpr std::string_view kUndeclaredViews[] = {"aten::_unsafe_view",
-                                                 "aten::alpha_dropout",
-                                                 "aten::atleast_1d",
-                                                 "aten::atleast_2d",
-                                                 "aten::atleast_3d",
-                                                 "aten::broadcast_tensors",
-                                                 "aten::cartesian_prod",
-                                                 "aten::conj_physical",
-                                                 "aten::data",
-                                                 "aten::dequantize",
-                                                 "aten::diff",
-                                                 "aten::dropout",
-                                                 "aten::einsum",
-                                                 "aten::feature_alpha_dropout",
-                                                 "aten::feature_dropout",
-                                                 "aten::flatten_dense_tensors",
-                                                 "aten::lift",
-                                                 "aten::meshgrid",
-                                                 "aten::sum_to_size",
-                                                 "aten::to_dense",
-                                                 "aten::type_as",
-                                                 "aten::unsafe_chunk",
-                                                 "aten::unsafe_split",
-                                                 "aten::unsafe_split_with_sizes"};
-
-std::optional<c10::OperatorHandle> FindOperator(std::string_view name,
-                                                const Extensions& extensions) {
-  const std::vector<std::string> parts = absl::StrSplit(name, '.');
-  if (parts.size() != 3 || absl::c_linear_search(kForbiddenNamespaces, parts[0])) return {};
-  const auto mapped = extensions.operator_namespaces.find(parts[0]);
-  const std::string qualified = absl::StrCat(
-      mapped == extensions.operator_namespaces.end() ? parts[0] : mapped->second, "::", parts[1]);
-  if (absl::c_linear_search(kForbiddenOperators, qualified)) return {};
-  return c10::Dispatcher::singleton().findSchema(
-      {qualified, parts[2] == "default" ? "" : parts[2]});
-}
-
-// Which of the schema's parameters the node's argument at `index` is for.
-std::optional<size_t> ParameterOf(const ir::Node& node, size_t index,
-                                  const c10::FunctionSchema& schema) {
-  const std::string& name = node.arguments()[index].name;
-  if (!name.empty()) return schema.argumentIndexWithName(name);
-  return index < schema.arguments().size() ? std::optional(index) : std::nullopt;
-}
-
-bool IsWritten(const c10::Argument& parameter) {
-  return parameter.alias_info() && parameter.alias_info()->isWrite();
+// libtorch names neither the id nor the size of the table.
+absl::Status CheckIds(Operands operands) {
+  const auto* table = operands.size() == 2 ? operands[0]->As<at::Tensor>() : nullptr;
+  const auto* ids = table ? operands[1]->As<at::Tensor>() : nullptr;
+  if (!ids || table->dim() != 2) return absl::OkStatus();
+  const at::Tensor bad = ids->masked_select(ids->lt(0).logical_or(ids->ge(table->size(0))));
+  if (bad.numel() == 0) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("id ", bad[0].item<int64_t>(),
+                                                 " is out of range for a table of ", table->size(0),
+                                                 " rows; map ids to rows as in training"));
 }
 
 class DispatcherCall {
@@ -118,7 +71,14 @@ class DispatcherCall {
         return absl::FailedPreconditionError("it would write to memory that the call does not own");
       }
     }
-    op_.callBoxed(stack);
+    try {
+      op_.callBoxed(stack);
+    } catch (const c10::IndexError&) {
+      if (op_.schema().name() == "aten::embedding") {
+        ABSL_RETURN_IF_ERROR(CheckIds(operands));
+      }
+      throw;
+    }
     Value::List results;
     results.reserve(outputs.size());
     for (c10::IValue& result : stack) AppendResult(std::move(result), results);
@@ -162,27 +122,6 @@ bool RunsOn(c10::DeviceType device, const ir::Node& call, const Extensions& exte
   const std::optional<c10::OperatorHandle> op = FindOperator(call.target(), extensions);
   return op && (call.target().starts_with("aten.") ||
                 op->hasKernelForDispatchKey(c10::computeDispatchKey({}, {}, c10::Device(device))));
-}
-
-ir::EffectsOracle SchemaEffects(Extensions extensions) {
-  return [extensions = std::move(extensions)](const ir::Node& node) {
-    ir::Effects effects;
-    const std::optional<c10::OperatorHandle> op = FindOperator(node.target(), extensions);
-    if (!op) return effects;
-    const c10::FunctionSchema& schema = op->schema();
-    const bool hides_views = absl::c_linear_search(kUndeclaredViews, schema.name());
-    for (size_t i = 0; i < node.arguments().size(); ++i) {
-      const std::optional<size_t> position = ParameterOf(node, i, schema);
-      if (!position) continue;
-      const c10::Argument& parameter = schema.arguments()[*position];
-      node.argument(i).ForEachItem([&](const ir::Argument& item) {
-        if (!item.value()) return;
-        if (parameter.alias_info() || hides_views) effects.viewed.push_back(item.value());
-        if (IsWritten(parameter)) effects.written.push_back(item.value());
-      });
-    }
-    return effects;
-  };
 }
 
 }  // namespace regraft

@@ -5,7 +5,6 @@
 
 #include "absl/status/statusor.h"
 #include "regraft/graph/ir/graph.h"
-#include "regraft/graph/passes/alias_analysis.h"
 #include "regraft/graph/runtime/extensions.h"
 #include "regraft/graph/runtime/kernel.h"
 
@@ -23,9 +22,6 @@ bool IsDeterministic(const ir::Node& call);
 
 // Whether `call` can take tensors that are on such a device.
 bool RunsOn(c10::DeviceType device, const ir::Node& call, const Extensions& extensions);
-
-// Reads effects from schemas. An operator that the dispatcher lacks has none.
-ir::EffectsOracle SchemaEffects(Extensions extensions);
 
 }  // namespace regraft
 

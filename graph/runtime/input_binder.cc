@@ -119,7 +119,13 @@ absl::Status InputBinder::CheckSizes(const Value& request, absl::Span<const Valu
   }
   for (const ir::SizeExpr& guard : guards_) {
     if (guard.Evaluate(value_of) == 0) {
-      return Mismatch(request, std::nullopt, guard, guard.ToString());
+      std::set<std::string> values;
+      guard.ForEachSymbol([&](const std::string& symbol) {
+        if (const auto value = value_of(symbol))
+          values.insert(absl::StrCat(symbol, " is ", *value));
+      });
+      return Mismatch(request, std::nullopt, guard,
+                      absl::StrCat(guard.ToString(), ", where ", absl::StrJoin(values, " and ")));
     }
   }
   return absl::OkStatus();

@@ -14,6 +14,7 @@
 #include "regraft/graph/passes/pass.h"
 #include "regraft/graph/runtime/dispatcher_operators.h"
 #include "regraft/graph/runtime/fused_kernels.h"
+#include "regraft/graph/runtime/schema_effects.h"
 
 namespace regraft {
 namespace {

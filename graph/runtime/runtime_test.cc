@@ -5,9 +5,9 @@
 #include "absl/strings/str_cat.h"
 #include "regraft/graph/ir/size_parser.h"
 #include "regraft/graph/ir/testing.h"
-#include "regraft/graph/runtime/dispatcher_operators.h"
 #include "regraft/graph/runtime/executor.h"
 #include "regraft/graph/runtime/graph_module.h"
+#include "regraft/graph/runtime/schema_effects.h"
 #include "regraft/graph/runtime/testing.h"
 
 namespace regraft {
@@ -121,6 +121,27 @@ TEST(SchemaEffectsTest, FindsWritesThroughDeclaredAndUndeclaredViews) {
   EXPECT_FALSE(aliases.IsWritten(graph.Find("c")));
 }
 
+TEST(SchemaEffectsTest, KnowsWhenRunningStatisticsAreWritten) {
+  const ir::Graph graph = ir::Parse(R"(
+    %x = input  %a = input  %b = input  %c = input
+    %p = call aten.batch_norm.default(%x, none, none, %a, %a, true)
+    %q = call aten.instance_norm.default(input=%x, running_var=%b, use_input_stats=true)
+    %r = call aten.batch_norm.default(input=%x, running_mean=%c, training=false)
+    %s = call aten._native_batch_norm_legit_no_training.default(input=%x, running_mean=%c)
+    output())");
+  const ir::AliasAnalysis aliases(graph, SchemaEffects({}));
+  EXPECT_TRUE(aliases.IsWritten(graph.Find("a")));
+  EXPECT_TRUE(aliases.IsWritten(graph.Find("b")));
+  EXPECT_FALSE(aliases.IsWritten(graph.Find("c")));
+}
+
+TEST(ExecutorTest, NamesABadIdOfATracedTable) {
+  EXPECT_THAT(
+      Execute("%w = input  %ids = input  %y = call aten.embedding.default(%w, %ids) output(%y)",
+              {at::tensor({1.f, 2.f}).view({2, 1}), at::tensor({1, 99})}),
+      Refuses("id 99 is out of range for a table of 2 rows"));
+}
+
 class GraphModuleTest : public testing::Test {
  protected:
   absl::StatusOr<Value> Call(Value x, Value ids, Value k = 2) const {
@@ -150,7 +171,7 @@ TEST_F(GraphModuleTest, CastsInputsAndStructuresTheResult) {
 TEST_F(GraphModuleTest, RefusesWhatTheTraceDoesNotHoldFor) {
   const at::Tensor four = at::tensor({1, 2, 3, 4}, at::kLong);
   EXPECT_THAT(Call(three_.narrow(0, 0, 1), three_), Refuses("sizes disagree"));
-  EXPECT_THAT(Call(four, four), Refuses("the export needs s0 <= 3"));
+  EXPECT_THAT(Call(four, four), Refuses("the export needs s0 <= 3, where s0 is 4"));
   EXPECT_THAT(Call(three_, three_, 3), Refuses("'k' is 3, but the export fixed it at 2"));
   EXPECT_THAT(Call(three_, three_.mul(int64_t{1} << 32)),
               Refuses("'pair[1]': the model was exported for int32"));

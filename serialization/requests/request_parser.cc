@@ -40,6 +40,13 @@ class Schema {
     }
   }
 
+  // Whether `json` is an array that starts with an object of this dict's keys.
+  bool IsListOfThese(Element json) const {
+    dom::object first;
+    return json.is_array() && !json.at(0).get(first) && first.size() > 0 &&
+           keys_.IndexOf((*first.begin()).key).has_value();
+  }
+
   absl::StatusOr<Value> Read(Element json) const {
     if (kind_ == ir::TreeSpec::kList || kind_ == ir::TreeSpec::kDict) {
       if (dom::array array; !json.get(array)) return ReadItems(array);
@@ -103,9 +110,13 @@ class Schema {
 
 absl::Status Malformed(simdjson::error_code error, std::string_view json) {
   const bool has_bare_float = json.find("NaN") != json.npos || json.find("Infinity") != json.npos;
+  const bool is_syntax =
+      error == simdjson::TAPE_ERROR || error == simdjson::INCOMPLETE_ARRAY_OR_OBJECT;
   return absl::InvalidArgumentError(
-      absl::StrCat("not valid JSON: ", simdjson::error_message(error),
-                   has_bare_float ? R"( (write NaN and Infinity in quotes))" : ""));
+      absl::StrCat("not valid JSON: ",
+                   is_syntax ? "a comma, colon, bracket or double quote is missing or out of place"
+                             : simdjson::error_message(error),
+                   has_bare_float ? " (write NaN and Infinity in quotes)" : ""));
 }
 
 }  // namespace
@@ -132,8 +143,11 @@ absl::StatusOr<Arguments> RequestParser::Parse(std::string_view json) {
   if (!root.is_object() && !root.is_array()) {
     return request::Expected("an object of the model's arguments, or an array of them", root);
   }
-  ABSL_ASSIGN_OR_RETURN(const Value request,
-                        CatchExceptions([&] { return state_->schema.Read(root); }));
+  ABSL_ASSIGN_OR_RETURN(
+      const Value request, CatchExceptions([&] { return state_->schema.Read(root); }),
+      _.SetAppend() << (state_->schema.IsListOfThese(root)
+                            ? "; write one request on each line, with no array around them"
+                            : ""));
   if (const auto* positional = request.As<Value::List>()) return Arguments::Positional(*positional);
   Arguments arguments;
   arguments.named = *request.As<Value::Dict>();

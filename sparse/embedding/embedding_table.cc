@@ -58,7 +58,10 @@ absl::StatusOr<EmbeddingTable> EmbeddingTable::FromWeights(at::Tensor weights) {
   if (!format) {
     return absl::InvalidArgumentError(absl::StrCat(
         "a table's weights must be [rows, dim] of float32, float16 or bfloat16 on the CPU; got ",
-        DescribeTensor(weights)));
+        DescribeTensor(weights),
+        weights.defined() && weights.scalar_type() == at::kDouble
+            ? "; convert the table with .float()"
+            : ""));
   }
   const int64_t dim = weights.size(1);
   ABSL_RETURN_IF_ERROR(CheckDim(dim));

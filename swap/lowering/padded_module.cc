@@ -6,8 +6,8 @@
 
 #include "absl/status/status_macros.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
-#include "regraft/graph/runtime/dispatcher_operators.h"
 #include "regraft/graph/runtime/input_binder.h"
+#include "regraft/graph/runtime/schema_effects.h"
 #include "regraft/graph/runtime/tree_codec.h"
 #include "regraft/swap/lowering/padding_plan.h"
 #include "regraft/swap/lowering/staging.h"
@@ -42,7 +42,10 @@ class PaddedModule final : public Module {
     ABSL_ASSIGN_OR_RETURN(const Value padded_request, inputs_.Unflatten(staged.leaves));
     Arguments padded;
     if (const auto* by_name = padded_request.As<Value::Dict>()) padded.named = *by_name;
-    ABSL_ASSIGN_OR_RETURN(const Value answer, inner_->Call(padded));
+    ABSL_ASSIGN_OR_RETURN(const Value answer, inner_->Call(padded),
+                          _.SetAppend() << " (the batch was padded from " << staged.batch << " to "
+                                        << plan_.batch
+                                        << " with samples of zeros, which the model must accept)");
     Value::List results;
     ABSL_RETURN_IF_ERROR(outputs_.Flatten(answer, results));
     ABSL_ASSIGN_OR_RETURN(results, CutBack(plan_, staged.batch, std::move(results)));

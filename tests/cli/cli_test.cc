@@ -109,6 +109,7 @@ TEST(RunTest, NamesWhatIsWrongWithARequest) {
       {Changed("1.0", "1e60"), "fits float32"},
       {Changed("[[7]]", "[[7.5]]"), "got 7.5"},
       {Changed("[[7]]", "[[1e17]]"), "lost bits"},
+      {absl::StrCat("[", kRequest, "]"), "one request on each line"},
       {Changed("[[7]]", "[7]"), "feature 'user': expected a bag"},
       {WithIds(R"({"keys": ["user", "item", "tags"], "values": [1, 2], "lengths": [1, 1, 1]})"),
        "lengths"},

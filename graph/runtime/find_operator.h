@@ -1,0 +1,29 @@
+#ifndef REGRAFT_GRAPH_RUNTIME_FIND_OPERATOR_H_
+#define REGRAFT_GRAPH_RUNTIME_FIND_OPERATOR_H_
+
+#include <cstddef>
+#include <optional>
+#include <string_view>
+
+#include "ATen/core/dispatch/Dispatcher.h"
+#include "regraft/graph/ir/graph.h"
+#include "regraft/graph/runtime/extensions.h"
+
+// From the IR's names to the dispatcher's operators and their parameters.
+namespace regraft {
+
+// `name` is `namespace.name.overload`. Those that would reach outside the process count as missing.
+std::optional<c10::OperatorHandle> FindOperator(std::string_view name,
+                                                const Extensions& extensions);
+
+// Which of the schema's parameters the node's argument at `index` is for.
+std::optional<size_t> ParameterOf(const ir::Node& node, size_t index,
+                                  const c10::FunctionSchema& schema);
+
+inline bool IsWritten(const c10::Argument& parameter) {
+  return parameter.alias_info() && parameter.alias_info()->isWrite();
+}
+
+}  // namespace regraft
+
+#endif  // REGRAFT_GRAPH_RUNTIME_FIND_OPERATOR_H_
