@@ -153,6 +153,25 @@ TEST(LoadTest, SaysWhatAFileIsInstead) {
   for (const auto& [path, message] : cases) ExpectRefusal(Regraft("run " + path), message);
 }
 
+TEST(LoadTest, RunsAnArchiveThatNamesAGpuOnTheCpu) {
+  // Of equal lengths, so that the ZIP file stays whole.
+  const auto on_gpu = [](const std::string& path) {
+    const std::string bytes =
+        absl::StrReplaceAll(Read(path), {{R"("cpu", "index": null)", R"("cuda", "index":   0)"},
+                                         {R"("device": "cpu")", R"("device":"cuda")"}});
+    EXPECT_NE(bytes, Read(path));
+    return Write("on_gpu", bytes);
+  };
+  ExpectScores(Regraft("run " + on_gpu(kModel), kRequest).out, 1);
+
+  const std::string folder =
+      "tests/fixtures/data/transformer_plain/";  // It calls zeros(device=...).
+  const std::string requests = Read(folder + "requests.jsonl");
+  const Outcome outcome = Regraft("run " + on_gpu(folder + "model.pt2"), requests);
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_EQ(outcome.out, Regraft("run " + folder + "model.pt2", requests).out);
+}
+
 TEST(UsageTest, ExitsWithTwo) {
   for (const char* arguments :
        {"", "run", "run x --tables huge", "inspect x --json --dot", "convert x y --quantize int3",
@@ -232,6 +251,7 @@ TEST(RunTest, PadsASmallerBatchOnlyWhenAsked) {
 
 TEST(RunTest, SaysWhyADeviceCannotBeUsed) {
   ExpectRefusal(Score(kRequest, "--device gpu"), "'gpu' is not a device");
+  ExpectRefusal(Score(kRequest, "--device cuda:100"), "GPU");
   ExpectRefusal(Score(kRequest, "--device xpu"), "no back end for the device xpu");
 }
 
