@@ -1,5 +1,6 @@
 #include "regraft/sparse/valkey/cache_shard.h"
 
+#include <algorithm>
 #include <cstring>
 #include <new>
 
@@ -57,6 +58,15 @@ CacheShard::CacheShard(absl::Span<uint8_t> memory) : memory_(memory.data()) {
   const uint32_t border = begin + (memory.size() - begin) / 10 / 8 * 8;
   small_ = Queue(begin, border);
   main_ = Queue(border, memory.size());
+}
+
+void CacheShard::PrefetchEntry(uint64_t hash, uint32_t row_bytes) {
+  constexpr uint32_t kLineBytes = 64, kMostBytes = 512;
+  const std::lock_guard lock(mutex_);
+  const uint32_t offset = buckets_[BucketOf(hash)];
+  if (offset == 0) return;
+  const uint32_t size = std::min(Entry::SizeFor(row_bytes), kMostBytes);
+  for (uint32_t at = 0; at < size; at += kLineBytes) __builtin_prefetch(memory_ + offset + at);
 }
 
 bool CacheShard::Find(const RowKey& key, uint64_t hash, uint8_t* out) {

@@ -37,7 +37,9 @@ class CacheShard {
   // Ignores a row that is here already, or is larger than the small queue.
   void Insert(const RowKey& key, uint64_t hash, const uint8_t* row);
 
-  void Prefetch(uint64_t hash) const { __builtin_prefetch(&buckets_[BucketOf(hash)]); }
+  // Find reads a bucket and then an entry. These start each read early, in that order.
+  void PrefetchBucket(uint64_t hash) const { __builtin_prefetch(&buckets_[BucketOf(hash)]); }
+  void PrefetchEntry(uint64_t hash, uint32_t row_bytes);
 
  private:
   struct Entry;

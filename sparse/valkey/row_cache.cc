@@ -51,14 +51,17 @@ std::vector<size_t> RowCache::Read(const RowStore::Rows& rows) {
     return missing;
   }
   RowKey key = {.table = NumberOf(rows.table), .row_bytes = static_cast<uint32_t>(rows.row_bytes)};
-  constexpr size_t kAhead = 8;
+  constexpr size_t kAhead = 16;
   uint64_t hashes[kAhead];
   for (size_t begin = 0; begin < rows.indices.size(); begin += kAhead) {
     const size_t end = std::min(begin + kAhead, rows.indices.size());
     for (size_t i = begin; i < end; ++i) {
       key.index = rows.indices[i];
       const uint64_t hash = hashes[i - begin] = key.Hash();
-      ShardOf(hash).Prefetch(hash);
+      ShardOf(hash).PrefetchBucket(hash);
+    }
+    for (const uint64_t hash : absl::MakeSpan(hashes, end - begin)) {
+      ShardOf(hash).PrefetchEntry(hash, key.row_bytes);
     }
     for (size_t i = begin; i < end; ++i) {
       key.index = rows.indices[i];

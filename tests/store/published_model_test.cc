@@ -121,7 +121,7 @@ TEST_F(PublishedTest, UnpooledRowsAreExactAndTheCacheKeepsToItsBound) {
         EmbeddingCollection::Create({{.name = "history", .table = table}}, {.store = store})
             .value();
     for (int64_t first = 0; first < end; first += kStep) {
-      const at::Tensor ids = at::arange(2 * kStep).remainder(kStep) + first;
+      const at::Tensor ids = at::arange(2 * kStep).remainder(kStep).add(first);
       const auto features =
           KeyedJaggedTensor::FromLengths({"history"}, ids, at::tensor({2 * kStep}));
       const JaggedTensorDict result = remote.Forward(features.value()).value();

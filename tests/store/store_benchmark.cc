@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <numeric>
 #include <random>
 #include <string>
 #include <vector>
@@ -29,8 +30,8 @@ constexpr int64_t kTables = 26;
 constexpr int64_t kDim = 64;
 constexpr int64_t kRowBytes = kDim * sizeof(float);
 constexpr int64_t kHotRows = 1000;
-constexpr int64_t kColdRows = 80'000;
-constexpr size_t kCacheBytes = 32 << 20;
+constexpr int64_t kColdRows = 40'000;
+constexpr size_t kCacheBytes = 16 << 20;
 
 // As long as the key of a published table.
 std::string KeyOf(int64_t table) { return absl::StrCat("0123456789abcdef.", table); }
@@ -54,10 +55,17 @@ class Workload {
     }
     local_ = EmbeddingBagCollection::Create(local);
     remote_ = EmbeddingBagCollection::Create(remote, /*weighted=*/false, {.store = store});
-    for (int i = 0; i < 100; ++i) {  // Fills the cache.
-      const KeyedJaggedTensor request = NewRequest(/*batch=*/256, /*hot_share=*/0.7);
+    // The hot rows, and then rows that nobody asks for again, take up all the cache's free room.
+    for (int i = 0; i < 20; ++i) {
+      const KeyedJaggedTensor request = NewRequest(/*batch=*/kHotRows, /*hot_share=*/1);
       CHECK(Pool(*remote_, request).equal(Pool(*local_, request)));
     }
+    std::string filler(kCacheBytes, 'x');
+    std::vector<int64_t> indices(kCacheBytes / kRowBytes);
+    std::iota(indices.begin(), indices.end(), 0);
+    CHECK_OK(store->Write("filler", 0, kRowBytes, filler));
+    CHECK_OK(
+        store->Read({{"filler", kRowBytes, indices, reinterpret_cast<uint8_t*>(filler.data())}}));
   }
 
   void Time(benchmark::State& state, bool remote, int64_t batch, double hot_share) {
@@ -117,20 +125,18 @@ void BytesPerRow(benchmark::State& state) {
   const TestServer server;
   const auto store = ConnectValkey(server.url()).value();
   const int64_t allocated = server.Statistic("used_memory:");
-  const int64_t resident = server.Statistic("used_memory_rss:");
   int64_t count = 0;
   for (auto _ : state) {
     CHECK_OK(store->Write(KeyOf(0), count, row_bytes, rows));
     count += step;
   }
   state.counters["allocated"] = 1.0 * (server.Statistic("used_memory:") - allocated) / count;
-  state.counters["resident"] = 1.0 * (server.Statistic("used_memory_rss:") - resident) / count;
 }
 
 BENCHMARK(BytesPerRow)->Arg(36)->Arg(72)->Arg(128)->Arg(256)->Arg(512)->Iterations(128);
 
 void Configure(benchmark::Benchmark* lookup) {
-  lookup->ArgNames({"batch", "hot_percent"})->Iterations(1000)->UseManualTime();
+  lookup->ArgNames({"batch", "hot_percent"})->Iterations(500)->UseManualTime();
   lookup->Unit(benchmark::kMicrosecond);
 }
 
