@@ -140,6 +140,9 @@ TEST_F(ShopTest, PublishesChosenTablesAndFetchesThemInOneRound) {
 
 TEST_F(ShopTest, AnInterruptedPublishLeavesNoFileAndNoStrayRows) {
   std::filesystem::remove(File());
+  EXPECT_THAT(model_.Save(File() + "/nowhere/model", {.publish = {store_}}),
+              Refuses("cannot create"));
+  EXPECT_TRUE(store_->rows.empty());
   store_->writes_left = 1;
   EXPECT_THAT(model_.Save(File(), {.publish = {store_}}), Refuses("the store is down"));
   EXPECT_FALSE(std::filesystem::exists(File()));
@@ -151,7 +154,8 @@ TEST_F(ShopTest, VersionsNeverShareRows) {
   ABSL_ASSERT_OK(model_.Save(File(), {.publish = {store_}}));
   const Model running = Model::Load(File(), {.store = store_}).value();
   ABSL_ASSERT_OK(model_.Save(File(), {.quantize = RowFormat::kInt2, .publish = {store_}}));
-  EXPECT_THAT(store_->rows, SizeIs(120));
+  ABSL_ASSERT_OK(model_.Save(File() + ".v2", {.publish = {store_}}));
+  EXPECT_THAT(store_->rows, SizeIs(3 * 60));
   fixture_.ExpectAnswers(running);
   EXPECT_THAT(running.Save(File(), {.publish = {store_}}), Refuses("published already"));
 }

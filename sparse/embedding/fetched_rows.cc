@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include <algorithm>
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
 
@@ -54,6 +55,11 @@ absl::StatusOr<std::unique_ptr<const FetchedRows>> FetchedRows::Fetch(
     const int64_t last = feature.offsets[feature.num_bags];
     for (int64_t bag = 0; bag <= feature.num_bags; ++bag) {
       self->offsets_.push_back(feature.offsets[bag] - first + std::ssize(self->ids_));
+    }
+    if (table) {
+      const size_t most = std::min(table->view.rows, std::ssize(table->indices) + last - first);
+      table->numbers.reserve(most);
+      table->indices.reserve(most);
     }
     const auto copy_ids = [&](const auto* ids) {
       for (int64_t at = first; at < last; ++at) {

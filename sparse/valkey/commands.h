@@ -37,9 +37,15 @@ class Commands {
  public:
   template <typename... Arguments>
   void Add(std::string_view name, std::string_view key, const Arguments&... arguments) {
+    AddForSlot(HashSlot(key), name, key, arguments...);
+  }
+
+  // A command for whichever node serves `slot`.
+  template <typename... Words>
+  void AddForSlot(int slot, const Words&... words) {
     const size_t begin = text_.size();
-    AppendCommand(text_, name, key, arguments...);
-    commands_.push_back({begin, text_.size() - begin, HashSlot(key)});
+    AppendCommand(text_, words...);
+    commands_.push_back({begin, text_.size() - begin, slot});
   }
 
   size_t size() const { return commands_.size(); }

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include <set>
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -177,19 +178,23 @@ class ValkeyStore final : public RowStore {
                    [](size_t, const redisReply&) { return absl::OkStatus(); });
   }
 
-  // A full server that evicts would take every write, and drop earlier rows without a word. One
-  // node answers for all.
+  // A full server that evicts would take every write, and drop earlier rows without a word. Each
+  // node has its own policy.
   absl::Status CheckNothingIsEvicted() {
-    Commands command;
-    command.Add("INFO", "memory");
-    ABSL_ASSIGN_OR_RETURN(const std::string info, FetchOne(command));
-    if (absl::StrContains(info, "\nmaxmemory_policy:allkeys") &&
-        !absl::StrContains(info, "\nmaxmemory:0\r")) {
-      return absl::FailedPreconditionError(
-          "the store evicts keys when it is full, which would lose rows; set its "
-          "maxmemory-policy to noeviction");
+    const std::shared_ptr<const SlotMap> map = topology_->Current(Clock::now() + timeout_);
+    std::set<const Node*> asked;
+    Commands commands;
+    for (int slot = 0; slot < kSlots; ++slot) {
+      if (asked.insert(map->primaries[slot]).second) commands.AddForSlot(slot, "INFO", "memory");
     }
-    return absl::OkStatus();
+    return Fetch(commands, [](size_t, const redisReply& reply) {
+      const bool evicts = absl::StrContains(TextOf(reply), "\nmaxmemory_policy:allkeys") &&
+                          !absl::StrContains(TextOf(reply), "\nmaxmemory:0\r");
+      if (!evicts) return absl::OkStatus();
+      return absl::FailedPreconditionError(
+          "the store evicts keys when it is full, which would lose rows; set maxmemory-policy to "
+          "noeviction on every node");
+    });
   }
 
   absl::StatusOr<std::optional<int64_t>> StoredRowBytes(std::string_view table) {

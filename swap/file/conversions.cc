@@ -153,8 +153,8 @@ absl::Status PlanGroup(const Group& group, const SaveOptions& options, const Sna
 
 }  // namespace
 
-absl::StatusOr<ConversionPlan> PlanConversions(const Program& program, const SaveOptions& options,
-                                               Snapshot& snapshot) {
+absl::StatusOr<ConversionPlan> PlanConversions(const Program& program, const std::string& file,
+                                               const SaveOptions& options, Snapshot& snapshot) {
   const std::vector<Group> groups = GroupTables(*program.root, snapshot);
   for (const auto& [name, format] : options.quantize_tables) {
     ABSL_RETURN_IF_ERROR(CheckName(name, groups, snapshot.uses));
@@ -175,7 +175,7 @@ absl::StatusOr<ConversionPlan> PlanConversions(const Program& program, const Sav
     for (const std::string& name : snapshot.uses.traced_tables) plan.not_converted[name] = kTraced;
   }
   const std::string identity =
-      options.publish.store ? Identity(program.graph, snapshot, options) : "";
+      options.publish.store ? Identity(program.graph, snapshot, options, file) : "";
   Changes changes;
   for (size_t i = 0; i < groups.size(); ++i) {
     const std::string key = identity.empty() ? "" : absl::StrCat(identity, ".", i);

@@ -30,8 +30,8 @@ struct ConversionPlan {
 
 // Chooses the tables' formats and places. In `snapshot`, which is of `program`, the lookups get the
 // metadata that they will need, and the weights that are to be converted are removed.
-absl::StatusOr<ConversionPlan> PlanConversions(const Program& program, const SaveOptions& options,
-                                               Snapshot& snapshot);
+absl::StatusOr<ConversionPlan> PlanConversions(const Program& program, const std::string& file,
+                                               const SaveOptions& options, Snapshot& snapshot);
 
 }  // namespace regraft::swap
 

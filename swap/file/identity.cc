@@ -1,5 +1,7 @@
 #include "regraft/swap/file/identity.h"
 
+#include <filesystem>
+
 #include "absl/crc/crc32c.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -9,12 +11,16 @@
 
 namespace regraft::swap {
 
-std::string Identity(const ir::Graph& graph, const Snapshot& snapshot, const SaveOptions& options) {
+std::string Identity(const ir::Graph& graph, const Snapshot& snapshot, const SaveOptions& options,
+                     const std::string& path) {
   // SHA-1 would take hours over a terabyte, so it digests a checksum of each few megabytes.
   constexpr size_t kChunkBytes = 4 << 20;
   const model_file::MappedPages pages;
-  std::string facts = ir::Print(graph);
-  for (const auto& [path, metadata] : snapshot.metadata) absl::StrAppend(&facts, path, metadata);
+  std::string facts =
+      absl::StrCat(std::filesystem::weakly_canonical(std::filesystem::absolute(path)).string(),
+                   "\n", ir::Print(graph));
+  for (const auto& [module, metadata] : snapshot.metadata)
+    absl::StrAppend(&facts, module, metadata);
   for (const auto& [name, weight] : snapshot.weights) {
     absl::StrAppend(&facts, "\n", name, " ", absl::StrJoin(weight.strides(), ","));
     const std::string_view bytes = MemoryOf(weight);

@@ -10,8 +10,10 @@
 namespace regraft::swap {
 
 // Sixteen hexadecimal digits that tell one published version of a model from any other: a digest of
-// its graph, its modules, every byte of its weights, and the formats and tables that were chosen.
-std::string Identity(const ir::Graph& graph, const Snapshot& snapshot, const SaveOptions& options);
+// its graph, its modules, every byte of its weights, the formats and tables that were chosen, and
+// the `path` of its file, so that removing one file's rows never breaks another.
+std::string Identity(const ir::Graph& graph, const Snapshot& snapshot, const SaveOptions& options,
+                     const std::string& path);
 
 }  // namespace regraft::swap
 

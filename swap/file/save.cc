@@ -7,6 +7,7 @@
 
 #include "absl/status/status_macros.h"
 #include "regraft/graph/runtime/dtype.h"
+#include "regraft/serialization/model_file/atomic_file.h"
 #include "regraft/serialization/model_file/mapped_pages.h"
 #include "regraft/serialization/model_file/writer.h"
 #include "regraft/sparse/embedding/table_view.h"
@@ -143,13 +144,16 @@ class BlockStreamer {
 
 absl::StatusOr<SaveReport> SaveModelFile(const Regrafted& model, const std::string& path,
                                          const Serializer& serializer, const SaveOptions& options) {
+  // Rows that were published for a file that cannot be written could never be removed.
+  ABSL_RETURN_IF_ERROR(model_file::AtomicFile::Create(path).status());
   const Program& program = model.module->program();
   ABSL_ASSIGN_OR_RETURN(Snapshot snapshot, TakeSnapshot(program, serializer));
   for (const auto& [name, weight] : snapshot.weights) {
     ABSL_RETURN_IF_ERROR(ParseDType(DTypeName(weight.scalar_type())).status()).SetPrepend()
         << "the weight '" << name << "': ";
   }
-  ABSL_ASSIGN_OR_RETURN(const ConversionPlan plan, PlanConversions(program, options, snapshot));
+  ABSL_ASSIGN_OR_RETURN(const ConversionPlan plan,
+                        PlanConversions(program, path, options, snapshot));
   const Packing packing = Pack(snapshot, plan.conversions);
 
   SaveReport report{.not_converted = plan.not_converted};

@@ -233,6 +233,15 @@ TEST(VerifyTest, ReplaysTheStoredRequestsAndShowsWhatQuantizingCost) {
   ExpectRefusal(Regraft("verify --tolerance 1e-3 " + coarse), "beyond the tolerance");
 }
 
+TEST(ConvertTest, NeverOverwritesTheWeights) {
+  const std::string folder = "tests/fixtures/data/dlrm_ir_meta/";
+  const std::string tables = Write("tables", Read(folder + "tables.safetensors"));
+  ExpectRefusal(
+      Regraft(absl::StrCat("convert ", folder, "model.pt2 ", tables, " --weights ", tables)),
+      "would overwrite");
+  EXPECT_EQ(Read(tables), Read(folder + "tables.safetensors"));
+}
+
 TEST(ConvertTest, ReportsWhatQuantizingDid) {
   const Outcome outcome =
       Regraft(absl::StrCat("convert ", kModel, " ", Write("small", ""), " --quantize int8"));

@@ -33,6 +33,15 @@ class ClusterTest : public testing::Test {
       ConnectValkey(cluster_.url(), {.cache_bytes = 0, .deadline = 60s}).value();
 };
 
+TEST_F(ClusterTest, RefusesToWriteIfAnyPrimaryEvicts) {
+  for (int shard = 0; shard < 3; ++shard) {
+    TestServer& primary = cluster_.primary(shard);
+    primary.Call({"CONFIG", "SET", "maxmemory", "1gb", "maxmemory-policy", "allkeys-lru"});
+    EXPECT_THAT(kTable.Write(*store_), Refuses("noeviction on every node"));
+    primary.Call({"CONFIG", "SET", "maxmemory-policy", "noeviction"});
+  }
+}
+
 TEST_F(ClusterTest, AsksAllNodesAtOnceAndFollowsSlotsThatMove) {
   const std::vector<int64_t> sample = kTable.Sample(600, 0);
   ABSL_ASSERT_OK(kTable.Read(*store_, sample));

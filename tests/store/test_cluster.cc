@@ -97,8 +97,10 @@ TestCluster::Move TestCluster::BeginMove(const std::string& key) {
         primary(from).CallForList({"CLUSTER", "GETKEYSINSLOT", slot, "1000"});
     if (keys.empty()) continue;
     const int to = (from + 1) % kShards;
-    primary(to).Call({"CLUSTER", "SETSLOT", slot, "IMPORTING", IdOf(primary(from))});
-    primary(from).Call({"CLUSTER", "SETSLOT", slot, "MIGRATING", IdOf(primary(to))});
+    primary(to).Call(
+        {"CLUSTER", "SETSLOT", slot, "IMPORTING", IdOf(primary(from)), "TIMEOUT", "60000"});
+    primary(from).Call(
+        {"CLUSTER", "SETSLOT", slot, "MIGRATING", IdOf(primary(to)), "TIMEOUT", "60000"});
     for (const std::string& moved : keys) {
       primary(from).Call({"MIGRATE", "127.0.0.1", primary(to).port(), moved, "0", "60000"});
     }
@@ -110,7 +112,8 @@ TestCluster::Move TestCluster::BeginMove(const std::string& key) {
 void TestCluster::FinishMove(const Move& move) {
   const std::string id = IdOf(primary(move.to));
   for (int i = 0; i < kShards; ++i) {
-    primary((move.to + i) % kShards).Call({"CLUSTER", "SETSLOT", move.slot, "NODE", id});
+    primary((move.to + i) % kShards)
+        .Call({"CLUSTER", "SETSLOT", move.slot, "NODE", id, "TIMEOUT", "60000"});
   }
 }
 

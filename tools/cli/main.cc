@@ -71,7 +71,7 @@ void AddOptions(CLI::App& command, InspectFlags& flags) {
 }
 
 void AddOptions(CLI::App& command, ConvertFlags& flags) {
-  command.add_option("OUT", flags.output, "The file to write; it may be MODEL")->required();
+  command.add_option("OUT", flags.output, "The .regraft file to write")->required();
   const auto check = [&flags](const std::vector<std::string>& values) {
     const absl::Status parsed = ParseQuantizeFlags(flags.quantize = values).status();
     if (!parsed.ok()) throw CLI::ValidationError("--quantize", std::string(parsed.message()));
