@@ -55,6 +55,13 @@ absl::Status Compare(const Json& actual, const Json& expected, const std::string
     return absl::OkStatus();
   }
   if (actual.Text() == expected.Text()) return absl::OkStatus();
+  const auto is_atom = [](const Json& json) {
+    return !json.is_array() && !json.is_object() && !json.is_string();
+  };
+  if (is_atom(actual) && is_atom(expected)) {
+    ++largest.other;
+    return absl::OkStatus();
+  }
   constexpr size_t kShown = 60;
   return absl::FailedPreconditionError(absl::StrCat(place, " is ", actual.Text().substr(0, kShown),
                                                     ", but should be ",

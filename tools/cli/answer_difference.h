@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include <cstdint>
 #include "absl/status/statusor.h"
 
 namespace regraft::cli {
@@ -12,9 +13,10 @@ namespace regraft::cli {
 struct AnswerDifference {
   double absolute = 0;
   double relative = 0;  // Over `1 + abs(expected)`.
+  int64_t other = 0;    // How many integers and bools differ, such as the indices of a top k.
 };
 
-// Both are JSON. Anything but floats must be equal, and the error says where it is not.
+// Both are JSON. Their structures and strings must be equal, and the error says where they are not.
 absl::StatusOr<AnswerDifference> CompareAnswers(std::string_view actual, std::string_view expected);
 
 }  // namespace regraft::cli

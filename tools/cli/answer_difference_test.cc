@@ -17,9 +17,10 @@ TEST(CompareAnswersTest, FindsTheLargestDifferenceBetweenFloats) {
   EXPECT_EQ(CompareAnswers("[1.0]", R"(["-Infinity"])")->relative, INFINITY);
 }
 
-TEST(CompareAnswersTest, NeedsAllElseToBeEqual) {
-  EXPECT_THAT(CompareAnswers(R"({"ids": [1, 3]})", R"({"ids": [1, 2]})"),
-              Refuses("the answer.ids[1] is 3, but should be 2"));
+TEST(CompareAnswersTest, CountsOtherNumbersAndNeedsEqualStructures) {
+  EXPECT_EQ(CompareAnswers("[1, 3, true]", "[1, 2, false]")->other, 2);
+  EXPECT_THAT(CompareAnswers(R"({"ids": [1, []]})", R"({"ids": [1, 2]})"),
+              Refuses("the answer.ids[1] is [], but should be 2"));
   for (const char* actual : {R"({"k": ["2"]})", R"({"k": ["1", "1"]})", R"({"j": ["1"]})", "[]"}) {
     EXPECT_FALSE(CompareAnswers(actual, R"({"k": ["1"]})").ok()) << actual;
   }

@@ -48,12 +48,19 @@ absl::Status ReplayAll(const Model& model, const VerifyFlags& flags) {
     ABSL_ASSIGN_OR_RETURN(const AnswerDifference difference, Replay(model, requests[i]),
                           _.SetPrepend() << "stored request " << i + 1 << ": ");
     largest = {std::max(largest.absolute, difference.absolute),
-               std::max(largest.relative, difference.relative)};
+               std::max(largest.relative, difference.relative), largest.other + difference.other};
   }
   const bool requantized = model.report().requantized;
   std::cout << absl::StreamFormat("Requests: %d replayed; largest difference %.3g%s\n",
                                   requests.size(), largest.absolute,
                                   requantized ? ", with tables quantized since the export" : "");
+  if (largest.other > 0) {
+    const std::string count =
+        absl::StrCat(largest.other, " of the answers' integers or bools differ");
+    if (!requantized || flags.tolerance)
+      return absl::FailedPreconditionError(count + "; do not serve this file");
+    std::cout << count << '\n';
+  }
   // What quantizing may cost is for the user to say, but no finite answer may have been lost.
   const double tolerance = flags.tolerance.value_or(requantized ? std::numeric_limits<double>::max()
                                                                 : kDefaultTolerance);
