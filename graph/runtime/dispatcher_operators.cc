@@ -15,7 +15,8 @@
 namespace regraft {
 namespace {
 
-// libtorch names neither the id nor the size of the table.
+// For `aten.embedding`. libtorch names neither the id nor the size of the table, and on a GPU it
+// would trap.
 absl::Status CheckIds(Operands operands) {
   const auto* table = operands.size() == 2 ? operands[0]->As<at::Tensor>() : nullptr;
   const auto* ids = table ? operands[1]->As<at::Tensor>() : nullptr;
@@ -71,10 +72,13 @@ class DispatcherCall {
         return absl::FailedPreconditionError("it would write to memory that the call does not own");
       }
     }
+    if (is_embedding_ && !stack[0].toTensor().is_cpu()) {
+      ABSL_RETURN_IF_ERROR(CheckIds(operands));
+    }
     try {
       op_.callBoxed(stack);
     } catch (const c10::IndexError&) {
-      if (op_.schema().name() == "aten::embedding") {
+      if (is_embedding_) {
         ABSL_RETURN_IF_ERROR(CheckIds(operands));
       }
       throw;
@@ -94,9 +98,11 @@ class DispatcherCall {
     ArgumentReader reader;
   };
 
-  explicit DispatcherCall(const c10::OperatorHandle& op) : op_(op) {}
+  explicit DispatcherCall(const c10::OperatorHandle& op)
+      : op_(op), is_embedding_(op.schema().name() == "aten::embedding") {}
 
   c10::OperatorHandle op_;
+  bool is_embedding_;
   torch::jit::Stack prebound_;
   std::vector<Variable> variables_;
 };
