@@ -16,7 +16,7 @@
 
 namespace regraft {
 
-inline constexpr int64_t kPrefetchDistance = 16;  // In ids.
+inline constexpr int64_t kPrefetchDistance = 32;  // In ids.
 
 class RowPrefetcher {
  public:
