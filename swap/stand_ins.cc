@@ -32,7 +32,7 @@ void CollectTypes(const ir::Graph& graph, std::map<std::string_view, std::string
 absl::StatusOr<ModulePtr> BuildStandIns(const ExportedProgram& exported) {
   std::map<std::string_view, std::string_view> types;  // In order, so that parents come first.
   CollectTypes(exported.graph, types);
-  const auto root = std::make_shared<Module>(std::string(types[""]));
+  auto root = std::make_shared<Module>(std::string(types[""]));
   for (const auto& [path, type] : types) {
     ABSL_RETURN_IF_ERROR(CheckDepth(path));
     if (!path.empty()) root->SetChild(path, std::make_shared<Module>(std::string(type)));

@@ -90,7 +90,7 @@ absl::StatusOr<std::shared_ptr<const PreparedLookup>> PreparedLookup::Create(
     if (table.features.empty()) table.features = {table.name};
   }
   ABSL_ASSIGN_OR_RETURN(KeyList output_keys, NameOutputs(tables));
-  const std::shared_ptr<PreparedLookup> lookup(
+  std::shared_ptr<PreparedLookup> lookup(
       new PreparedLookup(std::move(tables), std::move(options), std::move(output_keys)));
   ABSL_RETURN_IF_ERROR(lookup->ReachTables());
   return lookup;

@@ -30,9 +30,8 @@ HWY_INLINE const Id* RunFeature(const BagRange<Id>& bags) {
     case kBf16:
       return Kernel::template Run<RowReader<kBf16>>(bags);
     case kInt8:
-      return encoding.has_fp32_scale()
-                 ? Kernel::template Run<RowReader<kInt8, /*kFp32Scale=*/true>>(bags)
-                 : Kernel::template Run<RowReader<kInt8>>(bags);
+      if (!encoding.has_fp32_scale()) return Kernel::template Run<RowReader<kInt8>>(bags);
+      return Kernel::template Run<RowReader<kInt8, /*kFp32Scale=*/true>>(bags);
     case kInt4:
       return Kernel::template Run<RowReader<kInt4>>(bags);
     case kInt2:

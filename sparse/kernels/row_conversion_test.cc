@@ -29,7 +29,7 @@ absl::StatusOr<std::vector<uint8_t>> Encode(const std::vector<float>& values, Ro
                                             RowLayout layout = kFused) {
   const RowEncoding encoding{format, layout, std::ssize(values)};
   std::vector<uint8_t> row(encoding.row_bytes(), 0xFF);
-  const absl::Status status = EncodeRow(values.data(), encoding, row.data());
+  absl::Status status = EncodeRow(values.data(), encoding, row.data());
   if (!status.ok()) return status;
   return row;
 }

@@ -24,7 +24,7 @@ class RefusingStore final : public RowStore {
 };
 
 absl::StatusOr<at::Device> ParseDevice(const std::string& name) {
-  const absl::StatusOr<at::Device> device =
+  absl::StatusOr<at::Device> device =
       CatchExceptions([&]() -> absl::StatusOr<at::Device> { return at::Device(name); });
   if (device.ok()) return device;
   return absl::InvalidArgumentError("'" + name + "' is not a device; use cpu, cuda or cuda:N");
