@@ -4,6 +4,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "regraft/serialization/inherit_state.h"
 
 namespace regraft {
 namespace {
@@ -62,20 +63,6 @@ absl::StatusOr<std::vector<std::string>> SerializeModules(Module& root,
 absl::StatusOr<ModulePtr> DeserializeModules(ModulePtr root, const Serializer& serializer,
                                              std::optional<at::Device> device) {
   return DeserializeAt("", std::move(root), serializer, device);
-}
-
-void InheritState(const Module& old, Module& heir) {
-  if (&old == &heir) return;
-  for (const auto& [name, buffer] : old.buffers()) {
-    if (!heir.buffers().contains(name)) heir.SetBuffer(name, buffer);
-  }
-  for (const auto& [name, child] : old.children()) {
-    if (const auto own = heir.children().find(name); own != heir.children().end()) {
-      InheritState(*child, *own->second);
-    } else {
-      heir.SetChild(name, child);
-    }
-  }
 }
 
 }  // namespace regraft

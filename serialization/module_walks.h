@@ -23,9 +23,6 @@ absl::StatusOr<std::vector<std::string>> SerializeModules(Module& root,
 absl::StatusOr<ModulePtr> DeserializeModules(ModulePtr root, const Serializer& serializer,
                                              std::optional<at::Device> device = std::nullopt);
 
-// Gives `heir` each buffer and child of `old` that it lacks, at any depth.
-void InheritState(const Module& old, Module& heir);
-
 }  // namespace regraft
 
 #endif  // REGRAFT_SERIALIZATION_MODULE_WALKS_H_

@@ -11,6 +11,8 @@
 
 namespace regraft {
 
+constexpr size_t kMaxMetadataBytes = 64 << 20;
+
 void SerializerRegistry::Register(std::string type_name,
                                   std::shared_ptr<const Serializer> serializer) {
   serializers_[std::move(type_name)] = std::move(serializer);
@@ -55,6 +57,11 @@ absl::StatusOr<std::string_view> MetadataBytes(const at::Tensor& metadata) {
     return absl::InvalidArgumentError(
         "a module's metadata must be uint8 data on the CPU; if the model was moved to another "
         "device, encapsulate it after the move");
+  }
+  if (metadata.nbytes() > kMaxMetadataBytes) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("a module's metadata may have ", kMaxMetadataBytes >> 20, " MiB, but has ",
+                     metadata.nbytes(), " bytes; keep bulky data in buffers"));
   }
   return std::string_view(static_cast<const char*>(metadata.const_data_ptr()), metadata.nbytes());
 }

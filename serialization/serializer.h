@@ -59,7 +59,7 @@ class SerializerRegistry final : public Serializer {
   std::map<std::string, std::shared_ptr<const Serializer>, std::less<>> serializers_;
 };
 
-// Between metadata and its bytes. The view lives as long as the tensor.
+// Between metadata and its bytes. The view lives as long as the tensor, and may have 64 MiB.
 at::Tensor MetadataFromBytes(std::string_view bytes);
 absl::StatusOr<std::string_view> MetadataBytes(const at::Tensor& metadata);
 

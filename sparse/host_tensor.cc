@@ -34,6 +34,10 @@ at::Tensor NewHostTensor(at::IntArrayRef sizes, at::ScalarType dtype) {
 absl::StatusOr<at::Tensor> TryNewHostTensor(at::IntArrayRef sizes, at::ScalarType dtype) {
   try {
     return NewHostTensor(sizes, dtype);
+  } catch (const c10::OutOfMemoryError& error) {
+    return absl::ResourceExhaustedError(absl::StrCat("there is no room for ",
+                                                     DescribeShape(sizes, dtype), ": ",
+                                                     error.what_without_backtrace()));
   } catch (const c10::Error&) {
     return absl::ResourceExhaustedError(
         absl::StrCat("there is no room for a tensor of ", DescribeShape(sizes, dtype)));

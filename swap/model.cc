@@ -8,9 +8,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
+#include "regraft/graph/runtime/memory_limit.h"
+#include "regraft/graph/runtime/planning.h"
 #include "regraft/serialization/files/mapped_file.h"
 #include "regraft/serialization/model_file/reader.h"
-#include "regraft/serialization/pt2/reader.h"
+#include "regraft/serialization/pt2/program_reader.h"
 #include "regraft/sparse/embedding/deferred_checks.h"
 #include "regraft/sparse/embedding/device_lookup.h"
 #include "regraft/swap/file/graph_uses.h"
@@ -38,9 +40,9 @@ LookupOptions LookupOptionsOf(const LoadOptions& options) {
   return {options.bad_ids, options.device, options.store};
 }
 
-absl::StatusOr<Regrafted> LoadExport(const std::string& path, const Serializer& serializer,
+absl::StatusOr<Regrafted> LoadExport(const SharedBytes& file, const Serializer& serializer,
                                      const LoadOptions& options) {
-  ABSL_ASSIGN_OR_RETURN(ExportedProgram exported, ReadPt2(path));
+  ABSL_ASSIGN_OR_RETURN(ExportedProgram exported, pt2::ReadProgram(file));
   if (!options.weights_path.empty()) {
     ABSL_RETURN_IF_ERROR(swap::SupplyWeights(options.weights_path, exported)).SetPrepend()
         << options.weights_path << ": ";
@@ -71,7 +73,11 @@ absl::StatusOr<Regrafted> LoadEitherKind(const std::string& path, const LoadOpti
   ABSL_ASSIGN_OR_RETURN(const SerializerRegistry serializer,
                         AllSerializers(options.serializers, LookupOptionsOf(options)));
   ABSL_ASSIGN_OR_RETURN(const SharedBytes file, MapFile(path));
-  if (!model_file::HasMagic(file.bytes)) return LoadExport(path, serializer, options);
+  // An archive that was zipped again is inflated, and a strided table is copied.
+  const uint64_t allowed = std::min<uint64_t>(options.max_request_memory, INT64_MAX);
+  const MemoryLimit limit(allowed == 0 ? 0 : allowed + 2 * file.bytes.size(),
+                          "if the model needs that much, raise --max-request-memory");
+  if (!model_file::HasMagic(file.bytes)) return LoadExport(file, serializer, options);
   ABSL_RETURN_IF_ERROR(RefuseExportOptions(options));
   return swap::LoadModelFile(file, serializer, options.tables == TableStorage::kResident,
                              {options.disabled_passes, options.device});
@@ -94,6 +100,7 @@ absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& op
     }
   }
   Model model(std::move(regrafted));
+  model.max_request_memory_ = options.max_request_memory;
   if (options.pad) {
     ABSL_ASSIGN_OR_RETURN(model.entry_, PadBatches(model.regrafted_->module, *options.pad),
                           _.SetPrepend() << path << ": ");
@@ -102,8 +109,10 @@ absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& op
 }
 
 absl::StatusOr<Value> Model::Run(const Arguments& arguments) const {
+  const MemoryLimit limit(max_request_memory_,
+                          "send smaller batches, or raise --max-request-memory");
   DeferredChecks checks;
-  absl::StatusOr<Value> result = entry_->Call(arguments);
+  absl::StatusOr<Value> result = CatchExceptions([&] { return entry_->Call(arguments); });
   ABSL_RETURN_IF_ERROR(checks.Run());
   return result;
 }

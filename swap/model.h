@@ -1,6 +1,7 @@
 #ifndef REGRAFT_SWAP_MODEL_H_
 #define REGRAFT_SWAP_MODEL_H_
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
@@ -25,7 +26,7 @@ enum class TableStorage {
 };
 
 // A `.regraft` file is swapped already and holds all its weights, so with one of those
-// `weights_path`, `replacements` and disabling any but kPlanningPasses are errors.
+// `weights_path`, `replacements` and disabling any pass but planning's are errors.
 struct LoadOptions {
   // A safetensors file of weights by name, for those that were exported on meta. It overrides any
   // others that it names.
@@ -44,6 +45,9 @@ struct LoadOptions {
   at::Device device = at::kCPU;
   // Holds the tables that were published when the file was saved.
   std::shared_ptr<RowStore> store;
+  // The most bytes of CPU tensors that one call of Run may hold at once; 0 is no limit. Loading may
+  // hold that and twice the file's size. A call that asks for more fails as kResourceExhausted.
+  uint64_t max_request_memory = uint64_t{8} << 30;
 };
 
 // A recommender, ready to score. Immutable and thread-safe; copies share everything.
@@ -75,6 +79,7 @@ class Model {
  private:
   std::shared_ptr<const Regrafted> regrafted_;
   std::shared_ptr<const Module> entry_;  // module(), or what pads requests for it.
+  uint64_t max_request_memory_ = LoadOptions().max_request_memory;
 };
 
 }  // namespace regraft

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 #include <utility>
 
 #include "absl/algorithm/container.h"
@@ -18,7 +19,9 @@
 #include "regraft/graph/passes/unlift.h"
 #include "regraft/graph/passes/unwrap.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
+#include "regraft/graph/runtime/planning.h"
 #include "regraft/graph/runtime/schema_effects.h"
+#include "regraft/serialization/inherit_state.h"
 #include "regraft/serialization/module_walks.h"
 #include "regraft/swap/leftovers.h"
 #include "regraft/swap/lowering/mark_placeholders.h"
@@ -70,7 +73,7 @@ std::vector<ir::Pass> Pipeline(const ExportedProgram& exported, const RegraftOpt
     }
     return ir::CopyBeforeWriting(graph, effects);
   };
-  return {
+  std::vector<ir::Pass> passes = {
       {"unlift", [&](ir::Graph& graph) { return ir::Unlift(graph, exported.lifted); }},
       {"unwrap", ir::UnwrapHigherOrderOperators},
       {"drop-cache-hints", swap::DropCacheHints},
@@ -89,6 +92,11 @@ std::vector<ir::Pass> Pipeline(const ExportedProgram& exported, const RegraftOpt
       {"copy-before-writing", copy_before_writing},
       {"mark-placeholders", swap::MarkPlaceholders},
   };
+  // GraphModule runs these. They stand here so that their names are known too.
+  for (const std::string_view name : kPlanningPasses) {
+    passes.push_back({std::string(name), [](ir::Graph&) { return false; }});
+  }
+  return passes;
 }
 
 absl::StatusOr<Regrafted> RegraftOrThrow(ExportedProgram exported, const Serializer& serializer,
@@ -107,9 +115,8 @@ absl::StatusOr<Regrafted> RegraftOrThrow(ExportedProgram exported, const Seriali
     }
   });
   Program program{std::move(exported.graph), std::move(exported.interface), std::move(root)};
-  ABSL_ASSIGN_OR_RETURN(report.passes,
-                        ir::RunPasses(Pipeline(exported, options, program, log), program.graph,
-                                      options.disabled_passes, kPlanningPasses));
+  ABSL_ASSIGN_OR_RETURN(report.passes, ir::RunPasses(Pipeline(exported, options, program, log),
+                                                     program.graph, options.disabled_passes));
   for (const auto& [path, why] : log.refusals) {
     if (options.replacements.contains(path)) {
       return absl::FailedPreconditionError(
@@ -120,8 +127,9 @@ absl::StatusOr<Regrafted> RegraftOrThrow(ExportedProgram exported, const Seriali
   ABSL_RETURN_IF_ERROR(swap::CheckWeights(program, exported.pickled));
   if (auto warning = swap::WarnOfTraining(program.graph)) log.warnings.push_back(*warning);
   report.not_swapped = std::move(log.refusals);
+  std::set<std::string_view> warned;
   for (const std::string& warning : log.warnings) {
-    if (!absl::c_linear_search(report.warnings, warning)) report.warnings.push_back(warning);
+    if (warned.insert(warning).second) report.warnings.push_back(warning);
   }
   ABSL_ASSIGN_OR_RETURN(auto module,
                         GraphModule::Create(std::move(program), SparseExtensions(),

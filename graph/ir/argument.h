@@ -38,7 +38,7 @@ class Argument {
 
   bool is_none() const { return data_.index() == 0; }
   const Variant& variant() const { return data_; }
-  bool operator==(const Argument&) const = default;
+  bool operator==(const Argument& other) const { return data_ == other.data_; }
 
   // Null unless the argument holds a `T`.
   template <typename T>
@@ -70,15 +70,8 @@ class Argument {
  private:
   friend class Graph;
 
-  void Replace(const Value* old, const Argument& replacement) {
-    if (value() == old) {
-      *this = replacement;
-    } else if (List* items = std::get_if<List>(&data_)) {
-      for (Argument& item : *items) item.Replace(old, replacement);
-    }
-  }
-
   Variant data_;
+  size_t use_ = 0;  // For a value that a graph's node is given, this use's index among its users.
 };
 
 struct NamedArgument {

@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "regraft/graph/ir/printable.h"
 #include "regraft/graph/ir/text.h"
 
 namespace regraft::ir {
@@ -13,7 +14,7 @@ namespace {
 // Graphviz reads backslash escapes and HTML entities even in a quoted label.
 std::string Label(std::string_view text) {
   const std::string escaped =
-      absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"\"", "\\\""}, {"&", "&amp;"}, {"\n", "\\n"}});
+      absl::StrReplaceAll(Printable(text), {{"\\", "\\\\"}, {"\"", "\\\""}, {"&", "&amp;"}});
   return absl::StrCat("label=\"", escaped, "\"");
 }
 

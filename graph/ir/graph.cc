@@ -5,14 +5,13 @@
 #include <utility>
 
 #include "absl/base/no_destructor.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 
 namespace regraft::ir {
 namespace {
 
-// The room between neighbours' order keys. When insertions use it up, all are spaced out again.
+// The room between neighbours' order keys, until insertions use it up.
 constexpr uint64_t kOrderGap = uint64_t{1} << 32;
 
 const Argument& None() {
@@ -127,13 +126,9 @@ void Graph::Erase(Node& node) {
 }
 
 void Graph::SetArguments(Node& node, std::vector<NamedArgument> arguments) {
-  for (Value* operand : node.Operands()) {
-    // From the back, since passes erase backwards and a size can have thousands of users.
-    std::vector<Node*>& users = operand->users_;
-    users.erase(std::prev(std::find(users.rbegin(), users.rend(), &node).base()));
-  }
+  for (const NamedArgument& named : node.def_.arguments) Unlink(named.argument);
   node.def_.arguments = std::move(arguments);
-  for (Value* operand : node.Operands()) operand->users_.push_back(&node);
+  for (NamedArgument& named : node.def_.arguments) Link(node, named.argument);
 }
 
 void Graph::ReplaceUses(Value& value, const Argument& replacement) {
@@ -142,17 +137,11 @@ void Graph::ReplaceUses(Value& value, const Argument& replacement) {
 
 void Graph::ReplaceUses(Value& value, const Argument& replacement,
                         absl::FunctionRef<bool(const Node&)> select) {
-  absl::flat_hash_set<Node*> rewritten;
-  for (Node* user : std::exchange(value.users_, {})) {
-    if (!select(*user)) {
-      value.users_.push_back(user);
-      continue;
-    }
-    replacement.ForEachItem([&](const Argument& item) {
-      if (item.value()) item.value()->users_.push_back(user);
-    });
-    if (!rewritten.insert(user).second) continue;
-    for (NamedArgument& named : user->def_.arguments) named.argument.Replace(&value, replacement);
+  const std::vector<Node*> users = std::exchange(value.users_, {});
+  const std::vector<Argument*> uses = std::exchange(value.uses_, {});
+  for (size_t i = 0; i < users.size(); ++i) {
+    if (select(*users[i])) *uses[i] = replacement;
+    Link(*users[i], *uses[i]);
   }
   if (Value* heir = replacement.value()) {
     value.inherited_names_.push_back(value.name_);
@@ -161,6 +150,29 @@ void Graph::ReplaceUses(Value& value, const Argument& replacement,
       heir->inherited_names_.push_back(std::move(name));
     }
   }
+}
+
+void Graph::Link(Node& user, Argument& argument) {
+  if (Value* value = argument.value()) {
+    argument.use_ = value->users_.size();
+    value->users_.push_back(&user);
+    value->uses_.push_back(&argument);
+  } else if (auto* items = std::get_if<Argument::List>(&argument.data_)) {
+    for (Argument& item : *items) Link(user, item);
+  }
+}
+
+void Graph::Unlink(const Argument& argument) {
+  argument.ForEachItem([](const Argument& item) {
+    Value* value = item.value();
+    if (!value) return;
+    // The last use takes this one's place.
+    value->users_[item.use_] = value->users_.back();
+    value->uses_[item.use_] = value->uses_.back();
+    value->uses_.back()->use_ = item.use_;
+    value->users_.pop_back();
+    value->uses_.pop_back();
+  });
 }
 
 Node& Graph::Insert(std::list<Node>::iterator position, NodeDef def) {
@@ -179,18 +191,19 @@ Node& Graph::Insert(std::list<Node>::iterator position, NodeDef def) {
     node.outputs_.push_back(&value);
   }
   node.def_ = std::move(def);
-  for (Value* operand : node.Operands()) operand->users_.push_back(&node);
+  for (NamedArgument& named : node.def_.arguments) Link(node, named.argument);
   return node;
 }
 
+// Spaces out the shortest run of nodes, from `node` on, whose keys have room for the square of its
+// length. An insertion then moves a logarithmic number of keys on average, wherever it is.
 void Graph::AssignOrder(Node& node) {
-  const auto next = std::next(node.place_);
-  const uint64_t low = node.place_ == nodes_.begin() ? 0 : std::prev(node.place_)->order_;
-  const uint64_t high = next == nodes_.end() ? low + 2 * kOrderGap : next->order_;
-  node.order_ = low + (high - low) / 2;
-  if (node.order_ != low) return;
-  uint64_t order = 0;
-  for (Node& each : nodes_) each.order_ = order += kOrderGap;
+  uint64_t order = node.place_ == nodes_.begin() ? 0 : std::prev(node.place_)->order_;
+  auto end = std::next(node.place_);
+  uint64_t length = 1;
+  for (; end != nodes_.end() && end->order_ - order <= length * length; ++end) ++length;
+  const uint64_t step = end == nodes_.end() ? kOrderGap : (end->order_ - order) / (length + 1);
+  for (auto each = node.place_; each != end; ++each) each->order_ = order += step;
 }
 
 std::string Graph::UniqueName(std::string wish) {

@@ -66,7 +66,7 @@ class Value {
   Node& producer() const { return *producer_; }
   size_t index() const { return index_; }  // Among its producer's outputs.
 
-  // One entry for each use. Any change to the graph invalidates the span.
+  // One entry for each use, in no set order. Any change to the graph invalidates the span.
   absl::Span<Node* const> users() const { return users_; }
 
  private:
@@ -77,6 +77,7 @@ class Value {
   Node* producer_ = nullptr;
   size_t index_ = 0;
   std::vector<Node*> users_;
+  std::vector<Argument*> uses_;  // Where each of `users_` holds this value.
   std::vector<std::string> inherited_names_;
 };
 
@@ -161,6 +162,10 @@ class Graph {
                    absl::FunctionRef<bool(const Node&)> select);
 
  private:
+  // Enter and remove the uses in one of a node's arguments, each in constant time.
+  static void Link(Node& user, Argument& argument);
+  static void Unlink(const Argument& argument);
+
   Node& Insert(std::list<Node>::iterator position, NodeDef def);
   void AssignOrder(Node& node);
   std::string UniqueName(std::string wish);

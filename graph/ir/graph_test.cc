@@ -30,6 +30,22 @@ TEST(GraphTest, ReplacesOnlySelectedUses) {
   EXPECT_THAT(a.users(), testing::ElementsAre(&graph.output_node()));
 }
 
+TEST(GraphTest, KeepsUsersInStepWhicheverGoesFirst) {
+  Graph graph = Parse(R"(
+    %x = input  %y = input
+    %a = call f(%x, [%x])  %b = call f(%x)  %c = call f([%y, %x])  output(%x))");
+  Value& y = *graph.Find("y");
+  Node& b = graph.Find("b")->producer();
+  graph.Erase(graph.Find("a")->producer());
+  graph.ReplaceUses(*graph.Find("x"), Argument::List{&y, 1, &y});
+  ExpectGraph(graph, R"(
+    %x = input  %y = input
+    %b = call f([%y, 1, %y])  %c = call f([%y, [%y, 1, %y]])  output([%y, 1, %y]))");
+  graph.Erase(graph.Find("c")->producer());
+  graph.SetArguments(graph.output_node(), {});
+  EXPECT_THAT(y.users(), testing::ElementsAre(&b, &b));
+}
+
 TEST(GraphTest, NeverReusesAName) {
   Graph graph = Parse("%a = call f()  output()");
   graph.Erase(graph.Find("a")->producer());

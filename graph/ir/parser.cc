@@ -5,6 +5,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "regraft/graph/ir/node_limit.h"
 #include "regraft/graph/ir/scanner.h"
 #include "regraft/graph/ir/size_parser.h"
 #include "regraft/graph/ir/text.h"
@@ -103,6 +104,7 @@ class GraphParser {
 
   absl::Status ParseNodes() {
     while (!scanner_.AtEnd() && scanner_.Peek() != '}') {
+      ABSL_RETURN_IF_ERROR(CheckNodeCount(graph_.size() + 1));
       ABSL_ASSIGN_OR_RETURN(NodeDef def, ParseNode());
       const std::vector<ValueDef> wished = def.outputs;
       for (const Value* output : graph_.Append(std::move(def)).outputs()) {

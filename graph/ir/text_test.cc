@@ -65,5 +65,14 @@ TEST(DotTest, BoxesModuleCallsAndKeepsNamesAsText) {
   EXPECT_THAT(dot, HasSubstr("n3 -> n4"));
 }
 
+TEST(DotTest, EscapesWhatGraphvizOrATerminalWouldActOn) {
+  const auto label = [](const std::string& name) {
+    return ToDot(Parse("%w = attribute \"" + name + "\"  output()"));
+  };
+  EXPECT_THAT(label(R"(<b>é\\N&lt;)"), HasSubstr(R"(label="<b>é\\N&amp;lt;")"));
+  EXPECT_THAT(label(R"(é\033[2J\n)"), HasSubstr(R"(label="é\\033[2J\\n")"));
+  EXPECT_THAT(label(R"(a\377)"), HasSubstr(R"(label="a\\377")"));
+}
+
 }  // namespace
 }  // namespace regraft::ir

@@ -10,6 +10,9 @@
 namespace regraft::ir {
 namespace {
 
+// Swapping takes a round over the whole graph for each level.
+constexpr size_t kMaxModuleDepth = 100;
+
 absl::Status ExpectCount(std::string_view what, size_t actual, size_t wanted) {
   if (actual == wanted) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat("has ", actual, " ", what, ", not ", wanted));
@@ -54,6 +57,10 @@ absl::Status VerifyCounts(const Node& node) {
 absl::Status VerifyNode(const Node& node, const absl::flat_hash_set<const Node*>& earlier) {
   ABSL_RETURN_IF_ERROR(Verify(node.spec()));
   ABSL_RETURN_IF_ERROR(VerifyCounts(node));
+  if (node.module_stack().size() > kMaxModuleDepth) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("is in modules nested more than ", kMaxModuleDepth, " deep"));
+  }
   for (const Value* operand : node.Operands()) {
     if (!earlier.contains(&operand->producer())) {
       return absl::InvalidArgumentError(

@@ -10,12 +10,10 @@
 
 namespace regraft::ir {
 
-absl::StatusOr<std::vector<std::string>> RunPasses(
-    absl::Span<const Pass> passes, Graph& graph, absl::Span<const std::string> disabled,
-    absl::Span<const std::string_view> run_elsewhere) {
+absl::StatusOr<std::vector<std::string>> RunPasses(absl::Span<const Pass> passes, Graph& graph,
+                                                   absl::Span<const std::string> disabled) {
   std::vector<std::string_view> known;
   for (const Pass& pass : passes) known.push_back(pass.name);
-  known.insert(known.end(), run_elsewhere.begin(), run_elsewhere.end());
   for (const std::string& name : disabled) {
     if (absl::c_linear_search(known, name)) continue;
     return absl::InvalidArgumentError(

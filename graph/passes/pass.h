@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include <string_view>
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
@@ -20,11 +19,10 @@ struct Pass {
 };
 
 // Runs the passes in order, except those named in `disabled`, and verifies the graph after each
-// change. A name that is neither theirs nor one of `run_elsewhere` is an error, found before
-// anything runs. Returns the names of the passes that changed something.
-absl::StatusOr<std::vector<std::string>> RunPasses(
-    absl::Span<const Pass> passes, Graph& graph, absl::Span<const std::string> disabled = {},
-    absl::Span<const std::string_view> run_elsewhere = {});
+// change. A name that is not theirs is an error, found before anything runs. Returns the names of
+// the passes that changed something.
+absl::StatusOr<std::vector<std::string>> RunPasses(absl::Span<const Pass> passes, Graph& graph,
+                                                   absl::Span<const std::string> disabled = {});
 
 // Calls `rewrite` on each node in order, those of subgraphs included, with the graph that holds it.
 // It may insert nodes and erase the one it was given, and says whether it changed anything.

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "regraft/graph/runtime/dispatcher_operators.h"
+#include "regraft/graph/runtime/find_operator.h"
 #include "regraft/graph/runtime/fused_kernels.h"
 #include "regraft/graph/runtime/scalar_operators.h"
 #include "regraft/graph/runtime/tree_codec.h"
@@ -74,6 +75,12 @@ absl::StatusOr<Kernel> BindFlatten(const ir::Node& node, const Extensions& exten
 absl::Status CheckOperators(const ir::Graph& graph, const Extensions& extensions) {
   std::set<std::string> names;
   CollectOperators(graph, names);
+  if (const auto forbidden = std::ranges::find_if(names, IsForbiddenOperator);
+      forbidden != names.end()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "a model may not call ", *forbidden,
+        ", which can reach outside the process or outside a tensor; export the model without it"));
+  }
   std::erase_if(names, [&](const std::string& name) {
     return IsScalarOperator(name) || IsFusedOperator(name) || IsHigherOrderOperator(name) ||
            IsDispatcherOperator(name, extensions);

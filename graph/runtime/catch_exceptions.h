@@ -2,6 +2,7 @@
 #define REGRAFT_GRAPH_RUNTIME_CATCH_EXCEPTIONS_H_
 
 #include <exception>
+#include <new>
 
 #include "absl/status/status.h"
 #include "c10/util/Exception.h"
@@ -13,6 +14,10 @@ template <typename Body>
 auto CatchExceptions(Body&& body) -> decltype(body()) {
   try {
     return body();
+  } catch (const c10::OutOfMemoryError& error) {
+    return absl::ResourceExhaustedError(error.what_without_backtrace());
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("the process is out of memory");
   } catch (const c10::Error& error) {
     return absl::InvalidArgumentError(error.what_without_backtrace());
   } catch (const std::exception& error) {

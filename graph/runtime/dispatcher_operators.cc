@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "ATen/EmptyTensor.h"
 #include "ATen/core/dispatch/Dispatcher.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -26,6 +27,24 @@ absl::Status CheckIds(Operands operands) {
   return absl::InvalidArgumentError(absl::StrCat("id ", bad[0].item<int64_t>(),
                                                  " is out of range for a table of ", table->size(0),
                                                  " rows; map ids to rows as in training"));
+}
+
+// Mapped weights are read-only, and borrowed.
+bool HoldsBorrowedMemory(const c10::IValue& argument) {
+  if (argument.isList()) return std::ranges::any_of(argument.toListRef(), HoldsBorrowedMemory);
+  return argument.isTensor() && !argument.toTensor().storage().resizable();
+}
+
+// Some operators take their caller's word for sizes and strides, and here that is a file's.
+bool FitsItsStorage(const Value& result) {
+  const auto* tensor = result.As<at::Tensor>();
+  if (!tensor || !tensor->has_storage() || tensor->is_nested() || tensor->is_quantized() ||
+      tensor->numel() == 0) {
+    return true;
+  }
+  return tensor->storage().data() &&
+         at::detail::computeStorageNbytes(tensor->sizes(), tensor->strides(), tensor->itemsize(),
+                                          tensor->storage_offset()) <= tensor->storage().nbytes();
 }
 
 class DispatcherCall {
@@ -66,9 +85,8 @@ class DispatcherCall {
     for (const auto& [position, reader] : variables_) {
       const c10::Argument& parameter = op_.schema().arguments()[position];
       ABSL_ASSIGN_OR_RETURN(stack[position], ToIValue(reader.Read(operands), parameter));
-      // A backstop for an operator that hides a view: mapped weights are read-only, and borrowed.
-      if (IsWritten(parameter) && stack[position].isTensor() &&
-          !stack[position].toTensor().storage().resizable()) {
+      // A backstop for an operator that hides a view.
+      if (IsWritten(parameter) && HoldsBorrowedMemory(stack[position])) {
         return absl::FailedPreconditionError("it would write to memory that the call does not own");
       }
     }
@@ -86,6 +104,9 @@ class DispatcherCall {
     Value::List results;
     results.reserve(outputs.size());
     for (c10::IValue& result : stack) AppendResult(std::move(result), results);
+    if (!std::ranges::all_of(results, FitsItsStorage)) {
+      return absl::InvalidArgumentError("its result is a view of memory outside its storage");
+    }
     // An export may leave out the results of a call that is there for its effect, or give it a
     // None.
     if (outputs.empty() || (results.empty() && outputs.size() == 1)) return absl::OkStatus();

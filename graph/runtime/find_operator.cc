@@ -4,30 +4,40 @@
 #include <vector>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 
 namespace regraft {
 namespace {
 
-// A model file may not reach files, the terminal, the network or the process's own machinery.
-constexpr std::string_view kForbiddenOperators[] = {"aten::from_file", "aten::_print",
-                                                    "aten::save"};
 constexpr std::string_view kForbiddenNamespaces[] = {
-    "c10d",      "c10d_functional", "_c10d_functional", "_c10d_functional_autograd",
-    "_dtensor",  "inductor",        "profiler",         "symm_mem",
-    "debugprims"};
+    "c10d",           "c10d_functional", "_c10d_functional", "_c10d_functional_autograd",
+    "_dtensor",       "debugprims",      "inductor",         "profiler",
+    "static_runtime", "symm_mem"};
+
+constexpr std::string_view kForbiddenOfATen[] = {"from_file", "_print", "save",
+                                                 "_reshape_alias_copy"};
 
 }  // namespace
+
+bool IsForbiddenOperator(std::string_view name) {
+  const std::pair<std::string_view, std::string_view> parts = absl::StrSplit(name, '.');
+  const auto [space, base] = parts;
+  if (space != "aten") return absl::c_linear_search(kForbiddenNamespaces, space);
+  // These make tensors from raw indices, and check them against nothing.
+  const bool is_raw = base.starts_with("_nested_view_from_") ||
+                      (absl::StrContains(base, "sparse_") && absl::StrContains(base, "_tensor"));
+  return is_raw || absl::c_linear_search(kForbiddenOfATen, base);
+}
 
 std::optional<c10::OperatorHandle> FindOperator(std::string_view name,
                                                 const Extensions& extensions) {
   const std::vector<std::string> parts = absl::StrSplit(name, '.');
-  if (parts.size() != 3 || absl::c_linear_search(kForbiddenNamespaces, parts[0])) return {};
+  if (parts.size() != 3 || IsForbiddenOperator(name)) return {};
   const auto mapped = extensions.operator_namespaces.find(parts[0]);
   const std::string qualified = absl::StrCat(
       mapped == extensions.operator_namespaces.end() ? parts[0] : mapped->second, "::", parts[1]);
-  if (absl::c_linear_search(kForbiddenOperators, qualified)) return {};
   return c10::Dispatcher::singleton().findSchema(
       {qualified, parts[2] == "default" ? "" : parts[2]});
 }

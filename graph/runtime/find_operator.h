@@ -12,7 +12,11 @@
 // From the IR's names to the dispatcher's operators and their parameters.
 namespace regraft {
 
-// `name` is `namespace.name.overload`. Those that would reach outside the process count as missing.
+// Whether the operator reaches files, the terminal, the network or the process's own machinery, or
+// reads memory that nothing has checked.
+bool IsForbiddenOperator(std::string_view name);
+
+// `name` is `namespace.name.overload`. Forbidden operators count as missing.
 std::optional<c10::OperatorHandle> FindOperator(std::string_view name,
                                                 const Extensions& extensions);
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -30,15 +31,23 @@ absl::StatusOr<Value> ByName(const Arguments& arguments, absl::Span<const std::s
   request.reserve(names.size());
   for (const Value& value : arguments.positional)
     request.emplace_back(names[request.size()], value);
-  for (const auto& [name, value] : arguments.named) {
-    if (std::ranges::find(request, name, &Value::Dict::value_type::first) != request.end()) {
-      return absl::InvalidArgumentError(absl::StrCat("'", name, "' is given twice"));
-    }
-    if (!absl::c_linear_search(names, name)) {
-      return absl::InvalidArgumentError(absl::StrCat("the model has no input '", name,
-                                                     "'; it takes ", absl::StrJoin(names, ", ")));
-    }
-    request.emplace_back(name, value);
+  // Names that come in order need no index.
+  auto next = arguments.named.begin();
+  while (next != arguments.named.end() && request.size() < names.size() &&
+         next->first == names[request.size()]) {
+    request.push_back(*next++);
+  }
+  if (next == arguments.named.end()) return Value(std::move(request));
+
+  absl::flat_hash_set<std::string_view> open(names.begin() + std::ssize(request), names.end());
+  for (; next != arguments.named.end(); ++next) {
+    const std::string& name = request.emplace_back(*next).first;
+    if (open.erase(name)) continue;
+    return absl::InvalidArgumentError(absl::c_linear_search(names, name)
+                                          ? absl::StrCat("'", name, "' is given twice")
+                                          : absl::StrCat("the model has no input '", name,
+                                                         "'; it takes ",
+                                                         absl::StrJoin(names, ", ")));
   }
   return Value(std::move(request));
 }
@@ -108,7 +117,9 @@ absl::Status InputBinder::CheckSizes(const Value& request, absl::Span<const Valu
     if (definition == definitions_.end()) return std::nullopt;
     const Size& size = sizes_[definition->second];
     const ir::SizeExpr::Linear& linear = *size.expected.linear();
-    return ir::FloorDivide(actual(size) - linear.offset, linear.scale);
+    int64_t scaled = 0;
+    if (__builtin_sub_overflow(actual(size), linear.offset, &scaled)) return std::nullopt;
+    return ir::FloorDivide(scaled, linear.scale);
   };
   for (const Size& size : sizes_) {
     const std::optional<int64_t> expected = size.expected.Evaluate(value_of);

@@ -1,12 +1,16 @@
 #include <string>
+#include <thread>
 #include <utility>
 
+#include "ATen/ops/from_blob.h"
 #include "ATen/ops/tensor.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
 #include "regraft/graph/ir/size_parser.h"
 #include "regraft/graph/ir/testing.h"
 #include "regraft/graph/runtime/executor.h"
 #include "regraft/graph/runtime/graph_module.h"
+#include "regraft/graph/runtime/memory_limit.h"
 #include "regraft/graph/runtime/schema_effects.h"
 #include "regraft/graph/runtime/testing.h"
 
@@ -89,12 +93,70 @@ TEST(ExecutorTest, Scans) {
   EXPECT_THAT(Floats(results[1]), ElementsAre(11, 13, 16));
 }
 
-TEST(ExecutorTest, ListsAllUnsupportedOperatorsAndThoseThatReachOutside) {
+TEST(ExecutorTest, ListsAllUnsupportedOperators) {
   EXPECT_THAT(Execute(R"(
-    %a = call aten.from_file.default("data")
+    %a = call aten.frob.default()
     %b = call higher_order.cond(true, {%y = call my.op.default() output(%y)}, {output(1)}, [])
     output(%a, %b))"),
-              Refuses("unsupported operators: aten.from_file.default, my.op.default;"));
+              Refuses("unsupported operators: aten.frob.default, my.op.default;"));
+}
+
+TEST(ExecutorTest, RefusesOperatorsThatReachOutsideEvenInABranchNotTaken) {
+  for (const std::string name :
+       {"aten.from_file.default", "aten.from_file.out", "aten._print.default", "c10d.send.default",
+        "inductor.resize_storage_bytes_.default", "aten._reshape_alias_copy.default",
+        "aten._sparse_coo_tensor_unsafe.default", "aten._nested_view_from_buffer.default"}) {
+    EXPECT_THAT(Execute("call higher_order.cond(true, {output()}, {call " + name +
+                        "() output()}, []) output()"),
+                Refuses("may not call " + name));
+  }
+}
+
+TEST(ExecutorTest, ChecksViewsAgainstTheirStorage) {
+  const auto view = [](const std::string& call) {
+    return Execute("%x = input  %y = call aten." + call + "  output(%y)",
+                   {at::tensor({1.F, 2.F, 3.F})});
+  };
+  EXPECT_THAT(Floats(view("_reshape_alias.default(%x, [2], [2])").value()[0]), ElementsAre(1, 3));
+  EXPECT_THAT(view("_reshape_alias.default(%x, [2], [3])"), Refuses("outside its storage"));
+  EXPECT_THAT(view("_efficientzerotensor.default([4])"), Refuses("outside its storage"));
+  EXPECT_THAT(view("as_strided.default(%x, [2], [1], 2)"), Refuses("out of bounds"));
+  EXPECT_FALSE(view("_reshape_alias.default(%x, [2], [-1])").ok());
+}
+
+TEST(ExecutorTest, NeverWritesToBorrowedMemory) {
+  float weight = 1;
+  for (const std::string call : {"add_.Scalar(%w, 1)", "_foreach_add_.Scalar([%w], 1)"}) {
+    EXPECT_THAT(
+        Execute("%w = input  call aten." + call + "  output()", {at::from_blob(&weight, {1})}),
+        Refuses("does not own"));
+  }
+  EXPECT_EQ(weight, 1);
+}
+
+TEST(MemoryLimitTest, CountsWhatIsHeldAtOnce) {
+  const MemoryLimit limit(1 << 20, "ask for less");
+  constexpr char kZeros[] = "call aten.zeros.default([100000])";  // Two fit, and three do not.
+  ABSL_EXPECT_OK(
+      Execute(absl::Substitute("%a = $0  %b = $0  %c = $0  %d = $0  output(%a)", kZeros)));
+  const auto three = Execute(absl::Substitute("%a = $0  %b = $0  %c = $0  output(%a, %b)", kZeros));
+  EXPECT_TRUE(absl::IsResourceExhausted(three.status()));
+  EXPECT_THAT(
+      three,
+      Refuses(
+          "400000 bytes, beside the 800000 in use, would pass the limit of 1048576; ask for less"));
+}
+
+TEST(MemoryLimitTest, HoldsOnlyForItsThreadAndLifetimeAndWithinOthers) {
+  const auto large = [] { return Execute("%y = call aten.zeros.default([1000000])  output(%y)"); };
+  {
+    const MemoryLimit outer(1 << 20, "outer");
+    const MemoryLimit inner(1 << 30, "inner");
+    const MemoryLimit none(0, "none");
+    EXPECT_THAT(large(), Refuses("outer"));
+    std::jthread([&] { ABSL_EXPECT_OK(large()); }).join();
+  }
+  ABSL_EXPECT_OK(large());
 }
 
 TEST(ExecutorTest, NamesTheNodeAndModuleOfAnError) {
@@ -177,6 +239,8 @@ TEST_F(GraphModuleTest, RefusesWhatTheTraceDoesNotHoldFor) {
               Refuses("'pair[1]': the model was exported for int32"));
   EXPECT_THAT(Call(three_, three_.div(2)), Refuses("cannot hold these float32 values"));
   EXPECT_THAT(module_->Call({{"k", 2}}), Refuses("'pair' is missing"));
+  EXPECT_THAT(module_->Call({{"k", 2}, {"k", 2}}), Refuses("'k' is given twice"));
+  EXPECT_THAT(module_->Call({{"pair", 2}, {"pair", 2}}), Refuses("'pair' is given twice"));
   EXPECT_THAT(module_->Call({{"pear", 2}}), Refuses("no input 'pear'"));
   EXPECT_THAT(module_->Call({{"pair", Value::List{three_, three_}}, {"mask", three_}, {"k", 2}}),
               Refuses("'mask': expected None"));

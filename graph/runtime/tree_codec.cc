@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -14,6 +15,30 @@ namespace {
 absl::Status Expected(std::string_view wanted, const Value& given) {
   return absl::InvalidArgumentError(absl::StrCat("expected ", wanted, ", got ", given.Describe()));
 }
+
+// Finds the children of a list by position, and those of a dict by the spec's keys.
+class ChildFinder {
+ public:
+  ChildFinder(const Value& parent, absl::Span<const std::string> keys)
+      : parent_(parent), keys_(keys) {}
+
+  // Null if there is no such child.
+  const Value* Find(size_t index) {
+    if (const auto* list = parent_.As<Value::List>()) return &(*list)[index];
+    const Value::Dict& dict = *parent_.As<Value::Dict>();
+    if (index < dict.size() && dict[index].first == keys_[index]) return &dict[index].second;
+    if (by_key_.empty()) {
+      for (const auto& [key, child] : dict) by_key_.emplace(key, &child);
+    }
+    const auto found = by_key_.find(keys_[index]);
+    return found == by_key_.end() ? nullptr : found->second;
+  }
+
+ private:
+  const Value& parent_;
+  absl::Span<const std::string> keys_;
+  absl::flat_hash_map<std::string_view, const Value*> by_key_;  // Only for a dict out of order.
+};
 
 absl::StatusOr<at::Tensor> Cast(const at::Tensor& tensor, at::ScalarType dtype) {
   if (tensor.scalar_type() == dtype) return tensor;
@@ -98,8 +123,9 @@ absl::Status TreeCodec::FlattenChildren(const Value& value, Value::List& leaves)
                                : absl::StrCat("a dict of ", absl::StrJoin(keys_, ", ")),
                            value));
   }
+  ChildFinder finder(value, keys_);
   for (size_t i = 0; i < children_.size(); ++i) {
-    if (const Value* child = Child(value, i)) {
+    if (const Value* child = finder.Find(i)) {
       ABSL_RETURN_IF_ERROR(children_[i].Flatten(*child, leaves));
     } else if (children_[i].kind_ != Kind::kNone) {
       return absl::InvalidArgumentError(absl::StrCat(
@@ -128,18 +154,13 @@ absl::StatusOr<Value> TreeCodec::Unflatten(absl::Span<const Value> leaves) const
 
 std::string TreeCodec::DescribeLeaf(const Value& value, size_t leaf) const {
   for (size_t i = 0; i < children_.size(); ++i) {
-    if (leaf < children_[i].leaf_count_) return children_[i].DescribeLeaf(*Child(value, i), leaf);
+    if (leaf < children_[i].leaf_count_) {
+      return children_[i].DescribeLeaf(*ChildFinder(value, keys_).Find(i), leaf);
+    }
     leaf -= children_[i].leaf_count_;
   }
   return absl::StrCat("'", path_, "' is ",
                       container_ ? container_->Describe(value) : value.Describe());
-}
-
-const Value* TreeCodec::Child(const Value& value, size_t index) const {
-  if (const auto* list = value.As<Value::List>()) return &(*list)[index];
-  const Value::Dict& dict = *value.As<Value::Dict>();
-  const bool in_order = index < dict.size() && dict[index].first == keys_[index];
-  return in_order ? &dict[index].second : value.Find(keys_[index]);
 }
 
 absl::Status TreeCodec::Conform(const LeafType& type, Value& leaf) {

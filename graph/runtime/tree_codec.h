@@ -46,8 +46,6 @@ class TreeCodec {
     int64_t rank;
   };
 
-  // Null if `value` has no such child.
-  const Value* Child(const Value& value, size_t index) const;
   absl::Status FlattenChildren(const Value& value, Value::List& leaves) const;
   static absl::Status Conform(const LeafType& type, Value& leaf);
   absl::Status AtPath(const absl::Status& error) const;

@@ -9,9 +9,6 @@ namespace regraft {
 
 namespace dom = simdjson::dom;
 
-// Files are read by recursion, which this bounds.
-constexpr size_t kMaxDepth = 200;
-
 struct Json::State {
   static dom::element Open(Handle handle) { return std::bit_cast<dom::element>(handle); }
   static Handle Hide(dom::element element) { return std::bit_cast<Handle>(element); }
@@ -25,12 +22,15 @@ absl::StatusOr<JsonDocument> JsonDocument::Parse(std::string_view text) {
   JsonDocument result;
   result.state_ = std::make_shared<Json::State>();
   dom::parser parser;
-  simdjson::error_code error = parser.allocate(text.size() + 4, kMaxDepth);
+  simdjson::error_code error = parser.allocate(text.size() + 4, kMaxJsonDepth);
   if (!error) error = parser.parse_into_document(result.state_->null, "null", 4).error();
   if (!error) {
     error = parser.parse_into_document(result.state_->document, text.data(), text.size()).error();
   }
   if (!error) return result;
+  if (error == simdjson::DEPTH_ERROR) {
+    return absl::InvalidArgumentError(absl::StrCat("nested more than ", kMaxJsonDepth, " deep"));
+  }
   return absl::InvalidArgumentError(
       absl::StrCat("not valid JSON: ", simdjson::error_message(error)));
 }
@@ -121,9 +121,10 @@ std::optional<Json> Json::Find(std::string_view key) const {
 std::string Json::Text() const { return simdjson::minify(State::Open(handle_)); }
 
 void Json::Fail(std::string_view problem) const {
-  if (state_->status.ok()) {
-    state_->status = absl::InvalidArgumentError(absl::StrCat("'", name_, "' ", problem));
-  }
+  if (state_->status.ok())
+    Fail(absl::InvalidArgumentError(absl::StrCat("'", name_, "' ", problem)));
 }
+
+void Json::Fail(const absl::Status& error) const { state_->status.Update(error); }
 
 }  // namespace regraft

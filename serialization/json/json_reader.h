@@ -14,6 +14,9 @@
 
 namespace regraft {
 
+// JSON is read by recursion, which this bounds.
+inline constexpr size_t kMaxJsonDepth = 200;
+
 class JsonDocument;
 
 // A value in a JsonDocument, which must outlive it.
@@ -52,6 +55,7 @@ class Json {
 
   // Records that this value is wrong, unless an error has been recorded already.
   void Fail(std::string_view problem) const;
+  void Fail(const absl::Status& error) const;
 
  private:
   friend class JsonDocument;

@@ -9,12 +9,15 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "regraft/serialization/schema/wire_values.h"
 
 namespace regraft {
 namespace {
 
 namespace schema = module_schema;
 using Envelope = schema::ModuleMetadata;
+
+constexpr int kMaxNameParts = 100;
 
 // Indexed by the schema's numbers, which are fixed for good.
 constexpr std::array kPoolings = {Pooling::kSum, Pooling::kMean};
@@ -39,28 +42,20 @@ Enum ToEnum(const std::array<T, kSize>& known, T value) {
   return static_cast<Enum>(std::ranges::find(known, value) - known.begin());
 }
 
-std::string ReadText(capnp::Text::Reader text) { return {text.begin(), text.size()}; }
-capnp::Text::Reader ToText(const std::string& text) { return {text.c_str(), text.size()}; }
-
-std::vector<std::string> ReadTexts(capnp::List<capnp::Text>::Reader list) {
-  std::vector<std::string> texts;
-  for (const capnp::Text::Reader text : list) texts.push_back(ReadText(text));
-  return texts;
-}
-
-void WriteTexts(const std::vector<std::string>& texts, capnp::List<capnp::Text>::Builder list) {
-  for (size_t i = 0; i < texts.size(); ++i) list.set(i, ToText(texts[i]));
-}
-
 absl::StatusOr<std::vector<metadata::Table>> ReadTables(capnp::List<schema::Table>::Reader list) {
   std::vector<metadata::Table> tables;
   for (const schema::Table::Reader in : list) {
     metadata::Table& table = tables.emplace_back();
-    table.name = ReadText(in.getName());
+    table.name = FromText(in.getName());
+    // The name becomes a path in the module tree, even where there is no weight to vouch for it.
+    if (std::ranges::count(table.name, '.') >= kMaxNameParts) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("a table's name has more than ", kMaxNameParts, " dotted parts"));
+    }
     table.num_embeddings = in.getNumEmbeddings();
     table.embedding_dim = in.getEmbeddingDim();
-    table.feature_names = ReadTexts(in.getFeatureNames());
-    table.store_key = ReadText(in.getStoreKey());
+    table.feature_names = ToVector(in.getFeatureNames());
+    table.store_key = FromText(in.getStoreKey());
     ABSL_ASSIGN_OR_RETURN(table.pooling, ReadEnum("pooling", kPoolings, in.getPooling()));
     ABSL_ASSIGN_OR_RETURN(table.format, ReadEnum("row format", kFormats, in.getRowFormat()));
     ABSL_ASSIGN_OR_RETURN(table.layout, ReadEnum("row layout", kLayouts, in.getRowLayout()));
@@ -76,7 +71,7 @@ void WriteTables(const std::vector<metadata::Table>& tables,
     out.setName(ToText(table.name));
     out.setNumEmbeddings(table.num_embeddings);
     out.setEmbeddingDim(table.embedding_dim);
-    WriteTexts(table.feature_names, out.initFeatureNames(table.feature_names.size()));
+    Fill(out.initFeatureNames(table.feature_names.size()), table.feature_names);
     out.setPooling(ToEnum<schema::Pooling>(kPoolings, table.pooling));
     out.setRowFormat(ToEnum<schema::RowFormat>(kFormats, table.format));
     out.setRowLayout(ToEnum<schema::RowLayout>(kLayouts, table.layout));
@@ -87,7 +82,7 @@ void WriteTables(const std::vector<metadata::Table>& tables,
 absl::StatusOr<metadata::Module> Read(schema::EmbeddingBagCollection::Reader in) {
   ABSL_ASSIGN_OR_RETURN(std::vector<metadata::Table> tables, ReadTables(in.getTables()));
   return metadata::EmbeddingBagCollection{std::move(tables), in.getIsWeighted(),
-                                          ReadText(in.getDevice())};
+                                          FromText(in.getDevice())};
 }
 
 void Write(const metadata::EmbeddingBagCollection& module, Envelope::Builder envelope) {
@@ -99,7 +94,7 @@ void Write(const metadata::EmbeddingBagCollection& module, Envelope::Builder env
 
 absl::StatusOr<metadata::Module> Read(schema::EmbeddingCollection::Reader in) {
   ABSL_ASSIGN_OR_RETURN(std::vector<metadata::Table> tables, ReadTables(in.getTables()));
-  return metadata::EmbeddingCollection{std::move(tables), ReadText(in.getDevice())};
+  return metadata::EmbeddingCollection{std::move(tables), FromText(in.getDevice())};
 }
 
 void Write(const metadata::EmbeddingCollection& module, Envelope::Builder envelope) {
@@ -119,7 +114,7 @@ void Write(const metadata::PositionWeightedModule& module, Envelope::Builder env
 metadata::Module Read(schema::PositionWeightedModuleCollection::Reader in) {
   metadata::PositionWeightedModuleCollection module;
   for (const auto feature : in.getFeatures()) {
-    module.max_feature_lengths.emplace_back(ReadText(feature.getName()),
+    module.max_feature_lengths.emplace_back(FromText(feature.getName()),
                                             feature.getMaxFeatureLength());
   }
   return module;
@@ -136,20 +131,20 @@ void Write(const metadata::PositionWeightedModuleCollection& module, Envelope::B
 
 metadata::Module Read(schema::FeatureProcessedEmbeddingBagCollection::Reader in) {
   return metadata::FeatureProcessedEmbeddingBagCollection{in.getIsFpCollection(),
-                                                          ReadTexts(in.getFeatures())};
+                                                          ToVector(in.getFeatures())};
 }
 
 void Write(const metadata::FeatureProcessedEmbeddingBagCollection& module,
            Envelope::Builder envelope) {
   auto out = envelope.initFeatureProcessedEmbeddingBagCollection();
   out.setIsFpCollection(module.is_fp_collection);
-  WriteTexts(module.features, out.initFeatures(module.features.size()));
+  Fill(out.initFeatures(module.features.size()), module.features);
 }
 
 metadata::Module Read(schema::KTRegroupAsDict::Reader in) {
-  metadata::KTRegroupAsDict module{.keys = ReadTexts(in.getKeys())};
-  for (const auto group : in.getGroups()) module.groups.push_back(ReadTexts(group));
-  if (in.getEmbDtype().size() > 0) module.emb_dtype = ReadText(in.getEmbDtype());
+  metadata::KTRegroupAsDict module{.keys = ToVector(in.getKeys())};
+  for (const auto group : in.getGroups()) module.groups.push_back(ToVector(group));
+  if (in.getEmbDtype().size() > 0) module.emb_dtype = FromText(in.getEmbDtype());
   return module;
 }
 
@@ -157,9 +152,9 @@ void Write(const metadata::KTRegroupAsDict& module, Envelope::Builder envelope) 
   auto out = envelope.initKtRegroupAsDict();
   auto groups = out.initGroups(module.groups.size());
   for (size_t i = 0; i < module.groups.size(); ++i) {
-    WriteTexts(module.groups[i], groups.init(i, module.groups[i].size()));
+    Fill(groups.init(i, module.groups[i].size()), module.groups[i]);
   }
-  WriteTexts(module.keys, out.initKeys(module.keys.size()));
+  Fill(out.initKeys(module.keys.size()), module.keys);
   if (module.emb_dtype) out.setEmbDtype(ToText(*module.emb_dtype));
 }
 
@@ -178,8 +173,8 @@ void Write(const metadata::ManagedCollisionModule& module, Envelope::Builder env
 metadata::Module Read(schema::ManagedCollisionCollection::Reader in) {
   metadata::ManagedCollisionCollection module;
   for (const auto table : in.getTables()) {
-    module.features_by_table.emplace_back(ReadText(table.getName()),
-                                          ReadTexts(table.getFeatureNames()));
+    module.features_by_table.emplace_back(FromText(table.getName()),
+                                          ToVector(table.getFeatureNames()));
   }
   return module;
 }
@@ -189,7 +184,7 @@ void Write(const metadata::ManagedCollisionCollection& module, Envelope::Builder
   for (size_t i = 0; i < module.features_by_table.size(); ++i) {
     const auto& [name, features] = module.features_by_table[i];
     out[i].setName(ToText(name));
-    WriteTexts(features, out[i].initFeatureNames(features.size()));
+    Fill(out[i].initFeatureNames(features.size()), features);
   }
 }
 

@@ -6,9 +6,10 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "regraft/graph/ir/node_limit.h"
 #include "regraft/serialization/model_file/graph_codec.h"
 #include "regraft/serialization/model_file/wire_enums.h"
-#include "regraft/serialization/model_file/wire_values.h"
+#include "regraft/serialization/schema/wire_values.h"
 
 namespace regraft::model_file {
 namespace {
@@ -142,6 +143,7 @@ absl::StatusOr<ir::NodeDef> DecodeNode(wire::Node::Reader node, const Values& va
 }  // namespace
 
 absl::StatusOr<ir::Graph> Decode(wire::Graph::Reader graph) {
+  ABSL_RETURN_IF_ERROR(ir::CheckNodeCount(graph.getNodes().size()));
   ir::Graph decoded;
   Values values;
   for (const wire::Node::Reader node : graph.getNodes()) {

@@ -8,7 +8,7 @@
 #include "absl/functional/overload.h"
 #include "regraft/serialization/model_file/graph_codec.h"
 #include "regraft/serialization/model_file/wire_enums.h"
-#include "regraft/serialization/model_file/wire_values.h"
+#include "regraft/serialization/schema/wire_values.h"
 
 namespace regraft::model_file {
 namespace {

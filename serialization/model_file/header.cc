@@ -10,7 +10,7 @@
 #include "capnp/serialize.h"
 #include "regraft/graph/ir/verifier.h"
 #include "regraft/serialization/model_file/graph_codec.h"
-#include "regraft/serialization/model_file/wire_values.h"
+#include "regraft/serialization/schema/wire_values.h"
 
 namespace regraft::model_file {
 namespace {

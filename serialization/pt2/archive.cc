@@ -95,17 +95,22 @@ bool Archive::Has(const std::string& name) const {
       .value_or(false);
 }
 
+absl::StatusOr<uint64_t> Archive::SizeOf(const std::string& name) const {
+  if (!Has(name)) return absl::DataLossError("the archive is damaged: it lacks " + name);
+  return CatchExceptions([&]() -> absl::StatusOr<uint64_t> { return zip_->getRecordSize(name); });
+}
+
 absl::StatusOr<SharedBytes> Archive::Read(const std::string& name) {
   if (const auto found = inflated_.find(name); found != inflated_.end()) return found->second;
-  if (!Has(name)) return absl::DataLossError("the archive is damaged: it lacks " + name);
+  ABSL_ASSIGN_OR_RETURN(const uint64_t size, SizeOf(name));
   return CatchExceptions([&]() -> absl::StatusOr<SharedBytes> {
     constexpr size_t kMethodOffset = 8;  // In an entry's header. Method 0 is no compression.
     ABSL_ASSIGN_OR_RETURN(const SharedBytes method,
                           file_.Slice(zip_->getRecordHeaderOffset(name) + kMethodOffset, 2));
     if (method.bytes == std::string_view("\0\0", 2)) {
-      return file_.Slice(zip_->getRecordOffset(name), zip_->getRecordSize(name));
+      return file_.Slice(zip_->getRecordOffset(name), size);
     }
-    auto [data, size] = zip_->getRecord(name);
+    at::DataPtr data = std::get<0>(zip_->getRecord(name));
     const std::string_view bytes(static_cast<const char*>(data.get()), size);
     return inflated_[name] = {std::make_shared<at::DataPtr>(std::move(data)), bytes};
   });

@@ -1,6 +1,7 @@
 #ifndef REGRAFT_SERIALIZATION_PT2_ARCHIVE_H_
 #define REGRAFT_SERIALIZATION_PT2_ARCHIVE_H_
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
@@ -25,6 +26,9 @@ class Archive {
   const std::string& model_name() const { return model_name_; }
 
   bool Has(const std::string& name) const;
+
+  // How many bytes Read would give.
+  absl::StatusOr<uint64_t> SizeOf(const std::string& name) const;
 
   // A view of the mapped file, or a copy if the archive has been zipped again with compression.
   absl::StatusOr<SharedBytes> Read(const std::string& name);

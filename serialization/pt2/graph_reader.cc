@@ -10,6 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "regraft/graph/ir/node_limit.h"
 #include "regraft/graph/ir/size_parser.h"
 #include "regraft/serialization/pt2/module_stack.h"
 
@@ -97,7 +98,6 @@ Argument ReadArgument(std::string_view kind, const Json& json, Resolve resolve) 
   if (kind == "as_memory_format") return std::string(ReadEnum(json, kMemoryFormats));
   if (kind == "as_device") return std::string(json["type"].String());
   if (kind == "as_operator") return OperatorName(json.String());
-  if (kind == "as_graph") return std::make_shared<ir::Graph>(ReadGraph(json["graph"]));
   json.Fail("is a kind of argument that is not supported");
   return {};
 }
@@ -217,6 +217,10 @@ class GraphReader {
   }
 
   Argument Lookup(const Json& argument) {
+    // Only here, since other arguments are read twice, and nested graphs would multiply that.
+    if (const auto [kind, json] = argument.Choice(); kind == "as_graph") {
+      return std::make_shared<ir::Graph>(ReadGraph(json["graph"]));
+    }
     return ReadArgument(argument, [&](const Json& name) {
       const auto found = values_.find(name.String());
       if (found != values_.end()) return found->second;
@@ -234,6 +238,11 @@ class GraphReader {
 }  // namespace
 
 ir::Graph ReadGraph(const Json& json, std::optional<Json> signature) {
+  const size_t count = json["inputs"].Items().size() + json["nodes"].Items().size() + 1;
+  if (const absl::Status fits = ir::CheckNodeCount(count); !fits.ok()) {
+    json.Fail(fits);
+    return {};
+  }
   return GraphReader(json).Read(signature);
 }
 

@@ -39,7 +39,7 @@ SymbolValues LeastTracedValues(const ir::TreeSpec& inputs, absl::Span<const ir::
       const std::optional<size_t> leaf = LeafOf(spec, field);
       if (!leaf || types[first + *leaf].sizes.size() != 1) continue;
       const auto& count = types[first + *leaf].sizes[0].linear();
-      if (!count || count->scale != 1 || std::abs(count->offset) > 1) continue;
+      if (!count || count->scale != 1 || count->offset < -1 || count->offset > 1) continue;
       least[count->symbol] = kLeastTracedSize * std::ssize(spec.keys) +
                              (field == JaggedField::kOffsets) - count->offset;
     }
@@ -150,9 +150,10 @@ std::vector<std::string> AddGuards(absl::Span<const std::string> code,
     if (min > floor->second) add(SizeExpr::Apply(Op::kLe, {*min, SizeExpr::Symbol(symbol)}));
     if (max) add(SizeExpr::Apply(Op::kLe, {SizeExpr::Symbol(symbol), *max}));
   }
+  const GuardSources sources(interface.inputs, input_types);
   std::vector<std::string> unread;
   for (const std::string& text : code) {
-    const std::string resolved = ResolveGuardSources(text, interface.inputs, input_types);
+    const std::string resolved = sources.Resolve(text);
     if (const SizeExpr guard = ir::ParseSizeExpr(resolved).value_or(SizeExpr()); guard.known()) {
       add(guard);
     } else if (absl::StrContains(text, ".size()") && !absl::StrContains(text, ".stride()")) {

@@ -106,28 +106,33 @@ absl::StatusOr<Value> ReadFormByFeature(dom::object object, const KeyList& featu
                         KeyList(std::move(given)).LocateAll(features));
   std::vector<dom::array> bags;
   size_t batch = 0;
+  const auto in_feature = [&](size_t k, std::string_view problem) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("feature '", features.names()[k], "': ", problem));
+  };
   for (size_t k = 0; k < found.size(); ++k) {
-    const auto in_feature = [&](std::string_view problem) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("feature '", features.names()[k], "': ", problem));
-    };
     dom::array list;
     if (lists[found[k]].get(list))
-      return in_feature(Expected("a list of bags", lists[found[k]]).message());
+      return in_feature(k, Expected("a list of bags", lists[found[k]]).message());
     for (const Element bag : list) {
       if (bag.get(bags.emplace_back()))
-        return in_feature(Expected("a bag of ids, such as [7]", bag).message());
+        return in_feature(k, Expected("a bag of ids, such as [7]", bag).message());
     }
     if (k == 0) batch = bags.size();
     if (bags.size() != batch * (k + 1)) {
-      return in_feature(absl::StrCat("its batch of ", bags.size() - batch * k,
-                                     " disagrees with the ", batch, " of '", features[0], "'"));
+      return in_feature(k, absl::StrCat("its batch of ", bags.size() - batch * k,
+                                        " disagrees with the ", batch, " of '", features[0], "'"));
     }
   }
-  ABSL_ASSIGN_OR_RETURN(at::Tensor values, ReadJoined(bags, dtype));
+  absl::StatusOr<at::Tensor> values = ReadJoined(bags, dtype);
+  for (size_t k = 0; !values.ok(); ++k) {  // Finds the feature that is at fault.
+    if (k == found.size()) return values.status();
+    const auto own = ReadJoined(absl::MakeSpan(bags).subspan(k * batch, batch), dtype);
+    if (!own.ok()) return in_feature(k, own.status().message());
+  }
   at::Tensor lengths = at::empty({std::ssize(bags)}, at::kInt);
-  std::ranges::transform(bags, lengths.mutable_data_ptr<int32_t>(), &dom::array::size);
-  return KeyedJaggedTensor::FromLengths(features, std::move(values), std::move(lengths));
+  std::ranges::transform(bags, lengths.mutable_data_ptr<int32_t>(), Count);
+  return KeyedJaggedTensor::FromLengths(features, *std::move(values), std::move(lengths));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -19,11 +20,6 @@ namespace regraft::request {
 namespace {
 
 namespace dom = simdjson::dom;
-
-// dom::array::size() saturates.
-int64_t Count(dom::array array) {
-  return array.size() < 0xFFFFFF ? std::ssize(array) : std::distance(array.begin(), array.end());
-}
 
 absl::StatusOr<float> ReadSingle(Element json) {
   ABSL_ASSIGN_OR_RETURN(const double number, ReadFloat(json));
@@ -128,23 +124,32 @@ absl::StatusOr<at::Tensor> ReadDescribed(dom::object object, at::ScalarType dtyp
 
 }  // namespace
 
+int64_t Count(dom::array array) {
+  return array.size() < 0xFFFFFF ? std::ssize(array) : std::distance(array.begin(), array.end());
+}
+
 absl::StatusOr<int64_t> ReadInt(Element json) {
   int64_t whole = 0;
   if (!json.get(whole)) return whole;
   if (std::string_view text; !json.get(text) && absl::SimpleAtoi(text, &whole)) return whole;
-  double real = 0;
-  if (!json.is_double() || json.get(real) || real != std::trunc(real)) {
-    return Expected("an integer of at most 63 bits and a sign", json);
-  }
-  if (std::abs(real) < 0x1p53) return static_cast<int64_t>(real);
-  return Expected("an integer in plain digits, since a float this large has lost bits", json);
+  const absl::StatusOr<double> real = ReadFloat(json);
+  if (!real.ok() || *real != std::trunc(*real)) return Expected("an integer", json);
+  if (std::abs(*real) < 0x1p53) return static_cast<int64_t>(*real);
+  return Expected(std::abs(*real) < 0x1p63
+                      ? "an integer in plain digits, since a float this large has lost bits"
+                      : "an integer that fits int64 (cast an unsigned hash as in training)",
+                  json);
 }
 
 absl::StatusOr<double> ReadFloat(Element json) {
   double real = 0;
   if (!json.get(real)) return real;
-  if (std::string_view text; !json.get(text) && absl::SimpleAtod(text, &real)) return real;
-  return Expected("a number", json);
+  std::string_view text;
+  if (json.get(text) || !absl::SimpleAtod(text, &real)) return Expected("a number", json);
+  if (std::isinf(real) && !absl::StrContainsIgnoreCase(text, "inf")) {
+    return Expected("a number that fits float64", json);
+  }
+  return real;
 }
 
 absl::StatusOr<at::Tensor> ReadTensor(Element json, at::ScalarType dtype,

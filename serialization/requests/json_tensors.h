@@ -17,6 +17,9 @@ namespace regraft::request {
 
 using Element = simdjson::dom::element;
 
+// The number of items. simdjson's own `size` saturates.
+int64_t Count(simdjson::dom::array array);
+
 // An integer, also when written as `7.0` or `"7"`, unless it may have lost bits on the way.
 absl::StatusOr<int64_t> ReadInt(Element json);
 

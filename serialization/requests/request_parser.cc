@@ -9,8 +9,11 @@
 #include "absl/strings/str_cat.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/graph/runtime/dtype.h"
+#include "regraft/serialization/json/json_reader.h"
 #include "regraft/serialization/requests/json_containers.h"
 #include "regraft/serialization/requests/json_tensors.h"
+#include "regraft/serialization/requests/request_limit.h"
+#include "regraft/serialization/requests/syntax_error.h"
 #include "regraft/serialization/sparse_specs.h"
 
 namespace regraft {
@@ -108,17 +111,6 @@ class Schema {
   std::vector<Schema> children_;
 };
 
-absl::Status Malformed(simdjson::error_code error, std::string_view json) {
-  const bool has_bare_float = json.find("NaN") != json.npos || json.find("Infinity") != json.npos;
-  const bool is_syntax =
-      error == simdjson::TAPE_ERROR || error == simdjson::INCOMPLETE_ARRAY_OR_OBJECT;
-  return absl::InvalidArgumentError(
-      absl::StrCat("not valid JSON: ",
-                   is_syntax ? "a comma, colon, bracket or double quote is missing or out of place"
-                             : simdjson::error_message(error),
-                   has_bare_float ? " (write NaN and Infinity in quotes)" : ""));
-}
-
 }  // namespace
 
 struct RequestParser::State {
@@ -133,13 +125,17 @@ RequestParser::RequestParser(const Program& program) {
 }
 
 RequestParser::RequestParser(RequestParser&&) noexcept = default;
+RequestParser& RequestParser::operator=(RequestParser&&) noexcept = default;
 RequestParser::~RequestParser() = default;
 
 absl::StatusOr<Arguments> RequestParser::Parse(std::string_view json) {
+  ABSL_RETURN_IF_ERROR(request::CheckSize(json.size()));
+  dom::parser& parser = state_->parser;
   Element root;
-  if (const auto error = state_->parser.parse(json.data(), json.size()).get(root)) {
-    return Malformed(error, json);
-  }
+  simdjson::error_code error = simdjson::SUCCESS;
+  if (parser.max_depth() != kMaxJsonDepth) error = parser.allocate(json.size(), kMaxJsonDepth);
+  if (!error) error = parser.parse(json.data(), json.size()).get(root);
+  if (error) return request::SyntaxError(error, json);
   if (!root.is_object() && !root.is_array()) {
     return request::Expected("an object of the model's arguments, or an array of them", root);
   }

@@ -17,6 +17,7 @@ class RequestParser {
  public:
   explicit RequestParser(const Program& program);
   RequestParser(RequestParser&&) noexcept;
+  RequestParser& operator=(RequestParser&&) noexcept;
   ~RequestParser();
 
   absl::StatusOr<Arguments> Parse(std::string_view json);

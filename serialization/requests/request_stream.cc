@@ -1,11 +1,15 @@
 #include "regraft/serialization/requests/request_stream.h"
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "regraft/serialization/requests/request_limit.h"
 
 namespace regraft {
 namespace {
@@ -26,31 +30,40 @@ int64_t BracketBalance(std::string_view line) {
   return balance;
 }
 
+// Like std::getline, but it gives up on a line once that is too long for a request.
+bool ReadLine(std::istream& input, std::string& line) {
+  line.clear();
+  for (std::array<char, 4096> chunk; line.size() <= request::kMaxBytes; input.clear()) {
+    input.getline(chunk.data(), chunk.size());
+    line.append(chunk.data(), input.gcount() - input.good());  // Without the newline.
+    if (input.rdstate() != std::ios::failbit) return input.good() || !line.empty();
+  }
+  return true;
+}
+
+bool IsUtf16(std::string_view line) {
+  return line.starts_with("\xFF\xFE") || line.starts_with("\xFE\xFF") ||
+         absl::StrContains(line.substr(0, 2), '\0');
+}
+
 }  // namespace
 
 absl::StatusOr<std::optional<std::string>> RequestStream::Next() {
   std::string request;
   int64_t depth = 0;
-  for (std::string raw; std::getline(input_, raw);) {
+  for (std::string raw; ReadLine(input_, raw);) {
     ++lines_read_;
-    const std::string_view line =
-        absl::StripAsciiWhitespace(absl::StripPrefix(raw, "\xEF\xBB\xBF"));
-    if (line.empty()) continue;
     const bool is_first = request.empty();
     if (is_first) first_line_ = lines_read_;
-    if (line.starts_with("\xFF\xFE") || line.starts_with("\xFE\xFF")) {
-      return absl::InvalidArgumentError("the input is UTF-16; save it as UTF-8");
-    }
-    if (request.size() + line.size() > kMaxRequestBytes) {
-      return absl::ResourceExhaustedError(absl::StrCat("the request is longer than ",
-                                                       kMaxRequestBytes,
-                                                       " bytes; split it into smaller batches"));
-    }
-    absl::StrAppend(&request, line, "\n");
+    ABSL_RETURN_IF_ERROR(request::CheckSize(request.size() + raw.size()));
+    const std::string_view line =
+        absl::StripTrailingAsciiWhitespace(absl::StripPrefix(raw, "\xEF\xBB\xBF"));
+    if (is_first && line.empty()) continue;
+    if (IsUtf16(line)) return absl::InvalidArgumentError("the input is UTF-16; save it as UTF-8");
+    absl::StrAppend(&request, is_first ? "" : "\n", line);
     depth += BracketBalance(line);
     // A first line that does not invite a second was cut short. Waiting would hang its sender.
-    const bool invites_more = std::string_view("{[,:").find(line.back()) != std::string_view::npos;
-    if (depth <= 0 || (is_first && !invites_more)) return request;
+    if (depth <= 0 || (is_first && !absl::StrContains("{[,:", line.back()))) return request;
   }
   if (input_.bad()) return absl::DataLossError("cannot read the input");
   return request.empty() ? std::nullopt : std::optional(std::move(request));

@@ -14,8 +14,6 @@ namespace regraft {
 // a request spread over several lines. It never reads past the line that ends a request.
 class RequestStream {
  public:
-  static constexpr size_t kMaxRequestBytes = size_t{1} << 30;
-
   explicit RequestStream(std::istream& input) : input_(input) {}
 
   // The next request's text, not yet parsed. Nothing at the end of the input.

@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "c10/util/Load.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/graph/runtime/dtype.h"
 #include "regraft/serialization/json/json_writer.h"
@@ -12,6 +14,9 @@
 
 namespace regraft {
 namespace {
+
+// A broadcast tensor takes no memory until it is written out.
+constexpr int64_t kMaxElements = 1 << 27;
 
 class ValueWriter {
  public:
@@ -52,6 +57,11 @@ class ValueWriter {
   }
 
   void WriteTyped(const at::Tensor& tensor) {
+    if (tensor.numel() > elements_left_) {
+      return status_.Update(absl::ResourceExhaustedError(absl::StrCat(
+          "the JSON would hold more than ", kMaxElements, " numbers; send smaller batches")));
+    }
+    elements_left_ -= tensor.numel();
     if (brief_ && tensor.numel() > 0) return WriteNested(tensor);
     json_.Object([&] {
       json_.Key("dtype").Write(DTypeName(tensor.scalar_type()));
@@ -111,7 +121,7 @@ class ValueWriter {
     const at::Tensor wide = tensor.to(c10::CppTypeToScalarType<T>::value).contiguous();
     const T* next = static_cast<const T*>(wide.const_data_ptr());
     const auto write = [&](auto& self, at::IntArrayRef shape) -> void {
-      if (shape.empty()) return json_.Write(*next++);
+      if (shape.empty()) return json_.Write(c10::load(next++));  // A bool may be any byte.
       json_.Array([&] {
         for (int64_t i = 0; i < shape[0]; ++i) self(self, shape.slice(1));
       });
@@ -134,6 +144,7 @@ class ValueWriter {
   }
 
   const bool brief_;
+  int64_t elements_left_ = kMaxElements;
   JsonWriter json_;
   absl::Status status_;
 };

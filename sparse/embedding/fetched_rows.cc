@@ -59,7 +59,6 @@ absl::StatusOr<std::unique_ptr<const FetchedRows>> FetchedRows::Fetch(
     if (table) {
       const size_t most = std::min(table->view.rows, std::ssize(table->indices) + last - first);
       table->numbers.reserve(most);
-      table->indices.reserve(most);
     }
     const auto copy_ids = [&](const auto* ids) {
       for (int64_t at = first; at < last; ++at) {

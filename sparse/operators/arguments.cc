@@ -64,6 +64,10 @@ at::Tensor WriteIntegers(absl::Span<const int64_t> integers, at::IntArrayRef siz
   return tensor;
 }
 
+void CheckRoomForIntegers(int64_t rows, int64_t columns) {
+  NewHostTensor({rows, columns}, at::kLong);
+}
+
 int64_t CheckedAdd(int64_t a, int64_t b) {
   int64_t sum = 0;
   TORCH_CHECK(!__builtin_add_overflow(a, b, &sum), a, " + ", b, " overflows int64");

@@ -32,6 +32,10 @@ at::Tensor WriteIntegers(absl::Span<const int64_t> integers, at::IntArrayRef siz
 
 int64_t CheckedAdd(int64_t a, int64_t b);
 
+// Throws unless libtorch's allocator, which a request's memory limit watches, would grant a matrix
+// of int64. For vectors that can be far larger than the operands.
+void CheckRoomForIntegers(int64_t rows, int64_t columns = 1);
+
 }  // namespace regraft::operators
 
 #endif  // REGRAFT_SPARSE_OPERATORS_ARGUMENTS_H_

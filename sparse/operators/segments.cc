@@ -33,6 +33,7 @@ at::Tensor CompleteCumsum(const at::Tensor& t_in) {
   }
   const std::vector<int64_t> terms = ReadIntegers(t_in, "t_in", 2);
   const int64_t columns = t_in.size(1);
+  CheckRoomForIntegers(t_in.size(0), columns + 1);
   std::vector<int64_t> sums;
   sums.reserve(terms.size() + t_in.size(0));
   for (int64_t row = 0; row < t_in.size(0); ++row) {
@@ -57,6 +58,7 @@ at::Tensor OffsetsRange(const at::Tensor& offsets, int64_t range_size) {
   std::vector<int64_t> bounds = ReadOffsets(offsets, "offsets", range_size);
   TORCH_CHECK(bounds.front() == 0, "offsets must start at 0, but start at ", bounds.front());
   bounds.push_back(range_size);
+  CheckRoomForIntegers(range_size);
   std::vector<int64_t> positions(range_size);
   for (size_t i = 1; i < bounds.size(); ++i) {
     std::iota(positions.begin() + bounds[i - 1], positions.begin() + bounds[i], int64_t{0});
@@ -104,6 +106,7 @@ class BlockGather {
     }
     const std::vector<int64_t> offsets = RunningSums(lengths);
     num_input_rows_ = offsets.back();
+    CheckRoomForIntegers(std::ssize(picks), block_size);
     lengths_.reserve(picks.size() * block_size);
     runs_.reserve(picks.size());
     for (const int64_t pick : picks) {
@@ -204,6 +207,7 @@ std::vector<at::Tensor> KeyedJaggedIndexSelectDim1(const at::Tensor& values,
   TORCH_CHECK(batch_size > 0 && lengths.numel() % batch_size == 0, lengths.numel(),
               " lengths do not divide into keys of batch size ", batch_size);
   const std::vector<int64_t> samples = ReadIndices(indices, "indices", batch_size);
+  CheckRoomForIntegers(lengths.numel() / batch_size, std::ssize(samples));
   std::vector<int64_t> bags;
   for (int64_t first = 0; first < lengths.numel(); first += batch_size) {
     for (const int64_t sample : samples) bags.push_back(first + sample);

@@ -6,9 +6,12 @@
 #include <fstream>
 #include <sstream>
 #include <string>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/substitute.h"
 #include "gmock/gmock.h"
 #include "simdjson.h"
 
@@ -80,7 +83,8 @@ void ExpectScores(const std::string& answers, int count) {
 TEST(RunTest, AnswersEverySpellingOfARequestAlike) {
   const Outcome outcome = Score(absl::StrCat(
       "\xEF\xBB\xBF", kRequest, "\r\n\r\n", Changed("[[7]]", "[[7.0]]"),
-      Changed("[[7]]", R"([["7"]])"), Changed("{", "{\n  "),
+      Changed("[[7]]", R"([["7"]])"), Changed("[[7]]", R"([["7.0"]])"),
+      Changed(", ", "," + std::string(4093, ' ')), Changed("{", "{\n  "),
       Changed("[[-0.5, 1.0]]", R"({"dtype": "float64", "shape": [1, 2], "data": [-0.5, 1]})"),
       WithIds(R"({"keys": ["tags", "x", "item", "user"], "offsets": [0, 2, 3, 4, 5],)"
               R"( "values": [3, 11, 9223372036854775807, 42, 7]})"),
@@ -89,7 +93,7 @@ TEST(RunTest, AnswersEverySpellingOfARequestAlike) {
           R"( "stride_per_key": [2, 1, 1], "inverse_indices": [[1], [0], [0]]})"),
       R"([[[-0.5, 1.0]], {"item": [[42]], "user": [[7]], "tags": [[3, 11]]}])"));
   EXPECT_EQ(outcome.status, 0) << outcome.err;
-  ExpectScores(outcome.out, 8);
+  ExpectScores(outcome.out, 10);
 }
 
 TEST(RunTest, NamesTheLineOfABadRequestAndKeepsEarlierAnswers) {
@@ -107,7 +111,16 @@ TEST(RunTest, NamesWhatIsWrongWithARequest) {
        "'dense_features' is a tensor of float32 and shape [1, 3]"},
       {Changed("[[-0.5, 1.0]]", "[[0, 1], [2]]"), "expected an array of 2"},
       {Changed("1.0", "1e60"), "fits float32"},
-      {Changed("[[7]]", "[[7.5]]"), "got 7.5"},
+      {Changed("1.0", R"("1e999")"), "fits float64"},
+      {Changed("[[42]]", "[[4.2]]"), "feature 'item': expected an integer, got 4.2"},
+      {Changed("[[42]]", "[[9223372036854775808]]"),
+       "feature 'item': expected an integer that fits int64"},
+      {Changed("[[42]]", "[[18446744073709551616]]"), "in 'sparse_features.item' near column"},
+      {"{\n\n\"dense_features\": [[1 2]]\n}", "in 'dense_features' near line 3 of the request"},
+      {absl::StrCat(kRequest, "\r", kRequest), "more text follows the request"},
+      {"# a comment\n", "starts with { or ["},
+      {std::string("{\0}\0", 4), "UTF-16"},
+      {std::string(300, '[') + std::string(300, ']'), "nested more than 200 deep"},
       {Changed("[[7]]", "[[1e17]]"), "lost bits"},
       {absl::StrCat("[", kRequest, "]"), "one request on each line"},
       {Changed("[[7]]", "[7]"), "feature 'user': expected a bag"},
@@ -117,6 +130,24 @@ TEST(RunTest, NamesWhatIsWrongWithARequest) {
       {"{\"dense_features\": [[1, 2]\n" + std::string(kRequest), "line 1: not valid JSON"},
   };
   for (const auto& [request, message] : cases) ExpectRefusal(Score(request), message);
+}
+
+TEST(RunTest, GivesUpOnALineWithoutEnd) {
+  ExpectRefusal(Score("", "--input /dev/zero"), "line 1: the request is longer than 256 MiB");
+}
+
+TEST(RunTest, HoldsARequestToItsMemoryLimit) {
+  const auto many = [](std::string_view item) {
+    return "[" + absl::StrJoin(std::vector(20000, item), ", ") + "]";
+  };
+  const std::string large = absl::Substitute(
+      R"({"dense_features": $0, "sparse_features": {"user": $1, "item": $1, "tags": $1}})",
+      many("[0, 0]"), many("[]"));
+  const Outcome outcome = Score(absl::StrCat(kRequest, "\n", large), "--max-request-memory 1MB");
+  ExpectRefusal(outcome, "limit of 1000000; send smaller batches, or raise --max-request-memory");
+  ExpectScores(outcome.out, 1);
+  EXPECT_EQ(Score(large).status, 0);
+  EXPECT_EQ(Score(large, "--max-request-memory 0").status, 0);
 }
 
 TEST(RunTest, SkipsABadIdOrReadsRowZeroWhenAsked) {

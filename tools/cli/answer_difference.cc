@@ -37,8 +37,12 @@ absl::Status Compare(const Json& actual, const Json& expected, const std::string
                      AnswerDifference& largest) {
   if (actual.is_object() && expected.is_object() &&
       actual.Fields().size() == expected.Fields().size()) {
+    const std::vector<Json::Field> got = actual.Fields();
+    auto next = got.begin();
     for (const auto& [key, item] : expected.Fields()) {
-      ABSL_RETURN_IF_ERROR(Compare(actual[key], item, absl::StrCat(place, ".", key), largest));
+      const Json own = next->first == key ? next->second : actual[key];  // The second is a search.
+      ++next;
+      ABSL_RETURN_IF_ERROR(Compare(own, item, absl::StrCat(place, ".", key), largest));
     }
     return absl::OkStatus();
   }

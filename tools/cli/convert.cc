@@ -4,11 +4,11 @@
 #include <iostream>
 #include <set>
 
-#include <filesystem>
 #include "absl/status/status_macros.h"
 #include "regraft/swap/modules/tables.h"
 #include "regraft/tools/cli/commands.h"
 #include "regraft/tools/cli/load.h"
+#include "regraft/tools/cli/overwriting.h"
 #include "regraft/tools/cli/quantize_flag.h"
 #include "regraft/tools/cli/save_messages.h"
 
@@ -21,12 +21,8 @@ absl::Status Save(const LoadFlags& load, const ConvertFlags& flags, PublishOptio
         "--bad-ids and --pad are not stored in the file; give them to the command that runs it");
   }
   // A converted file still has its tables, and so may take its input's place.
-  for (const std::string& input : {load.weights, publish.store ? load.model : ""}) {
-    if (std::error_code missing; std::filesystem::equivalent(input, flags.output, missing)) {
-      return absl::InvalidArgumentError("OUT would overwrite " + input +
-                                        ", which holds the tables; choose another file");
-    }
-  }
+  ABSL_RETURN_IF_ERROR(
+      CheckOverwritesNone("OUT", flags.output, {load.weights, publish.store ? load.model : ""}));
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes then gives a message, not a core dump.
   ABSL_ASSIGN_OR_RETURN(SaveOptions options, ParseQuantizeFlags(flags.quantize));
   options.publish = std::move(publish);

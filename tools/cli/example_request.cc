@@ -36,8 +36,9 @@ class Sizes {
         if (!leaf || inputs[first + *leaf]->type().sizes.empty()) continue;
         const auto& linear = inputs[first + *leaf]->type().sizes[0].linear();
         if (!linear || linear->scale == 0) continue;
-        const int64_t count = batch * std::ssize(kjt.keys) + (field == kOffsets);
-        symbols_.emplace(linear->symbol, (count - linear->offset) / linear->scale);
+        const __int128 count = __int128{batch} * std::ssize(kjt.keys) + (field == kOffsets);
+        symbols_.emplace(linear->symbol,
+                         static_cast<int64_t>((count - linear->offset) / linear->scale));
       }
     });
   }

@@ -21,6 +21,7 @@ struct LoadFlags {
   bool pad = false;
   std::optional<int64_t> max_batch;
   std::optional<int64_t> max_ids;
+  std::optional<uint64_t> max_request_memory;
   std::optional<std::string> store;
   std::optional<uint64_t> store_cache_bytes;
   std::optional<int64_t> store_deadline_ms;

@@ -40,6 +40,11 @@ void AddOptions(CLI::App& command, LoadFlags& flags) {
   command.add_option("--max-batch", flags.max_batch, "What to pad to, if the export fixed none")
       ->needs(pad);
   command.add_option("--max-ids", flags.max_ids, "The most ids in a padded input")->needs(pad);
+  command
+      .add_option("--max-request-memory", flags.max_request_memory,
+                  "8GiB by default; 0 is no limit")
+      ->transform(Bytes())
+      ->type_name("SIZE");
   CLI::Option* store =
       command
           .add_option("--store", flags.store, "The Valkey server or cluster of published tables")

@@ -1,5 +1,4 @@
 #include <cerrno>
-#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <optional>
@@ -10,25 +9,9 @@
 #include "regraft/tools/cli/commands.h"
 #include "regraft/tools/cli/input_file.h"
 #include "regraft/tools/cli/load.h"
+#include "regraft/tools/cli/overwriting.h"
 
 namespace regraft::cli {
-namespace {
-
-// Opening the output empties it.
-absl::Status CheckOutputIsNoInput(const LoadFlags& load, const RunFlags& flags) {
-  for (const std::string& input :
-       {load.model, load.weights, flags.input == "-" ? "/dev/stdin" : flags.input}) {
-    std::error_code missing;
-    if (std::filesystem::is_regular_file(input, missing) &&
-        std::filesystem::equivalent(input, flags.output, missing)) {
-      return absl::InvalidArgumentError("--output would overwrite " + input +
-                                        "; choose another file");
-    }
-  }
-  return absl::OkStatus();
-}
-
-}  // namespace
 
 absl::Status Run(const LoadFlags& load, const RunFlags& flags) {
   ABSL_ASSIGN_OR_RETURN(const Model model, Load(load));
@@ -36,7 +19,10 @@ absl::Status Run(const LoadFlags& load, const RunFlags& flags) {
   ABSL_RETURN_IF_ERROR(input.Open(flags.input));
   std::ofstream output;
   if (flags.output != "-") {
-    ABSL_RETURN_IF_ERROR(CheckOutputIsNoInput(load, flags));
+    // Opening the output empties it.
+    ABSL_RETURN_IF_ERROR(CheckOverwritesNone(
+        "--output", flags.output,
+        {load.model, load.weights, flags.input == "-" ? "/dev/stdin" : flags.input}));
     output.open(flags.output, std::ios::binary);
     if (!output) return absl::ErrnoToStatus(errno, "cannot write " + flags.output);
   }

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "regraft/graph/ir/printable.h"
 #include "regraft/serialization/json/json_writer.h"
 #include "regraft/tools/cli/model_summary.h"
 
@@ -20,7 +21,8 @@ std::string Section(std::string_view heading, const Items& items, ToRow to_row) 
   std::vector<Row> rows;
   std::vector<size_t> widths;
   for (const auto& item : items) {
-    const Row& row = rows.emplace_back(to_row(item));
+    Row& row = rows.emplace_back(to_row(item));
+    for (std::string& cell : row) cell = ir::Printable(cell);
     widths.resize(row.size());
     for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
   }

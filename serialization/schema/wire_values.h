@@ -1,5 +1,5 @@
-#ifndef REGRAFT_SERIALIZATION_MODEL_FILE_WIRE_VALUES_H_
-#define REGRAFT_SERIALIZATION_MODEL_FILE_WIRE_VALUES_H_
+#ifndef REGRAFT_SERIALIZATION_SCHEMA_WIRE_VALUES_H_
+#define REGRAFT_SERIALIZATION_SCHEMA_WIRE_VALUES_H_
 
 #include <cstdint>
 #include <string>
@@ -9,7 +9,7 @@
 #include "capnp/list.h"
 
 // Strings and plain lists, into a Cap'n Proto message and out of it.
-namespace regraft::model_file {
+namespace regraft {
 
 inline capnp::Text::Reader ToText(const std::string& text) { return {text.c_str(), text.size()}; }
 
@@ -43,6 +43,6 @@ inline std::vector<int64_t> ToVector(capnp::List<int64_t>::Reader list) {
   return numbers;
 }
 
-}  // namespace regraft::model_file
+}  // namespace regraft
 
-#endif  // REGRAFT_SERIALIZATION_MODEL_FILE_WIRE_VALUES_H_
+#endif  // REGRAFT_SERIALIZATION_SCHEMA_WIRE_VALUES_H_

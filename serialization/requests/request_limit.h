@@ -1,0 +1,22 @@
+#ifndef REGRAFT_SERIALIZATION_REQUESTS_REQUEST_LIMIT_H_
+#define REGRAFT_SERIALIZATION_REQUESTS_REQUEST_LIMIT_H_
+
+#include <cstddef>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+
+namespace regraft::request {
+
+// Parsing can take twenty times the text's size in memory.
+inline constexpr size_t kMaxBytes = 256 << 20;
+
+inline absl::Status CheckSize(size_t bytes) {
+  if (bytes <= kMaxBytes) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat("the request is longer than ", kMaxBytes >> 20,
+                                                   " MiB; split it into smaller batches"));
+}
+
+}  // namespace regraft::request
+
+#endif  // REGRAFT_SERIALIZATION_REQUESTS_REQUEST_LIMIT_H_

@@ -1,0 +1,211 @@
+#include "regraft/tests/fuzz/target.h"
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <set>
+#include <sstream>
+
+#include "absl/crc/crc32c.h"
+#include "absl/log/check.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
+#include "regraft/graph/ir/text.h"
+#include "regraft/graph/runtime/memory_limit.h"
+#include "regraft/serialization/metadata/capnp_metadata.h"
+#include "regraft/serialization/metadata/torchrec_json.h"
+#include "regraft/serialization/model_file/preamble.h"
+#include "regraft/serialization/pt2/reader.h"
+#include "regraft/serialization/serializer.h"
+#include "regraft/swap/model.h"
+#include "regraft/swap/modules/sparse_modules.h"
+#include "regraft/swap/sparse_extensions.h"
+#include "regraft/tests/fuzz/exercise.h"
+#include "regraft/tests/zip_entries.h"
+
+namespace regraft::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string Read(const fs::path& path) {
+  std::ostringstream bytes;
+  bytes << std::ifstream(path, std::ios::binary).rdbuf();
+  return bytes.str();
+}
+
+std::set<fs::path> FilesIn(const fs::path& folder) {
+  return {fs::directory_iterator(folder), fs::directory_iterator()};
+}
+
+struct Fixture {
+  explicit Fixture(const fs::path& folder)
+      : model(folder / "model.pt2"), requests(Read(folder / "requests.jsonl")) {
+    first_request = requests.substr(0, requests.find('\n'));
+  }
+
+  std::string model;
+  std::string requests;
+  std::string first_request;
+};
+
+// The exports that load as they are.
+std::vector<Fixture> Fixtures() {
+  std::vector<Fixture> fixtures;
+  for (const fs::path& folder : FilesIn("tests/fixtures/data")) {
+    if (absl::StrContains(Read(folder / "about.json"), R"("refusal": null)") &&
+        !fs::exists(folder / "tables.safetensors")) {
+      fixtures.emplace_back(folder);
+    }
+  }
+  return fixtures;
+}
+
+absl::Status LoadAndExercise(std::string_view bytes, std::string_view requests,
+                             LoadOptions options = {}) {
+  options.max_request_memory = kMemoryLimit;
+  ABSL_ASSIGN_OR_RETURN(const Model model, Model::Load(ScratchFile(bytes).path(), options));
+  return Exercise(model, requests);
+}
+
+// Each export's graph, and some exports' lists of weights.
+std::vector<Case> ExportJsonCases() {
+  std::vector<Case> cases;
+  for (const Fixture& fixture : Fixtures()) {
+    const ZipEntries entries = Unzip(fixture.model);
+    for (const auto& [name, text] : entries) {
+      const bool is_wanted = name.starts_with("models/") || cases.size() % 4 == 0;
+      if (!name.ends_with(".json") || !is_wanted) continue;
+      cases.push_back({text, [entries, name, fixture](std::string_view json) {
+                         ZipEntries changed = entries;
+                         changed[name] = json;
+                         return LoadAndExercise(Zip(changed), fixture.first_request);
+                       }});
+    }
+  }
+  return cases;
+}
+
+// The ZIP file around an export, and a safetensors file beside one.
+std::vector<Case> ContainerCases() {
+  const Fixture whole("tests/fixtures/data/root_ebc_ir");
+  const Fixture on_meta("tests/fixtures/data/dlrm_ir_meta");
+  return {{Read(whole.model),
+           [whole](std::string_view zip) { return LoadAndExercise(zip, whole.first_request); }},
+          {Read("tests/fixtures/data/dlrm_ir_meta/tables.safetensors"),
+           [on_meta](std::string_view tables) {
+             return LoadAndExercise(Read(on_meta.model), on_meta.first_request,
+                                    {.weights_path = ScratchFile(tables).path()});
+           }}};
+}
+
+// The header gets a checksum that matches, as if Regraft had written it.
+std::vector<Case> HeaderCases() {
+  using model_file::Preamble;
+  std::vector<Case> cases;
+  for (const fs::path& path : FilesIn("tests/format/v1")) {
+    const std::string file = Read(path);
+    const std::string request = Model::Load(path).value().stored_requests().at(0).request;
+    Preamble preamble;
+    std::memcpy(&preamble, file.data(), sizeof preamble);
+    cases.push_back(
+        {file.substr(sizeof preamble, preamble.header_size), [=](std::string_view header) {
+           const Preamble fresh{
+               .header_checksum = static_cast<uint32_t>(absl::ComputeCrc32c(header)),
+               .header_size = header.size()};
+           std::string changed = file;
+           std::memcpy(changed.data(), &fresh, sizeof fresh);
+           return LoadAndExercise(changed.replace(sizeof fresh, header.size(), header), request);
+         }});
+  }
+  return cases;
+}
+
+absl::StatusOr<metadata::Module> ReadMetadata(std::string_view bytes) {
+  return IsCapnpMetadata(bytes) ? ReadCapnpMetadata(bytes) : ReadTorchRecJson(bytes);
+}
+
+absl::Status RegraftWith(const Fixture& fixture, const std::string& buffer,
+                         std::string_view bytes) {
+  ABSL_ASSIGN_OR_RETURN(const metadata::Module module, ReadMetadata(bytes));
+  if (const auto again = ReadCapnpMetadata(WriteCapnpMetadata(module)); again.ok()) {
+    CHECK_EQ(WriteCapnpMetadata(*again), WriteCapnpMetadata(module));
+  }
+  const MemoryLimit limit(kMemoryLimit, "that is the fuzzer's");
+  ExportedProgram exported = ReadPt2(fixture.model).value();
+  exported.weights[buffer] = MetadataFromBytes(bytes);
+  ABSL_ASSIGN_OR_RETURN(Regrafted regrafted, Regraft(std::move(exported), SparseSerializers()));
+  return Exercise(Model(std::move(regrafted)), fixture.first_request);
+}
+
+// Each distinct module's, in TorchRec's encoding where it has that, and in ours.
+std::vector<Case> MetadataCases() {
+  std::vector<Case> cases;
+  std::set<std::string> seen;
+  for (const Fixture& fixture : Fixtures()) {
+    const ExportedProgram exported = ReadPt2(fixture.model).value();
+    for (const auto& [name, buffer] : exported.weights) {
+      if (!name.ends_with(kMetadataBuffer)) continue;
+      const std::string given(MetadataBytes(buffer).value());
+      for (const std::string& seed : {given, WriteCapnpMetadata(ReadMetadata(given).value())}) {
+        if (seen.insert(seed).second)
+          cases.push_back({seed, std::bind_front(RegraftWith, fixture, name)});
+      }
+    }
+  }
+  return cases;
+}
+
+absl::Status RunGraph(const Model& original, const Fixture& fixture, std::string_view text) {
+  ABSL_ASSIGN_OR_RETURN(ir::Graph graph, ir::ParseGraph(text));
+  const std::string printed = ir::Print(graph);
+  const absl::StatusOr<ir::Graph> again = ir::ParseGraph(printed);
+  CHECK_OK(again.status()) << printed;
+  CHECK_EQ(ir::Print(*again), printed);
+
+  const MemoryLimit limit(kMemoryLimit, "that is the fuzzer's");
+  const Program& program = original.module().program();
+  ABSL_ASSIGN_OR_RETURN(
+      auto module,
+      GraphModule::Create({std::move(graph), program.interface, program.root}, SparseExtensions()));
+  return Exercise(Model({std::move(module)}), fixture.first_request);
+}
+
+std::vector<Case> IrTextCases() {
+  std::vector<Case> cases;
+  for (const Fixture& fixture : Fixtures()) {
+    const Model model = Model::Load(fixture.model).value();
+    cases.push_back(
+        {ir::Print(model.module().program().graph, {.module_stacks = cases.size() % 8 == 0}),
+         std::bind_front(RunGraph, model, fixture)});
+  }
+  return cases;
+}
+
+// A plain trace goes both ways: with native lookups, and on fbgemm's operators.
+std::vector<Case> RequestCases() {
+  std::vector<Case> cases;
+  for (const Fixture& fixture : Fixtures()) {
+    if (absl::StrContains(fixture.model, "looping")) continue;  // Its input says how long it runs.
+    LoadOptions options{.bad_ids = static_cast<BadIdPolicy>(cases.size() % 3)};
+    if (fixture.model.ends_with("plain_decomp/model.pt2")) {
+      options.disabled_passes = {"raise-embedding-bags", "raise-quantized-lookups"};
+    }
+    const std::string two =
+        fixture.requests.substr(0, fixture.requests.find('\n', fixture.first_request.size() + 1));
+    cases.push_back({two, std::bind_front(AnswerAll, Model::Load(fixture.model, options).value())});
+  }
+  return cases;
+}
+
+}  // namespace
+
+const std::vector<Target>& Targets() {
+  static const auto& targets = *new std::vector<Target>{
+      {"export_json", ExportJsonCases}, {"containers", ContainerCases}, {"header", HeaderCases},
+      {"metadata", MetadataCases},      {"ir_text", IrTextCases},       {"requests", RequestCases}};
+  return targets;
+}
+
+}  // namespace regraft::fuzz
