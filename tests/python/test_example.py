@@ -1,33 +1,75 @@
-"""The steps of docs/exporting.md, as a user takes them."""
+"""The steps of docs/exporting.md as a user takes them, from the page's own text."""
 
+import copy
 import json
+import os
+import re
+import runpy
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
+import torch
 
 import programs
+import regraft
+import test_serializer
 
 EXAMPLE = programs.ROOT / "examples/dlrm"
+TRAIN = runpy.run_path(str(EXAMPLE / "train.py"))
+ClickModel, impressions = TRAIN["ClickModel"], TRAIN["impressions"]
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    """Works in a folder that has each of the page's blocks as a file."""
+    monkeypatch.chdir(tmp_path)
+    extract = programs.ROOT / "tests/manual/extract.awk"
+    programs.execute("awk", "-v", "out=.", "-f", extract, programs.ROOT / "docs/exporting.md")
+
+
+def run_blocks(*blocks, **variables):
+    for block in blocks:
+        exec(Path(block).read_text(), variables)
+    return variables
 
 
 def numbers(output):
-    return [float(line) for line in output.splitlines() if not line.startswith("[Gloo]")]
+    return [float(line) for line in output.splitlines() if re.fullmatch(r"\d[\d.e-]*", line)]
 
 
-def test_train_export_verify_quantize_and_score(tmp_path):
-    export, quantized = tmp_path / "clicks.pt2", tmp_path / "clicks.regraft"
-    eager = numbers(programs.execute(sys.executable, EXAMPLE / "train.py", export))
+def request(batch):
+    return dict(zip(["dense_features", "sparse_features"], impressions(batch), strict=True))
+
+
+def test_one_call_exports():
+    model = ClickModel()
+    run_blocks("export.py", model=model, **request(4))
+    programs.assert_serves(Path("clicks.pt2"), model, [request(3)])
+
+
+def test_train_export_verify_quantize_and_score(monkeypatch):
+    Path("examples").symlink_to(EXAMPLE.parent)
+    Path("bazel-bin").symlink_to(programs.BIN)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    printed = numbers(programs.execute("bash", "-eu", "train_to_score.sh"))
+    eager, quantized = printed[:2], printed[2:]
     assert len(eager) == 2
-    programs.command("verify", export)
-    programs.command("convert", export, quantized, "--quantize", "int8")
-    programs.command("verify", quantized)
+    assert quantized == pytest.approx(eager, abs=1e-2)
+    exact = numbers(programs.execute("bazel-bin/examples/dlrm/score", "clicks.pt2"))
+    assert exact == pytest.approx(eager, abs=1e-5)
     # The stored answers came along, and they are still those of the unquantized model.
-    programs.command("verify", quantized, "--tolerance", 1e-7, status=1)
+    programs.command("verify", "clicks.regraft", "--tolerance", 1e-7, status=1)
 
-    score = programs.BIN / "examples/dlrm/score"
-    assert numbers(programs.execute(score, export)) == pytest.approx(eager, abs=1e-5)
-    assert numbers(programs.execute(score, quantized)) == pytest.approx(eager, abs=1e-2)
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is")
+def test_a_checkpoint_brings_its_weights():
+    """In one process. The next test takes the same steps with real shards."""
+    trained = ClickModel()
+    names = {"ClickModel": ClickModel, "regraft": regraft}
+    run_blocks("save_shards.py", "export_shards.py", sharded=trained, example=request(4), **names)
+    programs.assert_serves(Path("clicks.pt2"), trained, [request(3)])
 
 
 def test_a_sharded_checkpoint_gives_the_sharded_models_scores(tmp_path):
@@ -37,3 +79,14 @@ def test_a_sharded_checkpoint_gives_the_sharded_models_scores(tmp_path):
         example = archive.read("model/extra/regraft_requests.jsonl").decode().splitlines()[0]
     answer = json.loads(programs.command("run", tmp_path / "model.pt2", stdin=example))
     assert answer["data"] == pytest.approx(sharded, abs=1e-5)
+
+
+def test_decapsulating_gives_the_model_back(monkeypatch):
+    # That module has TorchRec's two functions, or its own where the wheel leaves them out.
+    monkeypatch.setitem(sys.modules, "torchrec.ir.utils", test_serializer)
+    model, names = ClickModel(), {"regraft": regraft, "torch": torch}
+    after = run_blocks(
+        "encapsulate.py", model=copy.deepcopy(model), example=impressions(4), **names
+    )
+    assert after["paths"] == ["sparse_arch.embedding_bag_collection"]
+    test_serializer.assert_computes(after["eager"], model, request(4))
