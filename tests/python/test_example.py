@@ -81,12 +81,12 @@ def test_a_sharded_checkpoint_gives_the_sharded_models_scores(tmp_path):
     assert answer["data"] == pytest.approx(sharded, abs=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:Attempted to insert a get_attr")
 def test_decapsulating_gives_the_model_back(monkeypatch):
     # That module has TorchRec's two functions, or its own where the wheel leaves them out.
     monkeypatch.setitem(sys.modules, "torchrec.ir.utils", test_serializer)
-    model, names = ClickModel(), {"regraft": regraft, "torch": torch}
-    after = run_blocks(
-        "encapsulate.py", model=copy.deepcopy(model), example=impressions(4), **names
-    )
+    model, example = ClickModel(), request(4)
+    given = copy.deepcopy({"model": model, "example": tuple(example.values())})
+    after = run_blocks("encapsulate.py", regraft=regraft, torch=torch, **given)
     assert after["paths"] == ["sparse_arch.embedding_bag_collection"]
-    test_serializer.assert_computes(after["eager"], model, request(4))
+    test_serializer.assert_computes(after["eager"], model, example)
