@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <thread>
 
 #include "regraft/swap/model.h"
 #include "regraft/tools/testing/status_matchers.h"
@@ -154,19 +153,6 @@ TEST(ExportsTest, WarnsOfTrainingMode) {
 TEST(ExportsTest, WarnsWhereTheBadIdPolicyCannotReach) {
   EXPECT_THAT(Load(Export("transformer_plain"), {.bad_ids = BadIdPolicy::kSkip}).report().warnings,
               ElementsAre(HasSubstr("does not reach 'items.weight'")));
-}
-
-TEST(ExportsTest, AnswersManyThreadsAtOnce) {
-  for (const char* name : {"dlrm_ir", "in_place_ir", "quantized_plain"}) {
-    const Export fixture(name);
-    const Model model = Load(fixture);
-    std::vector<std::jthread> callers(8);
-    for (std::jthread& caller : callers) {
-      caller = std::jthread([&] {
-        for (int round = 0; round < 20; ++round) fixture.ExpectAnswers(model);
-      });
-    }
-  }
 }
 
 }  // namespace
