@@ -62,6 +62,7 @@ absl::StatusOr<std::vector<std::string>> SerializeModules(Module& root,
 
 absl::StatusOr<ModulePtr> DeserializeModules(ModulePtr root, const Serializer& serializer,
                                              std::optional<at::Device> device) {
+  if (!root) return absl::InvalidArgumentError("the root module is null");
   return DeserializeAt("", std::move(root), serializer, device);
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ATen/ops/empty.h"
+#include "absl/log/check.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "regraft/serialization/metadata/capnp_metadata.h"
@@ -15,6 +16,7 @@ constexpr size_t kMaxMetadataBytes = 64 << 20;
 
 void SerializerRegistry::Register(std::string type_name,
                                   std::shared_ptr<const Serializer> serializer) {
+  CHECK(serializer) << "the serializer of " << type_name << " is null";
   serializers_[std::move(type_name)] = std::move(serializer);
 }
 

@@ -1,9 +1,12 @@
 #include "regraft/swap/model.h"
 
+#include <algorithm>
+#include <filesystem>
 #include <string_view>
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/log/check.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -69,14 +72,22 @@ absl::Status RefuseExportOptions(const LoadOptions& options) {
   return absl::OkStatus();
 }
 
+// An archive that was zipped again is inflated, and some weights are copied or packed.
+uint64_t MemoryForLoading(const std::string& path, const LoadOptions& options) {
+  if (options.max_request_memory == 0) return 0;
+  uint64_t bytes = std::min<uint64_t>(options.max_request_memory, INT64_MAX);
+  for (const std::string& file : {path, options.weights_path}) {
+    std::error_code missing;
+    const uint64_t size = std::filesystem::file_size(file, missing);
+    if (!missing) bytes += 2 * size;
+  }
+  return bytes;
+}
+
 absl::StatusOr<Regrafted> LoadEitherKind(const std::string& path, const LoadOptions& options) {
   ABSL_ASSIGN_OR_RETURN(const SerializerRegistry serializer,
                         AllSerializers(options.serializers, LookupOptionsOf(options)));
   ABSL_ASSIGN_OR_RETURN(const SharedBytes file, MapFile(path));
-  // An archive that was zipped again is inflated, and a strided table is copied.
-  const uint64_t allowed = std::min<uint64_t>(options.max_request_memory, INT64_MAX);
-  const MemoryLimit limit(allowed == 0 ? 0 : allowed + 2 * file.bytes.size(),
-                          "if the model needs that much, raise --max-request-memory");
   if (!model_file::HasMagic(file.bytes)) return LoadExport(file, serializer, options);
   ABSL_RETURN_IF_ERROR(RefuseExportOptions(options));
   return swap::LoadModelFile(file, serializer, options.tables == TableStorage::kResident,
@@ -89,6 +100,9 @@ absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& op
   if (!options.device.is_cpu()) {
     ABSL_RETURN_IF_ERROR(DeviceBackend::For(options.device).status());
   }
+  const MemoryLimit limit(
+      MemoryForLoading(path, options),
+      "if the model needs that much, raise max_request_memory (--max-request-memory)");
   ABSL_ASSIGN_OR_RETURN(Regrafted regrafted,
                         CatchExceptions([&] { return LoadEitherKind(path, options); }),
                         _.SetPrepend() << path << ": ");
@@ -102,15 +116,18 @@ absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& op
   Model model(std::move(regrafted));
   model.max_request_memory_ = options.max_request_memory;
   if (options.pad) {
-    ABSL_ASSIGN_OR_RETURN(model.entry_, PadBatches(model.regrafted_->module, *options.pad),
+    ABSL_ASSIGN_OR_RETURN(model.entry_, CatchExceptions([&] {
+                            return PadBatches(model.regrafted_->module, *options.pad);
+                          }),
                           _.SetPrepend() << path << ": ");
   }
   return model;
 }
 
 absl::StatusOr<Value> Model::Run(const Arguments& arguments) const {
-  const MemoryLimit limit(max_request_memory_,
-                          "send smaller batches, or raise --max-request-memory");
+  const MemoryLimit limit(
+      max_request_memory_,
+      "send smaller batches, or raise max_request_memory (--max-request-memory)");
   DeferredChecks checks;
   absl::StatusOr<Value> result = CatchExceptions([&] { return entry_->Call(arguments); });
   ABSL_RETURN_IF_ERROR(checks.Run());
@@ -128,6 +145,8 @@ absl::StatusOr<SaveReport> Model::Save(const std::string& path, const SaveOption
 
 Model::Model(Regrafted regrafted)
     : regrafted_(std::make_shared<const Regrafted>(std::move(regrafted))),
-      entry_(regrafted_->module) {}
+      entry_(regrafted_->module) {
+  CHECK(entry_) << "a Model needs a module";
+}
 
 }  // namespace regraft

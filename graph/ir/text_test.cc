@@ -54,6 +54,12 @@ TEST(VerifierTest, RefusesAUseBeforeItsDefinition) {
   EXPECT_THAT(Verify(graph), Refuses("uses %a, which is not defined before it"));
 }
 
+TEST(VerifierTest, RefusesANullValue) {
+  Graph graph = Parse("%a = call f()  output(%a)");
+  graph.SetArguments(graph.Find("a")->producer(), {{"", graph.Find("typo")}});
+  EXPECT_THAT(Verify(graph), Refuses("`call f` is given a null pointer"));
+}
+
 TEST(DotTest, BoxesModuleCallsAndKeepsNamesAsText) {
   const std::string dot = ToDot(Parse(R"(
     %x = input

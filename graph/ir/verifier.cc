@@ -26,6 +26,18 @@ bool IsConstant(const Argument& argument) {
   return constant;
 }
 
+// As when a pass hands on what Graph::Find did not find. Such a node cannot even be printed.
+bool HasNullArgument(const Node& node) {
+  bool found = false;
+  for (const NamedArgument& named : node.arguments()) {
+    named.argument.ForEachItem([&](const Argument& item) {
+      const auto* subgraph = item.As<Argument::Subgraph>();
+      found |= (item.As<Value*>() && !item.value()) || (subgraph && !*subgraph);
+    });
+  }
+  return found;
+}
+
 absl::Status VerifyCounts(const Node& node) {
   const size_t arguments = node.arguments().size();
   const size_t outputs = node.outputs().size();
@@ -91,6 +103,10 @@ absl::Status Verify(const Graph& graph) {
   absl::flat_hash_set<const Node*> earlier;
   size_t output_nodes = 0;
   for (const Node* node : graph.Nodes()) {
+    if (HasNullArgument(*node)) {
+      return absl::InvalidArgumentError(absl::StrCat("`", NodeKindName(node->kind()), " ",
+                                                     node->target(), "` is given a null pointer"));
+    }
     ABSL_RETURN_IF_ERROR(VerifyNode(*node, earlier)).SetPrepend()
         << "`" << Print(*node, {.module_stacks = false}) << "` ";
     earlier.insert(node);

@@ -16,8 +16,11 @@ constexpr std::string_view kForbiddenNamespaces[] = {
     "_dtensor",       "debugprims",      "inductor",         "profiler",
     "static_runtime", "symm_mem"};
 
-constexpr std::string_view kForbiddenOfATen[] = {"from_file", "_print", "save",
-                                                 "_reshape_alias_copy"};
+constexpr std::string_view kForbiddenOfATen[] = {
+    "from_file", "_print", "save", "_reshape_alias_copy",
+    // Views through which the indices of a sparse or nested tensor could be changed.
+    "_indices", "indices", "ccol_indices", "col_indices", "crow_indices", "row_indices",
+    "_nested_tensor_size", "_nested_tensor_storage_offsets", "_nested_tensor_strides"};
 
 }  // namespace
 

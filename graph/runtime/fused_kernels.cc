@@ -13,6 +13,7 @@
 #include "regraft/graph/fusion/fused_operators.h"
 #include "regraft/graph/kernels/linear.h"
 #include "regraft/graph/kernels/pairwise_dots.h"
+#include "regraft/graph/runtime/memory_limit.h"
 
 namespace regraft {
 namespace {
@@ -71,6 +72,8 @@ absl::StatusOr<kernels::PackedLinear> Pack(const Value& weight, const Value& bia
   if (!bias.is_none() && (!AsFloats(bias) || AsFloats(bias)->numel() != outputs)) {
     return Misfit(bias);
   }
+  // A broadcast or shared weight is much larger packed than it is in its file.
+  MemoryLimit::Charge(matrix->numel(), sizeof(float));
   const at::Tensor offsets = bias.is_none() ? at::Tensor() : AsFloats(bias)->contiguous();
   return kernels::PackedLinear({.inputs = matrix->size(!transposed),
                                 .outputs = outputs,

@@ -10,6 +10,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "regraft/graph/runtime/dtype.h"
+#include "regraft/graph/runtime/memory_limit.h"
 
 namespace regraft {
 namespace {
@@ -53,6 +54,8 @@ absl::StatusOr<List> Scan(const Body& body, List carried, const Value& sequences
   ABSL_ASSIGN_OR_RETURN(const std::vector<at::Tensor> inputs, Tensors(Spread({sequences})));
   const int64_t steps = inputs.empty() ? 0 : inputs[0].size(0);
   if (steps == 0) return absl::InvalidArgumentError("there is nothing to iterate over");
+  // Each step's results are kept, and even an empty tensor takes this much.
+  MemoryLimit::Charge(steps, sizeof(c10::TensorImpl));
   std::vector<std::vector<at::Tensor>> columns;
   for (int64_t step = 0; step < steps; ++step) {
     List rows;

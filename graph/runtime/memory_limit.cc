@@ -64,10 +64,18 @@ MemoryLimit::MemoryLimit(uint64_t bytes, std::string_view cure)
 
 MemoryLimit::~MemoryLimit() { innermost_ = outer_; }
 
+void MemoryLimit::Charge(uint64_t count, uint64_t bytes_each) {
+  uint64_t bytes = 0;
+  if (__builtin_mul_overflow(count, bytes_each, &bytes)) bytes = UINT64_MAX;
+  for (MemoryLimit* limit = innermost_; limit; limit = limit->outer_) {
+    limit->CheckRoom(bytes);
+    limit->held_ += bytes;
+  }
+}
+
 void MemoryLimit::CheckRoom(size_t bytes) const {
-  TORCH_CHECK_WITH(OutOfMemoryError, bytes <= limit_ - held_, "a tensor of ", bytes,
-                   " bytes, beside the ", held_, " in use, would pass the limit of ", limit_, "; ",
-                   cure_);
+  TORCH_CHECK_WITH(OutOfMemoryError, bytes <= limit_ - held_, bytes, " more bytes, beside the ",
+                   held_, " in use, would pass the limit of ", limit_, "; ", cure_);
 }
 
 void MemoryLimit::Add(const void* block, size_t bytes) {

@@ -23,6 +23,10 @@ class MemoryLimit {
   MemoryLimit& operator=(const MemoryLimit&) = delete;
   ~MemoryLimit();
 
+  // Counts `count` items of `bytes_each` that are not tensors against the thread's limits, until
+  // those end. Throws if they do not fit.
+  static void Charge(uint64_t count, uint64_t bytes_each);
+
  private:
   class Allocator;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "c10/util/Type.h"
@@ -56,6 +57,7 @@ at::Tensor Module::FindBuffer(std::string_view path) const {
 }
 
 void Module::SetChild(std::string_view path, ModulePtr child) {
+  CHECK(child) << "the child '" << path << "' is null";
   Module& owner = MakeOwner(path);
   owner.children_[std::string(path)] = std::move(child);
 }

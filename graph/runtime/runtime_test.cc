@@ -105,7 +105,8 @@ TEST(ExecutorTest, RefusesOperatorsThatReachOutsideEvenInABranchNotTaken) {
   for (const std::string name :
        {"aten.from_file.default", "aten.from_file.out", "aten._print.default", "c10d.send.default",
         "inductor.resize_storage_bytes_.default", "aten._reshape_alias_copy.default",
-        "aten._sparse_coo_tensor_unsafe.default", "aten._nested_view_from_buffer.default"}) {
+        "aten._sparse_coo_tensor_unsafe.default", "aten._indices.default",
+        "aten._nested_view_from_buffer.default"}) {
     EXPECT_THAT(Execute("call higher_order.cond(true, {output()}, {call " + name +
                         "() output()}, []) output()"),
                 Refuses("may not call " + name));
@@ -141,10 +142,17 @@ TEST(MemoryLimitTest, CountsWhatIsHeldAtOnce) {
       Execute(absl::Substitute("%a = $0  %b = $0  %c = $0  %d = $0  output(%a)", kZeros)));
   const auto three = Execute(absl::Substitute("%a = $0  %b = $0  %c = $0  output(%a, %b)", kZeros));
   EXPECT_TRUE(absl::IsResourceExhausted(three.status()));
-  EXPECT_THAT(
-      three,
-      Refuses(
-          "400000 bytes, beside the 800000 in use, would pass the limit of 1048576; ask for less"));
+  EXPECT_THAT(three, Refuses("400000 more bytes, beside the 800000 in use, would pass the limit of "
+                             "1048576; ask for less"));
+}
+
+TEST(MemoryLimitTest, CountsTheStepsOfAScanOverNothing) {
+  const MemoryLimit limit(1 << 20, "ask for less");
+  EXPECT_THAT(Execute(R"(
+    %rows = call aten.zeros.default([1000000000000, 0])
+    %all = call higher_order.map_impl({%row = input  output(%row)}, [%rows], [])
+    output(%all))"),
+              Refuses("ask for less"));
 }
 
 TEST(MemoryLimitTest, HoldsOnlyForItsThreadAndLifetimeAndWithinOthers) {

@@ -131,7 +131,11 @@ int64_t Count(dom::array array) {
 absl::StatusOr<int64_t> ReadInt(Element json) {
   int64_t whole = 0;
   if (!json.get(whole)) return whole;
-  if (std::string_view text; !json.get(text) && absl::SimpleAtoi(text, &whole)) return whole;
+  if (std::string_view text; !json.get(text)) {
+    // With no exponent, since "12e4" may as well be a hash in hexadecimal.
+    if (absl::SimpleAtoi(absl::StripSuffix(text, ".0"), &whole)) return whole;
+    return Expected("an integer in decimal digits that fits int64", json);
+  }
   const absl::StatusOr<double> real = ReadFloat(json);
   if (!real.ok() || *real != std::trunc(*real)) return Expected("an integer", json);
   if (std::abs(*real) < 0x1p53) return static_cast<int64_t>(*real);

@@ -57,11 +57,7 @@ class ValueWriter {
   }
 
   void WriteTyped(const at::Tensor& tensor) {
-    if (tensor.numel() > elements_left_) {
-      return status_.Update(absl::ResourceExhaustedError(absl::StrCat(
-          "the JSON would hold more than ", kMaxElements, " numbers; send smaller batches")));
-    }
-    elements_left_ -= tensor.numel();
+    if (!Fits(tensor)) return;
     if (brief_ && tensor.numel() > 0) return WriteNested(tensor);
     json_.Object([&] {
       json_.Key("dtype").Write(DTypeName(tensor.scalar_type()));
@@ -109,6 +105,8 @@ class ValueWriter {
   }
 
   void WriteNested(const at::Tensor& tensor) {
+    if (!Fits(tensor)) return;
+    elements_left_ -= tensor.numel();
     if (tensor.is_complex()) return Refuse(tensor);
     if (tensor.is_floating_point()) return WriteElements<double>(tensor);
     if (tensor.scalar_type() == at::kBool) return WriteElements<bool>(tensor);
@@ -137,6 +135,13 @@ class ValueWriter {
   void NestedField(std::string_view key, const at::Tensor& tensor) {
     json_.Key(key);
     WriteNested(tensor);
+  }
+
+  bool Fits(const at::Tensor& tensor) {
+    if (tensor.numel() <= elements_left_) return true;
+    status_.Update(absl::ResourceExhaustedError(absl::StrCat(
+        "the JSON would hold more than ", kMaxElements, " numbers; send smaller batches")));
+    return false;
   }
 
   void Refuse(const Value& value) {

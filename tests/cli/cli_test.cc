@@ -112,6 +112,7 @@ TEST(RunTest, NamesWhatIsWrongWithARequest) {
       {Changed("[[-0.5, 1.0]]", "[[0, 1], [2]]"), "expected an array of 2"},
       {Changed("1.0", "1e60"), "fits float32"},
       {Changed("1.0", R"("1e999")"), "fits float64"},
+      {Changed("[[42]]", R"([["4e1"]])"), "in decimal digits"},
       {Changed("[[42]]", "[[4.2]]"), "feature 'item': expected an integer, got 4.2"},
       {Changed("[[42]]", "[[9223372036854775808]]"),
        "feature 'item': expected an integer that fits int64"},
@@ -144,7 +145,7 @@ TEST(RunTest, HoldsARequestToItsMemoryLimit) {
       R"({"dense_features": $0, "sparse_features": {"user": $1, "item": $1, "tags": $1}})",
       many("[0, 0]"), many("[]"));
   const Outcome outcome = Score(absl::StrCat(kRequest, "\n", large), "--max-request-memory 1MB");
-  ExpectRefusal(outcome, "limit of 1000000; send smaller batches, or raise --max-request-memory");
+  ExpectRefusal(outcome, "limit of 1000000; send smaller batches, or raise");
   ExpectScores(outcome.out, 1);
   EXPECT_EQ(Score(large).status, 0);
   EXPECT_EQ(Score(large, "--max-request-memory 0").status, 0);

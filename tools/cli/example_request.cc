@@ -13,6 +13,7 @@
 #include "absl/status/status_macros.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/graph/runtime/dtype.h"
+#include "regraft/graph/runtime/memory_limit.h"
 #include "regraft/graph/runtime/tree_codec.h"
 #include "regraft/serialization/sparse_specs.h"
 #include "regraft/swap/sparse_extensions.h"
@@ -23,7 +24,7 @@ namespace {
 using enum JaggedField;
 
 constexpr int64_t kLargestBatchTried = 4096;
-constexpr int64_t kMostElements = 1 << 24;
+constexpr uint64_t kMostBytes = 256 << 20;
 
 // Values for the size symbols that make a batch of one id a bag.
 class Sizes {
@@ -81,12 +82,8 @@ absl::StatusOr<Value> ExampleLeaf(const ir::Value& input, const Sizes& sizes) {
         fixed.variant());
   }
   std::vector<int64_t> shape;
-  double elements = 1;
-  for (const ir::SizeExpr& size : type.sizes) {
-    elements *= static_cast<double>(shape.emplace_back(sizes.Of(size)));
-  }
+  for (const ir::SizeExpr& size : type.sizes) shape.push_back(sizes.Of(size));
   if (!type.is_tensor()) return Value(shape.empty() ? 0 : shape[0]);
-  if (elements > kMostElements) return absl::ResourceExhaustedError("the inputs are too large");
   ABSL_ASSIGN_OR_RETURN(const at::ScalarType dtype, ParseDType(type.dtype));
   return Value(at::zeros(shape, dtype));
 }
@@ -118,6 +115,7 @@ void FillBags(const ir::TreeSpec& spec, absl::Span<Value> leaves, int64_t batch)
 }  // namespace
 
 absl::StatusOr<Value> ExampleRequest(const Program& program, std::optional<int64_t> batch) {
+  const MemoryLimit limit(kMostBytes, "the inputs are too large to make up");
   return CatchExceptions([&]() -> absl::StatusOr<Value> {
     const std::vector<ir::Value*> inputs = program.graph.Inputs();
     const Sizes sizes = batch ? Sizes(program.interface.inputs, inputs, *batch)
