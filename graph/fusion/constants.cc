@@ -12,15 +12,16 @@ namespace {
 constexpr double kMaxElementsEach = 1 << 23;
 constexpr double kMaxElementsInAll = 1 << 27;
 
-// Infinite if a size is not known.
+// Infinite if a size is unknown or negative, or if an output is too large to fold.
 double CountElements(const Node& node) {
   double total = 0;
   for (const Value* output : node.outputs()) {
     if (output->type().is_scalar()) continue;
     double elements = 1;
     for (const SizeExpr& size : output->type().sizes) {
-      if (!size.constant()) return std::numeric_limits<double>::infinity();
-      elements *= static_cast<double>(*size.constant());
+      const auto extent = static_cast<double>(size.constant().value_or(-1));
+      elements *= extent;
+      if (extent < 0 || elements > kMaxElementsEach) return std::numeric_limits<double>::infinity();
     }
     total += elements;
   }

@@ -30,6 +30,7 @@ TEST(FoldConstantsTest, LeavesWhatIsRandomLargeWrittenOrReturned) {
   for (const char* rest : {
            "%a: float32[2] = call random(%w)  %y = call add(%x, %a)",
            "%a: float32[100000, 1000] = call neg(%w)  %y = call add(%x, %a)",
+           "%a: float32[-100000, 1000] = call neg(%w)  %y = call add(%x, %a)",
            "%a: int64[u0] = call nonzero(%w)  %y = call add(%x, %a)",
            "%a: float32[2] = call neg(%w)  %y = call write(%a, %x)",
            "%a: float32[2] = call neg(%w)  %y: float32[2] = call view(%a)",

@@ -13,7 +13,7 @@ namespace {
 bool CanReadPieces(const Node& user, const Value& input, const AliasAnalysis& aliases) {
   const Node& cat = input.producer();
   if (!(cat.Calls("aten.cat.default") || cat.Calls("aten.concat.default")) ||
-      input.users().size() != 1 || IsConstant(input)) {
+      cat.outputs().size() != 1 || input.users().size() != 1 || IsConstant(input)) {
     return false;
   }
   const int64_t rank = std::ssize(input.type().sizes);
@@ -29,21 +29,26 @@ bool CanReadPieces(const Node& user, const Value& input, const AliasAnalysis& al
 
 // Says whether there was any join.
 bool ReadPieces(Graph& graph, Node& user, const AliasAnalysis& aliases) {
+  const Argument::List& given = *user.argument(0).As<Argument::List>();
+  Argument::List pending(given.rbegin(), given.rend());  // The next is last.
   Argument::List inputs;
-  std::vector<Node*> joins;
-  for (const Argument& input : *user.argument(0).As<Argument::List>()) {
-    if (!CanReadPieces(user, *input.value(), aliases)) {
-      inputs.push_back(input);
+  std::vector<Node*> joins;  // Each before those that it reads.
+  while (!pending.empty()) {
+    Value* input = pending.back().value();
+    pending.pop_back();
+    if (!CanReadPieces(user, *input, aliases)) {
+      inputs.emplace_back(input);
       continue;
     }
-    joins.push_back(&input.value()->producer());
-    std::ranges::copy(joins.back()->Operands(), std::back_inserter(inputs));
+    const std::vector<Value*> pieces = joins.emplace_back(&input->producer())->Operands();
+    pending.insert(pending.end(), pieces.rbegin(), pieces.rend());
   }
+  if (joins.empty()) return false;
   std::vector<NamedArgument> arguments = user.arguments();
   arguments[0].argument = std::move(inputs);
   graph.SetArguments(user, std::move(arguments));
   for (Node* join : joins) graph.Erase(*join);
-  return !joins.empty();
+  return true;
 }
 
 }  // namespace
@@ -53,7 +58,7 @@ bool ReadJoinsInPlace(Graph& graph, const EffectsOracle& oracle) {
   bool changed = false;
   for (Node* node : graph.Nodes()) {
     if (!node->Calls(kLayersOperator) && !node->Calls(kPairwiseDotsOperator)) continue;
-    while (ReadPieces(graph, *node, aliases)) changed = true;
+    changed |= ReadPieces(graph, *node, aliases);
   }
   return changed;
 }

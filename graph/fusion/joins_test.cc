@@ -25,6 +25,7 @@ TEST(ReadJoinsInPlaceTest, KeepsAJoinThatDoesMore) {
            "%c: float32[s0, 4, 2] = call aten.cat.default([%a, %b], dim=1)",
            "%c: float32[s0, 2, 4] = call aten.cat.default([%a, %b], dim=2)  %u = call neg(%c)",
            "%c: float32[s0, 2, 4] = call aten.cat.default([%a, %b], dim=2)  %u = call write(%a)",
+           "%c: float32[s0, 2, 4], %d = call aten.cat.default([%a, %b], dim=2)  %u = call neg(%d)",
            "%h: float16[s0, 2, 2] = input  %c: float32[s0, 2, 4] = call aten.cat.default([%a, %h], "
            "dim=2)",
        }) {

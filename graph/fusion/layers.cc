@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "regraft/graph/fusion/constants.h"
 #include "regraft/graph/fusion/fused_operators.h"
 
@@ -13,8 +14,17 @@ namespace {
 
 constexpr int64_t kMaxOutputs = 1 << 13;
 constexpr int64_t kMaxWeights = 1 << 22;
+// Each call packs its own copy, so a small file that uses one weight often could ask for any
+// amount.
+constexpr int64_t kMaxWeightsInAll = 1 << 28;
 
 struct Product {
+  // Only for one that CanFuse accepts.
+  int64_t CountWeights() const {
+    const std::vector<SizeExpr>& sizes = weight->type().sizes;
+    return sizes[0].constant().value_or(0) * sizes[1].constant().value_or(0);
+  }
+
   Value* input;
   Value* weight;
   Argument bias;
@@ -70,16 +80,43 @@ const Argument::List& Items(const Node& node, size_t position) {
   return *node.argument(position).As<Argument::List>();
 }
 
+// The layers whose result is the whole input of `layers` and goes nowhere else, or null.
+Node* Feeder(const Node& layers, const AliasAnalysis& aliases) {
+  if (Items(layers, 0).size() != 1) return nullptr;
+  const Value& between = *Items(layers, 0)[0].value();
+  Node& feeder = between.producer();
+  const auto is_written = [&](const Value* value) { return aliases.IsWritten(value); };
+  const bool can_join = feeder.Calls(kLayersOperator) && between.users().size() == 1 &&
+                        std::ranges::none_of(feeder.Operands(), is_written);
+  return can_join ? &feeder : nullptr;
+}
+
+// The arguments of one call that does the work of `chain`, which is listed last first.
+std::vector<NamedArgument> ChainedArguments(const std::vector<Node*>& chain) {
+  std::vector<NamedArgument> arguments = chain.back()->arguments();
+  for (size_t i = 1; i < arguments.size(); ++i) {
+    Argument::List all;
+    for (const Node* layers : std::views::reverse(chain)) {
+      all.insert(all.end(), Items(*layers, i).begin(), Items(*layers, i).end());
+    }
+    arguments[i].argument = std::move(all);
+  }
+  return arguments;
+}
+
 }  // namespace
 
 bool FuseLinear(Graph& graph) {
   std::vector<std::pair<Node*, Product>> found;
+  int64_t budget = kMaxWeightsInAll;
   for (Node* node : graph.Nodes()) {
     const std::optional<Product> product = MatchProduct(*node);
-    if (product && node->outputs().size() == 1 && !IsConstant(*node->output()) &&
-        CanFuse(*product)) {
-      found.emplace_back(node, *product);
+    if (!product || node->outputs().size() != 1 || IsConstant(*node->output()) ||
+        !CanFuse(*product) || product->CountWeights() > budget) {
+      continue;
     }
+    budget -= product->CountWeights();
+    found.emplace_back(node, *product);
   }
   // Last first, so that each is made while the input that it was matched with is still there.
   for (auto& [node, product] : std::views::reverse(found)) {
@@ -102,27 +139,20 @@ bool FuseLinear(Graph& graph) {
 
 bool ChainLayers(Graph& graph, const EffectsOracle& oracle) {
   const AliasAnalysis aliases(graph, oracle);
-  const auto is_written = [&](const Value* value) { return aliases.IsWritten(value); };
-  bool changed = false;
-  for (Node* second : graph.Nodes()) {
-    if (!second->Calls(kLayersOperator) || Items(*second, 0).size() != 1) continue;
-    const Value& between = *Items(*second, 0)[0].value();
-    Node& first = between.producer();
-    if (!first.Calls(kLayersOperator) || between.users().size() != 1 ||
-        std::ranges::any_of(first.Operands(), is_written)) {
-      continue;
+  const std::vector<Node*> nodes = graph.Nodes();
+  absl::flat_hash_set<const Node*> erased;
+  for (Node* last : std::views::reverse(nodes)) {
+    if (erased.contains(last) || !last->Calls(kLayersOperator)) continue;
+    std::vector<Node*> chain = {last};
+    while (Node* feeder = Feeder(*chain.back(), aliases)) chain.push_back(feeder);
+    if (chain.size() == 1) continue;
+    graph.SetArguments(*last, ChainedArguments(chain));
+    for (Node* feeder : std::views::drop(chain, 1)) {
+      erased.insert(feeder);
+      graph.Erase(*feeder);
     }
-    std::vector<NamedArgument> arguments = first.arguments();
-    for (size_t i = 1; i < arguments.size(); ++i) {
-      Argument::List both = Items(first, i);
-      both.insert(both.end(), Items(*second, i).begin(), Items(*second, i).end());
-      arguments[i].argument = std::move(both);
-    }
-    graph.SetArguments(*second, std::move(arguments));
-    graph.Erase(first);
-    changed = true;
   }
-  return changed;
+  return !erased.empty();
 }
 
 }  // namespace regraft::ir

@@ -1,5 +1,7 @@
 #include "regraft/graph/fusion/layers.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "regraft/graph/passes/testing.h"
 
@@ -55,6 +57,14 @@ TEST(FuseLinearTest, LeavesOtherProducts) {
   }
 }
 
+TEST(FuseLinearTest, StopsCopyingAWeightAtAGibibyte) {
+  std::string text = "%x: float32[s0, 2048] = input  %w: float32[2048, 2048] = attribute w ";
+  for (int i = 0; i < 70; ++i) absl::StrAppend(&text, "%y", i, " = call aten.mm.default(%x, %w) ");
+  Graph graph = Parse(text + "output()");
+  ASSERT_TRUE(FuseLinear(graph));
+  EXPECT_EQ(std::ranges::count(graph.Nodes(), "regraft.layers", &Node::target), 64);
+}
+
 TEST(ChainLayersTest, JoinsLayersInOrder) {
   const std::string first =
       Layer("%h", "%x", "weights=[%w], biases=[none], transposed=[true], relu=[true]");
@@ -70,6 +80,21 @@ TEST(ChainLayersTest, LeavesThemIfTheMiddleIsReadOrTheInputChanges) {
   ExpectUnchanged(ChainLayers, first + Layer("%y", "%h", kPlain) + "output(%y, %h)");
   ExpectUnchanged(ChainLayers,
                   first + "%z = call write(%x) " + Layer("%y", "%h", kPlain) + "output(%y)");
+}
+
+TEST(ChainLayersTest, JoinsAllThatFollowsALayerWhichMustStay) {
+  const auto with_relu = [](std::string_view result, std::string_view input) {
+    return Layer(result, input, "weights=[%w], biases=[none], transposed=[false], relu=[true]");
+  };
+  const std::string first = WithWeights(Layer("%h", "%x", kPlain)) + "%z = call write(%x) ";
+  ExpectRewrite(ChainLayers,
+                first + with_relu("%i", "%h") + with_relu("%j", "%i") + Layer("%y", "%j", kPlain) +
+                    "output(%y)",
+                first +
+                    Layer("%y", "%h",
+                          "weights=[%w, %w, %w], biases=[none, none, %b], "
+                          "transposed=[false, false, false], relu=[true, true, false]") +
+                    "output(%y)");
 }
 
 }  // namespace

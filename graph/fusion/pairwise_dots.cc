@@ -49,7 +49,7 @@ const Value* BehindWholeSlice(const Value* value) {
   const auto is = [&](std::string_view name, int64_t fallback) {
     return slice.argument(name).is_none() || slice.argument(name) == Argument(fallback);
   };
-  const bool is_whole = slice.Calls("aten.slice.Tensor") &&
+  const bool is_whole = slice.Calls("aten.slice.Tensor") && !slice.arguments().empty() &&
                         !slice.arguments().back().name.empty() && is("start", 0) &&
                         is("end", INT64_MAX) && is("step", 1);
   return is_whole ? slice.argument(0).value() : value;

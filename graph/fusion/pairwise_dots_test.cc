@@ -36,6 +36,7 @@ TEST(FusePairwiseDotsTest, LeavesWhatOnlyLooksAlike) {
        {Traced("%x, 1, 2", "%x, 0, 2"), Traced("(%x, %t)", "(%t, %t)"),
         Traced("start=0", "start=1"), Traced("[none, %i, %j]", "[%i, none, %j]"),
         Traced("%i, %j", "%i, %n"), Traced("output(%y)", "output(%y, %g)"),
+        Traced("self=%g, dim=0, start=0, end=9223372036854775807", ""),
         Traced("%y =", "%z = call write(%x)  %y =")}) {
     ExpectUnchanged(FusePairwiseDots, traced);
   }

@@ -1,7 +1,12 @@
 #include "regraft/graph/passes/flatten_pairs.h"
 
+#include <algorithm>
+#include <string>
 #include <utility>
 #include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "regraft/graph/ir/text.h"
 
 namespace regraft::ir {
 namespace {
@@ -36,10 +41,7 @@ void Collapse(TreeSpec& spec, Leaves& leaves, std::vector<NamedArgument>& kept,
   leaves.remove_prefix(own.size());
 }
 
-}  // namespace
-
-bool RemoveFlattenPairs(Graph& graph, const EffectsOracle& oracle) {
-  const AliasAnalysis aliases(graph, oracle);
+bool CollapsePairs(Graph& graph, const AliasAnalysis& aliases) {
   bool changed = false;
   for (Node* node : graph.Nodes()) {
     if (node->kind() != NodeKind::kUnflatten) continue;
@@ -55,6 +57,37 @@ bool RemoveFlattenPairs(Graph& graph, const EffectsOracle& oracle) {
     changed = true;
   }
   return changed;
+}
+
+// Building a structure checks all of it, which would otherwise be done for each module that is
+// given it.
+bool MergeRepeats(Graph& graph, const AliasAnalysis& aliases) {
+  const auto is_unwritten_value = [&](const NamedArgument& leaf) {
+    return leaf.argument.value() && !aliases.IsWritten(leaf.argument.value());
+  };
+  absl::flat_hash_map<std::pair<std::string, std::vector<Value*>>, Value*> built;
+  bool changed = false;
+  for (Node* node : graph.Nodes()) {
+    if (node->kind() != NodeKind::kUnflatten ||
+        !std::ranges::all_of(node->arguments(), is_unwritten_value))
+      continue;
+    const auto [first, is_new] =
+        built.try_emplace({Print(node->spec()), node->Operands()}, node->output());
+    if (is_new) continue;
+    graph.ReplaceUses(*node->output(), first->second);
+    graph.Erase(*node);
+    changed = true;
+  }
+  return changed;
+}
+
+}  // namespace
+
+bool RemoveFlattenPairs(Graph& graph, const EffectsOracle& oracle) {
+  const AliasAnalysis aliases(graph, oracle);
+  const bool merged = MergeRepeats(graph, aliases);
+  const bool collapsed = CollapsePairs(graph, aliases);
+  return merged || collapsed;
 }
 
 }  // namespace regraft::ir

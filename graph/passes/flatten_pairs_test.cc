@@ -34,5 +34,19 @@ TEST(FlattenPairsTest, KeepsPairsThatDiffer) {
   }
 }
 
+TEST(FlattenPairsTest, BuildsAStructureOnce) {
+  const std::string first = "%a = input  %b = input  %x = unflatten K[f, g](*, *) (%a, %b) ";
+  ExpectRewrite(RemoveFlattenPairs, first + "%y = unflatten K[f, g](*, *) (%a, %b)  output(%x, %y)",
+                first + "output(%x, %x)");
+  for (const char* second : {
+           "%y = unflatten K[g, f](*, *) (%a, %b)",
+           "%y = unflatten K[f, g](*, *) (%b, %a)",
+           "%y = unflatten K[f, g](*, *) (%a, 1)  %z = unflatten K[f, g](*, *) (%a, 2)",
+           "%c = call write(%b)  %y = unflatten K[f, g](*, *) (%a, %b)",
+       }) {
+    ExpectUnchanged(RemoveFlattenPairs, first + second + "  output(%x, %y)");
+  }
+}
+
 }  // namespace
 }  // namespace regraft::ir

@@ -1,5 +1,6 @@
 #include "regraft/graph/passes/unwrap.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,6 +13,20 @@
 namespace regraft::ir {
 namespace {
 
+// Whether `argument` may be copied to each use of `value`. A list could hold the result of one
+// wrapper twice for the next, and a few dozen of those would outgrow any memory.
+bool CanStandFor(const Argument& argument, const Value& value) {
+  return value.users().empty() || !(argument.As<Argument::List>() || argument.As<std::string>() ||
+                                    argument.As<Argument::Subgraph>());
+}
+
+// Whether the leading arguments of `source` can stand for the outputs of `node`.
+bool CanGiveOutputs(const Node& source, const Node& node) {
+  return std::ranges::all_of(node.outputs(), [&](const Value* output) {
+    return CanStandFor(source.argument(output->index()), *output);
+  });
+}
+
 void ReplaceNode(Graph& graph, Node& node, const std::vector<Argument>& results) {
   for (Value* output : node.outputs()) graph.ReplaceUses(*output, results[output->index()]);
   graph.Erase(node);
@@ -23,11 +38,15 @@ bool Inline(Graph& graph, Node& wrapper) {
   const Graph& body = *wrapper.Subgraphs()[0];
   const std::vector<Value*> inputs = body.Inputs();
   if (inputs.size() + 2 != wrapper.arguments().size() ||
-      body.output_node().arguments().size() < wrapper.outputs().size()) {
+      body.output_node().arguments().size() < wrapper.outputs().size() ||
+      !CanGiveOutputs(body.output_node(), wrapper)) {
     return false;
   }
   absl::flat_hash_map<const Value*, Argument> outer;
-  for (size_t i = 0; i < inputs.size(); ++i) outer[inputs[i]] = wrapper.argument(i + 2);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!CanStandFor(wrapper.argument(i + 2), *inputs[i])) return false;
+    outer[inputs[i]] = wrapper.argument(i + 2);
+  }
 
   std::vector<Argument> results;
   for (const Node* node : body.Nodes()) {
@@ -49,6 +68,7 @@ bool Inline(Graph& graph, Node& wrapper) {
 
 // A tracepoint returns its leading arguments.
 bool DropMarker(Graph& graph, Node& marker) {
+  if (!CanGiveOutputs(marker, marker)) return false;
   std::vector<Argument> results;
   for (const Value* output : marker.outputs()) results.push_back(marker.argument(output->index()));
   ReplaceNode(graph, marker, results);

@@ -48,6 +48,17 @@ TEST(UnwrapTest, WritesToACopyInPlaceOfAFunctionalizedCall) {
     output(%written))");
 }
 
+TEST(UnwrapTest, NeverPutsAListInPlaceOfAValue) {
+  for (const char* wrapper : {
+           "_export_tracepoint([%x, %x])",
+           "invoke_subgraph({%in = input  output([%in, %in])}, none, %x)",
+           "invoke_subgraph({%in = input  output(%in)}, none, [%x, %x])",
+       }) {
+    ExpectUnchanged(UnwrapHigherOrderOperators, std::string("%x = input  %y = call higher_order.") +
+                                                    wrapper + "  output([%y, %y])");
+  }
+}
+
 TEST(UnwrapTest, LeavesBranchesAlone) {
   ExpectUnchanged(UnwrapHigherOrderOperators,
                   "%y = call higher_order.cond(true, {output(1)}, {output(2)}, [])  output(%y)");

@@ -199,7 +199,8 @@ Maps Einsum(const Call& call) {
       absl::StrSplit(absl::StrReplaceAll(*equation, {{" ", ""}}), "->");
   const std::vector<std::string> terms = absl::StrSplit(sides[0], ',');
   const std::vector<ir::Value*> operands = call.node.Operands();
-  if (sides.size() != 2 || terms.size() != operands.size()) return std::nullopt;
+  if (sides.size() != 2 || std::ssize(sides[1]) > kMaxRank || terms.size() != operands.size())
+    return std::nullopt;
   AxisMaps maps;
   for (size_t i = 0; i < terms.size(); ++i) {
     Axes axes;

@@ -72,7 +72,7 @@ Flows Join(const ir::Node& node, const FlowState& state) {
     if (flow.kind != Kind::kSamples || flow.axis != joined.axis || flow.inner != joined.inner) {
       return std::nullopt;
     }
-    joined.outer += flow.outer;
+    if (__builtin_add_overflow(joined.outer, flow.outer, &joined.outer)) return std::nullopt;
     if (flow.padding != Padding::kZeros) joined.padding = Padding::kAnything;
   }
   return {{joined}};

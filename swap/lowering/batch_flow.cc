@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "regraft/graph/ir/describe.h"
@@ -22,8 +23,6 @@ using Kind = Flow::Kind;
 
 constexpr Flow kBags{.kind = Kind::kBags};
 constexpr Flow kLost{.kind = Kind::kLost};
-
-absl::Status Refusal(std::string_view what) { return absl::FailedPreconditionError(what); }
 
 // What a leaf of a jagged container is when empty bags have been added to each key.
 Flow JaggedLeafFlow(const SpecLeaf& leaf) {
@@ -108,22 +107,25 @@ Flow Checked(Flow flow, const ir::Value& value, const FlowState& state) {
   }
   if (!flow.has_axis()) return flow;
   const int64_t size = state.Size(value, flow.axis).value_or(0);
-  const int64_t entries = flow.kind == Kind::kOffsets ? size - 1 : size;
+  const int64_t entries = flow.kind == Kind::kOffsets && size > 0 ? size - 1 : size;
   const bool whole =
       entries > 0 && static_cast<__int128>(flow.outer) * flow.inner * state.batch == entries;
   return whole ? flow : kLost;
 }
 
+// For each group that is written to, the values that have joined it since the last write.
+using Unwritten = absl::flat_hash_map<ir::AliasAnalysis::Group, std::vector<const ir::Value*>>;
+
 // A write must leave its target's layout as it was, since other values view that memory. What was
-// known of their contents no longer holds.
-absl::Status Write(const ir::Node& node, const ir::Value& target, const ir::AliasAnalysis& aliases,
-                   FlowState& state) {
+// known of the contents of `views` no longer holds.
+absl::Status Write(const ir::Node& node, const ir::Value& target,
+                   const std::vector<const ir::Value*>& views, FlowState& state) {
   const Flow result = node.outputs().empty() ? Flow() : state.Of(node.output());
   if (!state.Of(&target).SameLayout(result)) {
     return Refusal("writes samples into a tensor that has no batch axis");
   }
-  for (auto& [value, flow] : state.flows) {
-    if (aliases.GroupOf(value) != aliases.GroupOf(&target)) continue;
+  for (const ir::Value* view : views) {
+    Flow& flow = state.flows[view];
     if (flow.kind == Kind::kOffsets || flow.kind == Kind::kBags) flow = kLost;
     flow.padding = Flow::Padding::kAnything;
     flow.uniform_axes = 0;
@@ -131,16 +133,19 @@ absl::Status Write(const ir::Node& node, const ir::Value& target, const ir::Alia
   return absl::OkStatus();
 }
 
-absl::Status Visit(const ir::Node& node, const ir::AliasAnalysis& aliases, FlowState& state) {
+absl::Status Visit(const ir::Node& node, const ir::AliasAnalysis& aliases, Unwritten& unwritten,
+                   FlowState& state) {
   ABSL_ASSIGN_OR_RETURN(const Flows flows, FlowsOf(node, state));
   for (const ir::Value* output : node.outputs()) {
     const Flow flow = state.flows[output] = Checked(flows[output->index()], *output, state);
     if (flow == kLost && output->type().is_tensor() && !output->users().empty()) {
       return Refusal("gives a tensor in which the samples cannot be told apart");
     }
+    if (aliases.IsWritten(output)) unwritten[aliases.GroupOf(output)].push_back(output);
   }
   for (const ir::Value* target : aliases.Writes(node)) {
-    ABSL_RETURN_IF_ERROR(Write(node, *target, aliases, state));
+    ABSL_RETURN_IF_ERROR(
+        Write(node, *target, std::exchange(unwritten[aliases.GroupOf(target)], {}), state));
   }
   return absl::OkStatus();
 }
@@ -169,8 +174,9 @@ absl::Status CannotPad(const ir::Node& node, std::string_view why) {
 absl::StatusOr<Flows> FollowBatch(const ir::Graph& graph, FlowState state,
                                   const ir::EffectsOracle& oracle) {
   const ir::AliasAnalysis aliases(graph, oracle);
+  Unwritten unwritten;
   for (const ir::Node* node : graph.Nodes()) {
-    if (const absl::Status status = Visit(*node, aliases, state); !status.ok()) {
+    if (const absl::Status status = Visit(*node, aliases, unwritten, state); !status.ok()) {
       return CannotPad(*node, status.message());
     }
   }

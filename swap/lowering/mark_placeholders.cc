@@ -1,10 +1,12 @@
 #include "regraft/swap/lowering/mark_placeholders.h"
 
 #include <algorithm>
-#include <set>
+#include <ranges>
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "regraft/graph/passes/size_query.h"
 #include "regraft/swap/lowering/known_calls.h"
 #include "regraft/swap/lowering/spec_leaves.h"
@@ -14,63 +16,70 @@ namespace {
 
 constexpr std::string_view kNoMark;
 
-// Whether `bags` ends up in native lookups and nowhere else.
-bool IsOnlyLookedUp(const ir::Value& bags) {
-  std::vector<const ir::Value*> pending = {&bags};
-  std::set<const ir::Node*> seen;
-  while (!pending.empty()) {
-    const ir::Value* value = pending.back();
-    pending.pop_back();
-    if (value->users().empty()) return false;
-    for (const ir::Node* user : value->users()) {
-      const ModuleRole role = RoleOf(*user);
-      if (role == ModuleRole::kRearranges) {
-        if (seen.insert(user).second) pending.push_back(user->output());
-      } else if (role != ModuleRole::kPools && role != ModuleRole::kEmbeds) {
-        return false;
-      }
+// The nodes that build or rearrange bags which end up in native lookups and nowhere else.
+absl::flat_hash_set<const ir::Node*> FindOnlyLookedUp(const std::vector<ir::Node*>& nodes) {
+  absl::flat_hash_set<const ir::Node*> found;
+  const auto looks_up = [&](const ir::Node* user) {
+    const ModuleRole role = RoleOf(*user);
+    return role == ModuleRole::kPools || role == ModuleRole::kEmbeds ||
+           (role == ModuleRole::kRearranges && found.contains(user));
+  };
+  for (const ir::Node* node : std::views::reverse(nodes)) {
+    if (node->kind() != ir::NodeKind::kUnflatten && RoleOf(*node) != ModuleRole::kRearranges) {
+      continue;
     }
+    const absl::Span<ir::Node* const> users = node->output()->users();
+    if (!users.empty() && std::ranges::all_of(users, looks_up)) found.insert(node);
   }
-  return true;
+  return found;
 }
 
-// The mark that would suit the argument at `position` of `user`.
-std::string_view MarkForUse(const ir::Node& user, size_t position) {
-  if (user.kind() == ir::NodeKind::kUnflatten && IsOnlyLookedUp(*user.output())) {
-    const SpecLeaf leaf = SpecLeaves(user.spec())[position];
-    if (leaf.is_per_id()) return kAllowPartial;
-    if (leaf.field == JaggedField::kOffsets) return kRequiresPadding;
+// The mark that would suit each argument of `user`.
+std::vector<std::string_view> MarksForArguments(const ir::Node& user, bool is_only_looked_up) {
+  std::vector<std::string_view> marks(user.arguments().size(), kNoMark);
+  if (user.kind() == ir::NodeKind::kUnflatten && is_only_looked_up) {
+    const std::vector<SpecLeaf> leaves = SpecLeaves(user.spec());
+    for (size_t i = 0; i < marks.size(); ++i) {
+      if (leaves[i].is_per_id()) marks[i] = kAllowPartial;
+      if (leaves[i].field == JaggedField::kOffsets) marks[i] = kRequiresPadding;
+    }
   } else if (IsTracedBag(user)) {
-    const std::string& name = user.arguments()[position].name;
-    if (name == "indices" || name == "per_sample_weights") return kAllowPartial;
     // Without the last offset, repeating the last start would move that bag's ids into the padding.
-    if (name == "offsets" && user.argument("include_last_offset") == ir::Argument(true)) {
-      return kRequiresPadding;
+    const bool has_last_offset = user.argument("include_last_offset") == ir::Argument(true);
+    for (size_t i = 0; i < marks.size(); ++i) {
+      const std::string& name = user.arguments()[i].name;
+      if (name == "indices" || name == "per_sample_weights") marks[i] = kAllowPartial;
+      if (name == "offsets" && has_last_offset) marks[i] = kRequiresPadding;
     }
   }
-  return kNoMark;
+  return marks;
 }
 
-// The mark that suits every use of `input`.
-std::string_view MarkFor(const ir::Value& input) {
-  std::set<std::string_view> marks;
-  for (const ir::Node* user : input.users()) {
+// For each input that is used, the mark that suits every use.
+absl::flat_hash_map<const ir::Value*, std::string_view> FindMarks(ir::Graph& graph) {
+  const std::vector<ir::Node*> nodes = graph.Nodes();
+  const absl::flat_hash_set<const ir::Node*> only_looked_up = FindOnlyLookedUp(nodes);
+  absl::flat_hash_map<const ir::Value*, std::string_view> agreed;
+  for (const ir::Node* user : nodes) {
     if (ir::IsSizeQuery(*user)) continue;
-    for (size_t position = 0; position < user->arguments().size(); ++position) {
-      user->argument(position).ForEachItem([&](const ir::Argument& item) {
-        if (item.value() == &input) marks.insert(MarkForUse(*user, position));
+    const std::vector<std::string_view> marks =
+        MarksForArguments(*user, only_looked_up.contains(user));
+    for (size_t i = 0; i < marks.size(); ++i) {
+      user->argument(i).ForEachItem([&](const ir::Argument& item) {
+        if (!item.value() || item.value()->producer().kind() != ir::NodeKind::kInput) return;
+        std::string_view& mark = agreed.try_emplace(item.value(), marks[i]).first->second;
+        if (mark != marks[i]) mark = kNoMark;
       });
     }
   }
-  return marks.size() == 1 ? *marks.begin() : kNoMark;
+  return agreed;
 }
 
 }  // namespace
 
 bool MarkPlaceholders(ir::Graph& graph) {
   bool changed = false;
-  for (const ir::Value* input : graph.Inputs()) {
-    const std::string_view mark = MarkFor(*input);
+  for (const auto& [input, mark] : FindMarks(graph)) {
     if (mark == kNoMark || HasMark(*input, mark)) continue;
     input->producer().lowering_info().insert_or_assign(std::string(mark), true);
     changed = true;

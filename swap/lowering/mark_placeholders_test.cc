@@ -24,5 +24,18 @@ TEST(MarkPlaceholdersTest, NeedsEveryUseToAgree) {
                           "%m = call mean(%ids)  output(%y, %m, %ends)");
 }
 
+TEST(MarkPlaceholdersTest, FollowsBagsThroughModulesThatRearrangeThem) {
+  const std::string body = R"(
+      %bags = unflatten KeyedJaggedTensor[f](*, none, none, *) (%ids, %ends)
+      %weighed = call_module p(%bags) in (p: PositionWeightedModuleCollection)
+      %y = call_module e(%weighed) in (e: EmbeddingBagCollection) )";
+  ir::ExpectRewrite(MarkPlaceholders, "%ids = input  %ends = input" + body + "output(%y)",
+                    "%ids = input with {allow_partial: true} "
+                    "%ends = input with {requires_padding: true}" +
+                        body + "output(%y)");
+  ir::ExpectUnchanged(MarkPlaceholders,
+                      "%ids = input  %ends = input" + body + "output(%y, %weighed)");
+}
+
 }  // namespace
 }  // namespace regraft::swap

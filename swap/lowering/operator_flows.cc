@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
 #include "regraft/graph/passes/size_query.h"
 #include "regraft/swap/lowering/axis_maps.h"
@@ -20,8 +21,6 @@ using Kind = Flow::Kind;
 constexpr uint64_t kAllAxes = ~uint64_t{0};
 
 uint64_t Bit(int64_t axis) { return uint64_t{1} << axis; }
-
-absl::Status Refusal(std::string_view what) { return absl::FailedPreconditionError(what); }
 
 // Whether the result is one number throughout, and owes at most its dtype to any tensor operand.
 bool IsFill(const ir::Node& node) {
@@ -79,8 +78,10 @@ uint64_t UniformAxes(const ir::Node& node, const FlowState& state) {
   return reached & ~VaryingAxes(*maps, state);
 }
 
-absl::StatusOr<Flow> Follow(const AxisMaps& maps, std::vector<const ir::Value*> changed,
+absl::StatusOr<Flow> Follow(const AxisMaps& maps, const std::vector<const ir::Value*>& changed,
                             const FlowState& state) {
+  absl::flat_hash_map<const ir::Value*, int> unexplained_uses;
+  for (const ir::Value* operand : changed) ++unexplained_uses[operand];
   std::optional<Flow> result;
   bool keeps_padding = maps.only_moves;
   for (const auto& [operand, axes] : maps.operands) {
@@ -94,11 +95,9 @@ absl::StatusOr<Flow> Follow(const AxisMaps& maps, std::vector<const ir::Value*> 
     if (result && !result->SameLayout(flow)) return Refusal("pairs samples with one another");
     result = flow;
     // Once, since a second use may be one that the rule does not list.
-    if (const auto use = std::ranges::find(changed, operand); use != changed.end()) {
-      changed.erase(use);
-    }
+    if (--unexplained_uses[operand] <= 0) unexplained_uses.erase(operand);
   }
-  if (!result || !changed.empty()) {
+  if (!result || !unexplained_uses.empty()) {
     return Refusal("reads the batch size, or a whole batch, for each sample");
   }
   if ((VaryingAxes(maps, state) & Bit(result->axis)) != 0) {
@@ -128,7 +127,7 @@ absl::StatusOr<std::vector<Flow>> OperatorFlows(const ir::Node& node, const Flow
   if (node.outputs().empty() && BaseName(node).starts_with("_assert")) return for_all({});
   if (ir::IsSizeQuery(node)) return for_all(SizeQueryFlow(node, state));
 
-  std::vector<const ir::Value*> changed = ChangedOperands(node, state);
+  const std::vector<const ir::Value*> changed = ChangedOperands(node, state);
   if (changed.empty()) {
     return for_all({.uniform_axes = node.outputs().size() == 1 ? UniformAxes(node, state) : 0});
   }
@@ -145,7 +144,7 @@ absl::StatusOr<std::vector<Flow>> OperatorFlows(const ir::Node& node, const Flow
   if (IsTracedBag(node)) return Refusal("needs offsets with include_last_offset=True");
   const std::optional<AxisMaps> maps = AxisMapsOf(node);
   if (!maps) return Refusal("is not known to keep samples apart");
-  ABSL_ASSIGN_OR_RETURN(const Flow flow, Follow(*maps, std::move(changed), state));
+  ABSL_ASSIGN_OR_RETURN(const Flow flow, Follow(*maps, changed, state));
   return for_all(flow);
 }
 

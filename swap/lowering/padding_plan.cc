@@ -54,9 +54,11 @@ absl::Status Enter(const ir::Value& input, const InputStaging& staging, bool is_
   const bool is_offsets = staging.kind == Kind::kOffsets;
   const int64_t padded = staging.keys * state.batch + (is_offsets ? 1 : 0);
   const ir::SizeExpr size = FirstSize(input);
-  if (const auto& linear = size.linear(); linear && !size.constant()) {
-    state.batch_symbols.try_emplace(
-        linear->symbol, ir::FloorDivide(padded - linear->offset, linear->scale).value_or(0));
+  int64_t scaled = 0;
+  if (const auto& linear = size.linear();
+      linear && !size.constant() && !__builtin_sub_overflow(padded, linear->offset, &scaled)) {
+    state.batch_symbols.try_emplace(linear->symbol,
+                                    ir::FloorDivide(scaled, linear->scale).value_or(0));
   }
   if (staging.keys == 0 || state.Size(input, 0) != padded) {
     return absl::FailedPreconditionError(

@@ -52,5 +52,19 @@ TEST(PaddingPlanTest, NamesTheOperatorThatMayMixSamples) {
               Refuses("pairs samples"));
 }
 
+TEST(PaddingPlanTest, ForgetsWhatEachWriteMayChange) {
+  const auto plan = [](std::string_view second_write) {
+    return Plan(absl::StrCat(R"(
+        %z: float32[4, 4] = call aten.zeros.default(size=[4, 4])
+        %a: float32[4, 4] = call write(%z)
+        %v: float32[4, 4] = call aten.zeros.default(size=[4, 4])
+        %sharing = unflatten list(*, *) (%z, %v))",
+                             second_write,
+                             " %y: float32[4, 4] = call aten.add.Tensor(self=%x, other=%v)"));
+  };
+  ABSL_EXPECT_OK(plan(""));
+  EXPECT_THAT(plan(" %b: float32[4, 4] = call write(%z, %w)"), Refuses("not the batch"));
+}
+
 }  // namespace
 }  // namespace regraft::swap

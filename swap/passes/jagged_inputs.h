@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "regraft/graph/ir/graph.h"
 #include "regraft/graph/ir/signature.h"
 #include "regraft/serialization/sparse_specs.h"
@@ -29,21 +30,21 @@ class JaggedInputs {
       for (size_t i = 0; i < input.fields.size(); ++i) {
         if (const auto leaf = LeafOf(spec, JaggedField(i))) input.fields[i] = leaves[first + *leaf];
       }
+      for (const JaggedField bounds : {JaggedField::kLengths, JaggedField::kOffsets}) {
+        if (input.field(bounds)) by_bounds_[input.field(bounds)] = inputs_.size() - 1;
+      }
     });
   }
 
   // The input whose lengths, or whose offsets, `bounds` is. Null if there is none.
   const Input* WithBounds(const ir::Value* bounds) const {
-    for (const Input& input : inputs_) {
-      const bool matches = input.field(JaggedField::kLengths) == bounds ||
-                           input.field(JaggedField::kOffsets) == bounds;
-      if (bounds && matches) return &input;
-    }
-    return nullptr;
+    const auto found = by_bounds_.find(bounds);
+    return found == by_bounds_.end() ? nullptr : &inputs_[found->second];
   }
 
  private:
   std::vector<Input> inputs_;
+  absl::flat_hash_map<const ir::Value*, size_t> by_bounds_;
 };
 
 }  // namespace regraft::swap

@@ -1,7 +1,6 @@
 #include "regraft/swap/passes/module_call.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "regraft/serialization/sparse_specs.h"
@@ -16,10 +15,11 @@ ir::Value* Joined(absl::Span<ir::Value* const> columns) {
   const auto used_once = [](const ir::Value* column) { return column->users().size() == 1; };
   if (!std::ranges::all_of(columns, used_once)) return nullptr;
   const ir::Node& cat = *columns[0]->users()[0];
+  const auto* pieces = cat.argument(0).As<ir::Argument::List>();
+  if (!cat.Calls("aten.cat.default") || cat.outputs().size() != 1 || !pieces) return nullptr;
   const ir::Argument& dim = cat.argument("dim");
-  const bool joins = cat.Calls("aten.cat.default") && cat.outputs().size() == 1 &&
-                     (dim == ir::Argument(1) || dim == ir::Argument(-1)) &&
-                     std::ranges::equal(cat.Operands(), columns);
+  const bool joins = (dim == ir::Argument(1) || dim == ir::Argument(-1)) &&
+                     std::ranges::equal(*pieces, columns, {}, &ir::Argument::value);
   return joins ? cat.output() : nullptr;
 }
 
@@ -51,9 +51,8 @@ class CallWriter {
                                           absl::Span<ir::Value* const> columns) {
     const ir::Type& first = columns[0]->type();
     const ir::SizeExpr batch = first.sizes.empty() ? ir::SizeExpr() : first.sizes[0];
-    const int64_t width = std::reduce(spec.sizes.begin(), spec.sizes.end());
-    ir::Value* values =
-        Flatten(result, spec, {{"pooled", ir::Type::Tensor("float32", {batch, width})}})[0];
+    ir::Value* values = Flatten(
+        result, spec, {{"pooled", ir::Type::Tensor("float32", {batch, TotalWidth(spec)})}})[0];
     ir::NodeDef split{
         .target = "aten.split_with_sizes_copy.default",
         .arguments = {{"self", values},
@@ -149,6 +148,14 @@ Structure KeyedJagged(std::vector<std::string> keys, absl::Span<const ir::Argume
 
 ir::TreeSpec KeyedTensorSpec(std::vector<std::string> keys, std::vector<int64_t> widths) {
   return {std::string(kKeyedTensorSpec), std::move(keys), std::move(widths), {ir::TreeSpec()}};
+}
+
+ir::SizeExpr TotalWidth(const ir::TreeSpec& spec) {
+  int64_t total = 0;
+  for (const int64_t width : spec.sizes) {
+    if (__builtin_add_overflow(total, width, &total)) return {};
+  }
+  return total;
 }
 
 }  // namespace regraft::swap

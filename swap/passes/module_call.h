@@ -47,6 +47,9 @@ Structure KeyedJagged(std::vector<std::string> keys, absl::Span<const ir::Argume
 
 ir::TreeSpec KeyedTensorSpec(std::vector<std::string> keys, std::vector<int64_t> widths);
 
+// The sum of the widths in a keyed tensor's spec. Unknown if that overflows.
+ir::SizeExpr TotalWidth(const ir::TreeSpec& spec);
+
 }  // namespace regraft::swap
 
 #endif  // REGRAFT_SWAP_PASSES_MODULE_CALL_H_

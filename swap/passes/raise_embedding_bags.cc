@@ -12,6 +12,7 @@
 #include "absl/strings/str_split.h"
 #include "regraft/graph/passes/dead_code.h"
 #include "regraft/sparse/key_list.h"
+#include "regraft/swap/lowering/known_calls.h"
 #include "regraft/swap/passes/jagged_inputs.h"
 #include "regraft/swap/passes/key_slicing.h"
 #include "regraft/swap/passes/raise_lookups.h"
@@ -55,11 +56,7 @@ std::string OwnerOf(const ir::Node& bag) {
 }
 
 std::optional<Bag> MatchBag(ir::Node& node, const Module& root, const ir::AliasAnalysis& aliases) {
-  if (!node.Calls("aten.embedding_bag.padding_idx") && !node.Calls("aten.embedding_bag.default") &&
-      !node.Calls("aten._embedding_bag.default") &&
-      !node.Calls("aten._embedding_bag_forward_only.default")) {
-    return std::nullopt;
-  }
+  if (!IsTracedBag(node)) return std::nullopt;
   const auto is_used = [](const ir::Value* output) { return !output->users().empty(); };
   const auto is_written = [&](const ir::Value* operand) { return aliases.IsWritten(operand); };
   const ir::Value* weight = node.argument("weight").value();
@@ -165,6 +162,7 @@ absl::StatusOr<bool> RaiseEmbeddingBags(Program& program, const ir::EffectsOracl
   const std::vector<Group> groups =
       FindGroups(program, ir::AliasAnalysis(program.graph, oracle), matcher);
   if (groups.empty()) return false;
+  LookupCounts counts;
   // Last first, since a group's operands may be an earlier group's results.
   for (const Group& group : std::views::reverse(groups)) {
     Structure features = FeaturesOf(program.graph, group, inputs);
@@ -174,7 +172,7 @@ absl::StatusOr<bool> RaiseEmbeddingBags(Program& program, const ir::EffectsOracl
       lookup.AddColumn(bag.table_name, bag.table, bag.pooling, features.spec.keys[key]);
       columns.push_back(bag.node->output());
     }
-    ABSL_RETURN_IF_ERROR(std::move(lookup).Insert(program, group.owner, std::move(features),
+    ABSL_RETURN_IF_ERROR(std::move(lookup).Insert(program, group.owner, counts, std::move(features),
                                                   std::move(columns), options));
   }
   const std::vector<const ir::Node*> slicing = matcher.MatchedNodes();

@@ -40,7 +40,8 @@ at::Tensor WeightAt(const Module& root, const Argument& argument) {
   return weight.defined() && weight.is_cpu() ? weight : at::Tensor();
 }
 
-absl::StatusOr<bool> Raise(Program& program, ir::Node& node, const LookupOptions& options) {
+absl::StatusOr<bool> Raise(Program& program, ir::Node& node, LookupCounts& counts,
+                           const LookupOptions& options) {
   ir::Node* check = BoundsCheckOf(node);
   const Argument& mode = node.argument("pooling_mode");
   const auto is_used = [](const ir::Value* output) { return !output->users().empty(); };
@@ -71,8 +72,8 @@ absl::StatusOr<bool> Raise(Program& program, ir::Node& node, const LookupOptions
   Structure features = KeyedJagged(
       keys,
       {node.argument("indices"), node.argument("indice_weights"), {}, node.argument("offsets")});
-  ABSL_RETURN_IF_ERROR(
-      std::move(lookup).Insert(program, owner, std::move(features), {node.output()}, options));
+  ABSL_RETURN_IF_ERROR(std::move(lookup).Insert(program, owner, counts, std::move(features),
+                                                {node.output()}, options));
   program.graph.Erase(*check);
   return true;
 }
@@ -83,9 +84,10 @@ absl::StatusOr<bool> RaiseQuantizedLookups(Program& program, const ir::EffectsOr
                                            const LookupOptions& options) {
   std::vector<ir::Node*> lookups = program.graph.Nodes();
   std::erase_if(lookups, std::not_fn(IsLookup));
+  LookupCounts counts;
   bool changed = false;
   for (ir::Node* node : lookups) {
-    ABSL_ASSIGN_OR_RETURN(const bool raised, Raise(program, *node, options));
+    ABSL_ASSIGN_OR_RETURN(const bool raised, Raise(program, *node, counts, options));
     changed |= raised;
   }
   if (changed) ir::EliminateDeadCode(program.graph, oracle);

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "regraft/serialization/sparse_specs.h"
@@ -21,17 +20,19 @@ bool SameRows(const EmbeddingTable& a, const EmbeddingTable& b) {
 void RaisedLookup::AddColumn(std::string_view name, const EmbeddingTable& table, Pooling pooling,
                              std::string feature) {
   if (tables_.empty() || !SameRows(tables_.back().table, table) ||
-      tables_.back().pooling != pooling ||
-      absl::c_linear_search(tables_.back().features, feature)) {
+      tables_.back().pooling != pooling || last_features_.contains(feature)) {
     std::string unique(name);
     while (const int uses = name_uses_[unique]++) absl::StrAppend(&unique, "_", uses);
     tables_.push_back({std::move(unique), {}, pooling, table});
+    last_features_.clear();
   }
+  last_features_.insert(feature);
   tables_.back().features.push_back(std::move(feature));
 }
 
-absl::Status RaisedLookup::Insert(Program& program, const std::string& owner, Structure features,
-                                  std::vector<ir::Value*> traced, const LookupOptions& options) && {
+absl::Status RaisedLookup::Insert(Program& program, const std::string& owner, LookupCounts& counts,
+                                  Structure features, std::vector<ir::Value*> traced,
+                                  const LookupOptions& options) && {
   const bool weighted = LeafOf(features.spec, JaggedField::kWeights).has_value();
   ABSL_ASSIGN_OR_RETURN(EmbeddingBagCollection lookup,
                         EmbeddingBagCollection::Create(std::move(tables_), weighted, options),
@@ -40,9 +41,11 @@ absl::Status RaisedLookup::Insert(Program& program, const std::string& owner, St
                   .result_spec = KeyedTensorSpec(lookup.output_keys(), lookup.output_widths())};
   (traced.size() == 1 ? binding.results : binding.columns) = std::move(traced);
 
-  std::string path = JoinPath(owner, "_lookup");
-  for (int n = 1; program.root->Find(path); ++n)
-    path = JoinPath(owner, absl::StrCat("_lookup_", n));
+  std::string path;
+  do {
+    const int number = counts[owner]++;
+    path = JoinPath(owner, number == 0 ? "_lookup" : absl::StrCat("_lookup_", number));
+  } while (program.root->Find(path));
   const ModulePtr module = AsModule(std::move(lookup));
   program.root->SetChild(path, module);
   InsertModuleCall(program.graph, {path, module->type_name()}, binding);

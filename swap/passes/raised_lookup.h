@@ -6,12 +6,16 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "regraft/graph/runtime/program.h"
 #include "regraft/sparse/embedding/table_config.h"
 #include "regraft/swap/passes/module_call.h"
 
 namespace regraft::swap {
+
+// For a module's path, how many names a pass has tried for the lookups that it adds below it.
+using LookupCounts = absl::flat_hash_map<std::string, int>;
 
 // Collects a lookup that was found by pattern, one column of its result at a time.
 class RaisedLookup {
@@ -22,11 +26,13 @@ class RaisedLookup {
 
   // Adds the lookup to the tree below `owner`, and calls it on `features`. `traced` is what it
   // replaces: a value for each column, or one for all of them.
-  absl::Status Insert(Program& program, const std::string& owner, Structure features,
-                      std::vector<ir::Value*> traced, const LookupOptions& options) &&;
+  absl::Status Insert(Program& program, const std::string& owner, LookupCounts& counts,
+                      Structure features, std::vector<ir::Value*> traced,
+                      const LookupOptions& options) &&;
 
  private:
   std::vector<TableConfig> tables_;
+  absl::flat_hash_set<std::string> last_features_;  // Those of the last table.
   absl::flat_hash_map<std::string, int> name_uses_;
 };
 

@@ -1,6 +1,5 @@
 #include "regraft/swap/passes/signature_binding.h"
 
-#include <numeric>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
@@ -23,8 +22,7 @@ absl::Status Stale(const Parts&... parts) {
 // Whether a value of `type` can be the child at `position` of the container `spec`.
 bool CanBeField(const ir::TreeSpec& spec, size_t position, const ir::Type& type) {
   if (spec.type == kKeyedTensorSpec) {
-    return type.is_tensor() && type.sizes.size() >= 2 &&
-           type.sizes[1] == ir::SizeExpr(std::reduce(spec.sizes.begin(), spec.sizes.end()));
+    return type.is_tensor() && type.sizes.size() >= 2 && type.sizes[1] == TotalWidth(spec);
   }
   const bool is_index = position >= static_cast<size_t>(JaggedField::kLengths);
   return type.is_tensor() && (!is_index || type.dtype.starts_with("int"));

@@ -63,6 +63,7 @@ class Swapper {
           return module && !module->is_stand_in() &&
                  !tried_.contains(CallId(call.path, call.index));
         });
+    if (regions.empty()) return false;
     const ir::AliasAnalysis aliases(program_.graph, oracle_);
     NodeSet superseded;
     for (const ir::Region& region : regions) {
@@ -82,7 +83,7 @@ class Swapper {
       ir::EliminateDeadCode(program_.graph, oracle_, superseded);
       changed_ = true;
     }
-    return !regions.empty();
+    return true;
   }
 
   bool changed() const { return changed_; }
@@ -125,7 +126,7 @@ class Swapper {
   }
 
   std::optional<ir::CallSignature> SignatureOf(const ir::Region& region) const {
-    if (region.call.path.empty()) return RootSignature();
+    if (region.call.path.empty() && region.call.index == 0) return RootSignature();
     const auto found = signatures_.find(CallId(region.call.path, region.call.index));
     return found == signatures_.end() ? std::nullopt : std::optional(*found->second);
   }
