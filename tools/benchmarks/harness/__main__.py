@@ -3,7 +3,6 @@
 import argparse
 import ctypes
 import logging
-import subprocess
 import sys
 import warnings
 from pathlib import Path
@@ -12,11 +11,9 @@ import torch
 
 from . import cache, chart, fbgemm, machine, report, results
 from .cache import progress
-from .command_line import Regraft
+from .command_line import Regraft, built
 from .contest import ContestError
 from .sections import CONTESTS, Setup
-
-_ROOT = Path(__file__).resolve().parents[3]
 
 # A round of lookups is long, since each of its cells loads the tables again.
 _ROUNDS = {"models": 5, "forms": 3, "lookups": 2, "threads": 3, "loading": 3}
@@ -54,14 +51,6 @@ def _parse() -> argparse.Namespace:
     return flags
 
 
-def _binary(given: Path | None, target: str) -> Path:
-    if given:
-        return given.resolve()
-    if subprocess.run([_ROOT / "bazelw", "build", f"//{target}"], cwd=_ROOT).returncode != 0:
-        sys.exit(f"compare: cannot build //{target}")
-    return _ROOT / "bazel-bin" / target.replace(":", "/")
-
-
 def _configure_peers() -> None:
     fbgemm.require_jit_kernels()
     torch.set_num_threads(1)
@@ -95,8 +84,8 @@ def _write(saved: results.Results, folder: Path) -> None:
 def main() -> int:
     flags = _parse()
     names = flags.sections or list(CONTESTS)
-    regraft = Regraft(_binary(flags.regraft, "tools:regraft"))
-    setup = Setup(regraft, _binary(flags.read_rows, "tools/benchmarks:read_rows"), flags.scale)
+    regraft = Regraft(built(flags.regraft, "tools:regraft"))
+    setup = Setup(regraft, built(flags.read_rows, "tools/benchmarks:read_rows"), flags.scale)
     _configure_peers()
     for name in names:
         list(CONTESTS[name](setup))

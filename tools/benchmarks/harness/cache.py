@@ -6,13 +6,19 @@ import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
-
-from .workloads import Workload
+from typing import Protocol
 
 _VERSION = 1  # Raise it when a change to this package makes the cached files stale.
 
 
-def cached(workload: Workload, name: str, make: Callable[[Path], object]) -> Path:
+class Subject(Protocol):
+    """Something whose `repr` says all that its files depend on, such as a `Workload`."""
+
+    @property
+    def name(self) -> str: ...
+
+
+def cached(workload: Subject, name: str, make: Callable[[Path], object]) -> Path:
     """The workload's file or folder of that name, which `make` writes if it is missing."""
     # The Python environment is named after its pins.
     identity = repr((_VERSION, Path(sys.prefix).name, workload))

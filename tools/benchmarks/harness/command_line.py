@@ -1,6 +1,8 @@
 """Regraft as a contestant, through its command line."""
 
 import dataclasses
+import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +14,17 @@ from .contest import Contestant, Record, Turn, json_lines, output_of
 from .exports import export
 from .traffic import Request, Traffic
 from .workloads import Workload
+
+_ROOT = Path(__file__).resolve().parents[3]
+
+
+def built(given: Path | None, target: str) -> Path:
+    """The binary that was given, or else the target's."""
+    if given:
+        return given.resolve()
+    if subprocess.run([_ROOT / "bazelw", "build", f"//{target}"], cwd=_ROOT).returncode != 0:
+        sys.exit(f"Cannot build //{target}")
+    return _ROOT / "bazel-bin" / target.replace(":", "/")
 
 
 @dataclasses.dataclass(frozen=True)

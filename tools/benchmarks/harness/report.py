@@ -60,16 +60,16 @@ def _models(records: Records) -> Iterator[str]:
         "matrix products plus a bare read of the rows."
     )
     peer_names = ["Eager", "TorchScript", "AOTInductor", "Table-batched"]
-    yield _table([*start, *peer_names, *_both("Floor"), *_both("Regraft")], times)
+    yield table([*start, *peer_names, *_both("Floor"), *_both("Regraft")], times)
     yield (
         "Regraft's speed against the fastest of the first three peers, its speed against the "
         f"table-batched one (target {_TABLE_BATCHED_TARGET}x), and its time over the floor's "
         f"(at most {_FLOOR_LIMIT}x from batch {_FLOOR_FROM_BATCH} up)."
     )
     columns = [*_both("Fastest of three"), *_both("Table-batched"), *_both("Floor")]
-    yield _table([*start, "Target", *columns], ratios)
+    yield table([*start, "Target", *columns], ratios)
     yield f"With int8 tables: microseconds a call, and speed (target {_TABLE_BATCHED_TARGET}x)."
-    yield _table([*start, "Table-batched", *_both("Regraft"), *_both("Speed")], int8)
+    yield table([*start, "Table-batched", *_both("Regraft"), *_both("Speed")], int8)
 
 
 def _forms(records: Records) -> Iterator[str]:
@@ -81,7 +81,7 @@ def _forms(records: Records) -> Iterator[str]:
     ]
     yield f"Each form's time over the encapsulated export's (at most {_FORM_LIMIT}x)."
     names = [form.replace("-", ", ").capitalize() for form in others]
-    yield _table(["Workload", "Batch", "Encapsulated, µs", *names], rows)
+    yield table(["Workload", "Batch", "Encapsulated, µs", *names], rows)
 
 
 def _lookups(records: Records) -> Iterator[str]:
@@ -104,13 +104,13 @@ def _lookups(records: Records) -> Iterator[str]:
         f"{_LOOKUP_MEAN_TARGET}x."
     )
     names = [f"Bags of {bag}, {f'Zipf {zipf}' if zipf else 'uniform'}" for bag, zipf in kinds]
-    yield _table(["Rows", "Dim", *names], rows)
+    yield table(["Rows", "Dim", *names], rows)
     summary = []
     for storage, seen in speeds.items():
         target = _LOOKUP_MEAN_TARGET if storage == "resident" else None
         mean = _ratio(statistics.geometric_mean(seen), least=target)
         summary.append([storage, _ratio(min(seen), least=_LOOKUP_CELL_TARGET), mean])
-    yield _table(["Tables", "Worst cell", "Geometric mean"], summary)
+    yield table(["Tables", "Worst cell", "Geometric mean"], summary)
 
 
 def _cell(speed: float) -> str:
@@ -128,7 +128,7 @@ def _threads(records: Records) -> Iterator[str]:
     yield f"The gain from a second core (target {_TWO_CORES_TARGET}x)."
     threads = f"Two threads: speed at batch {cases.THREADS_BATCH:,}"
     callers = f"Two callers: throughput at batch {cases.CALLERS_BATCH}"
-    yield _table(["Workload", threads, callers], rows)
+    yield table(["Workload", threads, callers], rows)
 
 
 def _loading(records: Records) -> Iterator[str]:
@@ -143,7 +143,7 @@ def _loading(records: Records) -> Iterator[str]:
         small, large = load_ms(form)
         growth = [_ratio(large / small, most=_TENFOLD_LOAD_LIMIT), f"{_TENFOLD_LOAD_LIMIT}x"]
         rows.append([f"{counts} features, {form}", number(small), number(large), *growth])
-    yield _table(["Models", "Smaller, ms", "Larger, ms", "Growth", "At most"], rows)
+    yield table(["Models", "Smaller, ms", "Larger, ms", "Growth", "At most"], rows)
 
     private = records.where(contest="tables").median("large", "private_bytes") / 1e6
     yield (
@@ -169,13 +169,13 @@ def _conditions(section: Section) -> str:
             f"medians of {section.rounds} rounds of {section.seconds:g} s, from which a typical "
             f"round differs by {Records(section.records).spread():.1%}"
         )
-    text = f"From `{section.command}`: {rounds}. {_machine(section.machine)}"
+    text = f"From `{section.command}`: {rounds}. {hardware(section.machine)}"
     if section.scale != 1:
         text += f" **The tables were scaled by {section.scale:g}, so no target applies.**"
     return text
 
 
-def _machine(machine: dict[str, Any]) -> str:
+def hardware(machine: dict[str, Any]) -> str:
     packages = ", ".join(" ".join(pair) for pair in machine["packages"].items())
     peers = ", which the peers ask for too" if machine["peers_ask_for_huge_pages"] else ""
     return (
@@ -208,6 +208,6 @@ def _mark(met: bool) -> str:
     return " ✓" if met else " ✗"
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [header, ["---"] + ["--:"] * (len(header) - 1), *rows]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

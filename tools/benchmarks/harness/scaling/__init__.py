@@ -1,0 +1,1 @@
+"""Measures how time and memory grow. Start it with ../../scaling."""
