@@ -53,6 +53,8 @@ AliasAnalysis::AliasAnalysis(const Graph& graph, const EffectsOracle& oracle) {
     }
     if (!effects.written.empty()) writes_[node] = std::move(effects.written);
   }
+  // With every path one step long, GroupOf no longer writes, and threads may share this.
+  for (auto& [value, parent] : parent_) parent = GroupOf(parent);
   for (const auto& [node, written] : writes_) {
     for (const Value* value : written) written_.insert(GroupOf(value));
   }

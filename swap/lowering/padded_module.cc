@@ -85,6 +85,7 @@ absl::StatusOr<std::shared_ptr<const GraphModule>> AcceptingPartialInputs(
 
 absl::StatusOr<std::shared_ptr<const Module>> PadBatches(std::shared_ptr<const GraphModule> module,
                                                          PadOptions options) {
+  if (!module) return absl::InvalidArgumentError("the module to pad is null");
   const auto& [graph, interface, root] = module->program();
   if (!swap::PaddedBatch(graph, interface, options)) return module;
   const Extensions& extensions = SparseExtensions();
