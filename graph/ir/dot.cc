@@ -59,7 +59,9 @@ std::string ToDot(const Graph& graph) {
                     Label("swapped: " + node->target()), "; color=darkgreen; ", ids[node], ";");
     for (const Value* operand : node->Operands()) {
       const Node* producer = &operand->producer();
-      if (producer->kind() == NodeKind::kUnflatten) absl::StrAppend(&dot, " ", ids[producer], ";");
+      if (producer->kind() == NodeKind::kUnflatten && operand->users().size() == 1) {
+        absl::StrAppend(&dot, " ", ids[producer], ";");
+      }
     }
     for (const Node* user : node->output()->users()) {
       if (user->kind() == NodeKind::kFlatten) absl::StrAppend(&dot, " ", ids[user], ";");
