@@ -26,7 +26,8 @@ namespace regraft::fuzz {
 namespace {
 
 void CheckIsJson(const std::string& text) {
-  CHECK(!simdjson::dom::parser().parse(text).error()) << text;
+  simdjson::dom::parser parser;
+  CHECK(!parser.parse(text).error()) << text;
 }
 
 template <typename Run>
