@@ -2,26 +2,28 @@
 
 load(":defs.bzl", "regraft_library")
 
+visibility("//...")
+
 def _capnp_sources_impl(ctx):
     schema = ctx.file.src
     ctx.actions.run(
-        executable = ctx.file._compiler,
+        executable = ctx.executable._compiler,
         arguments = [
             "compile",
             "--no-standard-import",
             "--import-path=" + ctx.file._annotations.dirname + "/..",
             "--src-prefix=" + schema.dirname,
-            "--output=%s:%s" % (ctx.file._plugin.path, ctx.outputs.header.dirname),
+            "--output=%s:%s" % (ctx.executable._plugin.path, ctx.outputs.header.dirname),
             schema.path,
         ],
         inputs = [schema, ctx.file._annotations],
-        tools = [ctx.file._plugin],
+        tools = [ctx.executable._plugin],
         outputs = [ctx.outputs.header, ctx.outputs.source],
         mnemonic = "CapnpCompile",
     )
 
-def _capnp_file(path):
-    return attr.label(default = Label("@regraft_capnproto//:" + path), allow_single_file = True)
+def _tool(label):
+    return attr.label(default = label, allow_files = True, cfg = "exec", executable = True)
 
 _capnp_sources = rule(
     implementation = _capnp_sources_impl,
@@ -29,9 +31,9 @@ _capnp_sources = rule(
         "header": attr.output(),
         "source": attr.output(),
         "src": attr.label(allow_single_file = [".capnp"]),
-        "_annotations": _capnp_file("include/capnp/c++.capnp"),
-        "_compiler": _capnp_file("bin/capnp"),
-        "_plugin": _capnp_file("bin/capnpc-c++"),
+        "_annotations": attr.label(default = "//third_party/capnproto:capnp/c++.capnp", allow_single_file = True),
+        "_compiler": _tool("@regraft_capnproto//:compiler"),
+        "_plugin": _tool("@regraft_capnproto//:plugin"),
     },
 )
 
@@ -40,7 +42,7 @@ def regraft_capnp_library(name, src, **kwargs):
 
     Args:
       name: the name of the library.
-      src: a schema in this package. It may import only `/capnp/c++.capnp`.
+      src: a schema in this package. It may import only `namespace`, from `/capnp/c++.capnp`.
       **kwargs: passed to `regraft_library`.
     """
     _capnp_sources(name = name + "_sources", src = src, header = src + ".h", source = src + ".c++")

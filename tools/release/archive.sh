@@ -1,0 +1,88 @@
+#!/usr/bin/env bash
+# Usage: ./bazelw run //tools/release:archive -- OUT.tar[.gz|.zst|.xz]
+#
+# Packs the command line with the libraries that it loads, but for glibc's, and their licences.
+# It runs in its runfiles folder.
+set -euo pipefail
+shopt -s nullglob
+
+die() {
+  echo "$*" >&2
+  exit 1
+}
+
+[[ $# == 1 && $1 =~ \.tar(\.(gz|zst|xz))?$ ]] ||
+  die "Usage: ./bazelw run //tools/release:archive -- OUT.tar[.gz|.zst|.xz]"
+output=$(cd "${BUILD_WORKING_DIRECTORY:-.}" && realpath -- "$1")
+program=tools/release/regraft
+patchelf=../regraft_patchelf/bin/patchelf
+
+stage=$(mktemp -d "$output.XXXXXX")
+trap 'rm -rf "$stage"' EXIT
+root=$stage/regraft
+mkdir -p "$root"/{bin,lib,licenses}
+
+# Prints where a package is unpacked in conda's cache, given the environment's record of it.
+package_folder() {
+  sed -n 's/.*"extracted_package_dir": "\([^"]*\)".*/\1/p' "$1"
+}
+
+# Copies the licence texts of a package, given its record.
+add_licenses() {
+  local record=$1 unpacked folder texts
+  folder=$root/licenses/$(basename "$record" .json)
+  [[ ! -e $folder ]] || return 0
+  unpacked=$(package_folder "$record")
+  texts=("$unpacked"/{info,share}/licenses/*)
+  ((${#texts[@]})) || die "conda's package cache has no licence in $unpacked. If the cache was" \
+    "cleaned, delete ${record%/conda-meta/*} and run this again to reinstall."
+  mkdir "$folder"
+  cp -RL "${texts[@]}" "$folder"
+}
+
+# Copies a library of a conda environment, with the links by which others may ask for it.
+add_library() {
+  local file name prefix record
+  file=$(realpath "$1")
+  name=${file##*/}
+  prefix=${file%/lib/*}
+  record=$(grep -lsF "\"lib/$name\"" "$prefix"/conda-meta/*.json /dev/null | head -n 1) ||
+    die "$file is not one of the pinned libraries. Unset REGRAFT_LIBTORCH and run this again."
+  cp --reflink=auto "$file" "$root/lib"
+  find -L "$prefix/lib" -maxdepth 1 -samefile "$file" ! -name "$name" -printf '%f\0' |
+    xargs -0 -I{} ln -s "$name" "$root/lib/{}"
+  add_licenses "$record"
+}
+
+loaded=$(env -u LD_LIBRARY_PATH -u LD_PRELOAD ldd "$program")
+[[ $loaded != *"not found"* ]] || die "The program lacks libraries: $loaded"
+while read -r name arrow path _; do
+  [[ $arrow != "=>" || $name =~ ^lib(c|dl|m|pthread|rt)\.so\. ]] || add_library "$path"
+  [[ $name != libmkl_core.* ]] || prefix=$(realpath "${path%/*}/..")
+done <<<"$loaded"
+
+# MKL opens the kernels for the processor at run time, from its own folder.
+for kernels in "$prefix"/lib/libmkl_{def,mc,avx,vml_}*.so.*; do
+  add_library "$kernels"
+done
+
+# CLI11 and fmt are compiled in. GCC's runtime libraries ship only their exception to the GPL,
+# whose text comes with the linker.
+for record in "$prefix"/conda-meta/{cli11,fmt}-*.json; do
+  add_licenses "$record"
+done
+linker=$(package_folder "$prefix"/conda-meta/ld_impl_*.json)
+for folder in "$root"/licenses/lib{gcc,stdcxx}-*; do
+  cp "$linker/info/licenses/COPYING3" "$folder"
+done
+
+cp LICENSE "$root"
+install -m 755 "$program" "$root/bin"
+# An RPATH, unlike a RUNPATH, comes before LD_LIBRARY_PATH, where another libtorch may be.
+# shellcheck disable=SC2016
+"$patchelf" --force-rpath --set-rpath '$ORIGIN/../lib' "$root/bin/regraft"
+
+tar --create --auto-compress --file "$stage/${output##*/}" --directory "$stage" \
+  --sort=name --owner=0 --group=0 --mode=u+w,go=rX regraft
+mv "$stage/${output##*/}" "$output"
+echo "Wrote $output" >&2
