@@ -27,15 +27,24 @@ enter_workspace() {
   cd "$scratch/$1" || exit
   trap 'bazel clean --expunge >/dev/null 2>&1' EXIT
   cp "$root/examples/dlrm/score.cc" .
-  { snippet BUILD.bazel && cat BUILD.in; } >BUILD.bazel
+  { snippet 'BUILD.bazel, a program' && cat BUILD.in; } >BUILD.bazel
   mv graph/ir/BUILD.in graph/ir/BUILD.bazel
   {
-    snippet .bazelrc
+    snippet '.bazelrc, for every build'
     # The server lives too briefly to repay the JVM's optimising compiler.
     echo 'startup --host_jvm_args=-XX:TieredStopAtLevel=1'
     echo 'common --noshow_progress --repository_disable_download'
     echo 'build --show_result=0'
   } >>.bazelrc
+}
+
+# Fails unless, after the WORKSPACE lines $1, regraft_deps refuses the arguments $2 with the words $3.
+expect_refusal() {
+  local log
+  printf '%s\n' "$1" 'load("@regraft//third_party:deps.bzl", "regraft_deps")' "regraft_deps($2)" >WORKSPACE
+  if log=$(bazel query //:score 2>&1) || [[ $log != *"Error in fail: "*"$3"* ]]; then
+    fail "regraft_deps($2) was not refused with '$3': $log"
+  fi
 }
 
 expect_output() {

@@ -57,7 +57,8 @@ add_library() {
 loaded=$(env -u LD_LIBRARY_PATH -u LD_PRELOAD ldd "$program")
 [[ $loaded != *"not found"* ]] || die "The program lacks libraries: $loaded"
 while read -r name arrow path _; do
-  [[ $arrow != "=>" || $name =~ ^lib(c|dl|m|pthread|rt)\.so\. ]] || add_library "$path"
+  [[ $arrow == "=>" ]] || path=$name
+  [[ ${name##*/} =~ ^(ld-linux-x86-64|linux-vdso|lib(c|dl|m|pthread|rt))\.so\. ]] || add_library "$path"
   [[ $name != libmkl_core.* ]] || prefix=$(realpath "${path%/*}/..")
 done <<<"$loaded"
 
