@@ -41,7 +41,8 @@ TEST(ThreadsTest, EveryExportAnswersThemAll) {
 TEST(ThreadsTest, APaddedModelAnswersThemAll) {
   const Export fixture("dlrm_ir_static");
   const Model model = fixture.Load({.pad = PadOptions()}).value();
-  OnManyThreads([&](int) { fixture.ExpectAnswers(model, "smaller.jsonl", "smaller_expected.jsonl"); });
+  OnManyThreads(
+      [&](int) { fixture.ExpectAnswers(model, "smaller.jsonl", "smaller_expected.jsonl"); });
 }
 
 TEST(ThreadsTest, SomeSaveAndLoadWhileOthersRun) {

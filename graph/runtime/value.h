@@ -2,8 +2,10 @@
 #define REGRAFT_GRAPH_RUNTIME_VALUE_H_
 
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -51,6 +53,14 @@ class Value {
              !internal::IsOutcome<T>)
   Value(T object) : data_(Object{std::make_shared<const T>(std::move(object)), &typeid(T)}) {}
   // NOLINTEND(google-explicit-constructor)
+
+  // These would become opaque objects. Write Value(), a List or a Dict.
+  Value(std::nullptr_t) = delete;
+  Value(std::nullopt_t) = delete;
+  template <typename T>
+  Value(std::optional<T>) = delete;
+  Value(std::vector<at::Tensor>) = delete;
+  Value(std::vector<std::pair<std::string, at::Tensor>>) = delete;
 
   bool is_none() const { return data_.index() == 0; }
 
