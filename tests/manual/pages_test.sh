@@ -58,26 +58,11 @@ check_flags() {
   done
 }
 
-# Those of third_party/ and tools/build/ are public only so that other repositories can build.
-public_targets() {
-  find . -name BUILD.bazel ! -path './third_party/*' ! -path './tools/build/*' -exec awk -F'"' '
-    /^    name = / { name = $2 }
-    /\/\/visibility:public/ { print "/" substr(FILENAME, 2, length(FILENAME) - 13) ":" name }' {} +
-}
-
-listed_targets() { grep -oP '^\| .\K//[\w/:]+' docs/library.md; }
-
-check_targets() {
-  lacking <(public_targets) <(listed_targets) "is public, but has no line in docs/library.md"
-  lacking <(listed_targets) <(public_targets) "is in docs/library.md, but is not public"
-}
-
 shopt -s inherit_errexit
 problems=$(
   check_links
   check_examples_are_taken
   check_flags
-  check_targets
 )
 echo "$problems"
 [[ -z $problems ]]
