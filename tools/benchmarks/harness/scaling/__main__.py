@@ -35,7 +35,7 @@ def _parse() -> argparse.Namespace:
 def _rows(series: Series, meter: Meter) -> Iterator[list[str]]:
     trials = [series.trial(size) for size in series.sizes]
     least, most = map(series.amount, trials) if series.amount else series.sizes
-    cache.progress(label := f"{least:,} → {most:,} {series.unit}")
+    label = f"{least:,} → {most:,} {series.unit}"
     small, large = (series.steps(meter, trial) for trial in trials)
     for step in small:
         times = _cells(small[step].seconds * 1e3, large[step].seconds * 1e3, _LEAST_MS)
@@ -58,12 +58,14 @@ def main() -> int:
     for series in chosen:
         for size in series.sizes:
             series.trial(size)
+    print(report.table(_HEADER, []), flush=True)
     try:
-        rows = [row for series in chosen for row in _rows(series, meter)]
+        for series in chosen:
+            for row in _rows(series, meter):
+                print(f"| {' | '.join(row)} |", flush=True)
     except ContestError as error:
         cache.progress(f"scaling: {error}")
         return 1
-    print(report.table(_HEADER, rows))
     print(
         f"\nStarting the program takes a further {meter.start_up.seconds * 1e3:.0f} ms and "
         f"{meter.start_up.private_bytes / 1e6:.0f} MB. {report.hardware(machine.describe())}"
