@@ -11,23 +11,11 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "regraft/graph/runtime/find_operator.h"
+#include "regraft/graph/runtime/index_checks.h"
 #include "regraft/graph/runtime/ivalue_conversion.h"
 
 namespace regraft {
 namespace {
-
-// For `aten.embedding`. libtorch names neither the id nor the size of the table, and on a GPU it
-// would trap.
-absl::Status CheckIds(Operands operands) {
-  const auto* table = operands.size() == 2 ? operands[0]->As<at::Tensor>() : nullptr;
-  const auto* ids = table ? operands[1]->As<at::Tensor>() : nullptr;
-  if (!ids || table->dim() != 2) return absl::OkStatus();
-  const at::Tensor bad = ids->masked_select(ids->lt(0).logical_or(ids->ge(table->size(0))));
-  if (bad.numel() == 0) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat("id ", bad[0].item<int64_t>(),
-                                                 " is out of range for a table of ", table->size(0),
-                                                 " rows; map ids to rows as in training"));
-}
 
 // Mapped weights are read-only, and borrowed.
 bool HoldsBorrowedMemory(const c10::IValue& argument) {
@@ -90,17 +78,10 @@ class DispatcherCall {
         return absl::FailedPreconditionError("it would write to memory that the call does not own");
       }
     }
-    if (is_embedding_ && !stack[0].toTensor().is_cpu()) {
-      ABSL_RETURN_IF_ERROR(CheckIds(operands));
+    if (check_indices_) {
+      ABSL_RETURN_IF_ERROR(check_indices_(stack));
     }
-    try {
-      op_.callBoxed(stack);
-    } catch (const c10::IndexError&) {
-      if (is_embedding_) {
-        ABSL_RETURN_IF_ERROR(CheckIds(operands));
-      }
-      throw;
-    }
+    op_.callBoxed(stack);
     Value::List results;
     results.reserve(outputs.size());
     for (c10::IValue& result : stack) AppendResult(std::move(result), results);
@@ -120,10 +101,10 @@ class DispatcherCall {
   };
 
   explicit DispatcherCall(const c10::OperatorHandle& op)
-      : op_(op), is_embedding_(op.schema().name() == "aten::embedding") {}
+      : op_(op), check_indices_(FindIndexCheck(op.schema().name())) {}
 
   c10::OperatorHandle op_;
-  bool is_embedding_;
+  IndexCheck check_indices_;
   torch::jit::Stack prebound_;
   std::vector<Variable> variables_;
 };

@@ -20,7 +20,9 @@ constexpr std::string_view kForbiddenOfATen[] = {
     "from_file", "_print", "save", "_reshape_alias_copy",
     // Views through which the indices of a sparse or nested tensor could be changed.
     "_indices", "indices", "ccol_indices", "col_indices", "crow_indices", "row_indices",
-    "_nested_tensor_size", "_nested_tensor_storage_offsets", "_nested_tensor_strides"};
+    "_nested_tensor_size", "_nested_tensor_storage_offsets", "_nested_tensor_strides",
+    // These take a nested tensor's offsets on trust.
+    "_jagged_to_padded_dense_forward", "_padded_dense_to_jagged_forward"};
 
 }  // namespace
 

@@ -212,6 +212,37 @@ TEST(ExecutorTest, NamesABadIdOfATracedTable) {
       Refuses("id 99 is out of range for a table of 2 rows"));
 }
 
+// Makes `call` with four rows of ones, three ids and the given bounds of their bags.
+absl::StatusOr<Value::List> PoolOnes(std::string_view call, const std::vector<int64_t>& bounds) {
+  return Execute(absl::StrCat("%rows = input  %ids = input  %bounds = input ", call, " output(%y)"),
+                 {at::tensor({1.f, 1.f, 1.f, 1.f}).view({4, 1}), at::tensor({3, 0, 1}, at::kLong),
+                  at::tensor(bounds)});
+}
+
+TEST(IndexChecksTest, OffsetsThatLibtorchWouldTrust) {
+  for (const char* call :
+       {"%y, %a, %b, %c = call aten.embedding_bag.default(%rows, %ids, %bounds)",
+        "%y, %a, %b, %c = call aten._embedding_bag.default(%rows, %ids, %bounds, mode=2)",
+        "%y, %a, %b, %c = call aten._embedding_bag_forward_only.default(%rows, %ids, %bounds)",
+        R"(%packed = call quantized.embedding_bag_byte_prepack.default(%rows)
+           %y = call quantized.embedding_bag_byte_rowwise_offsets.default(%packed, %ids, %bounds))",
+        R"(%y = call aten.segment_reduce.default(%rows, "sum", offsets=%bounds))"}) {
+    SCOPED_TRACE(call);
+    EXPECT_EQ(Floats(PoolOnes(call, {0, 1, 1, 3}).value()[0])[0], 1);
+    EXPECT_THAT(PoolOnes(call, {0, -4'000'000'000, 3}), Refuses("offset 1 is -4000000000"));
+    EXPECT_THAT(PoolOnes(call, {0, 5, 3}), Refuses("offset 1 is 5"));
+    EXPECT_THAT(PoolOnes(call, {0, 2, 1}), Refuses("offset 2 is 1; offsets must never fall"));
+  }
+}
+
+TEST(IndexChecksTest, LengthsThatLibtorchWouldTrust) {
+  const char* call =
+      R"(%y = call aten.segment_reduce.default(%rows, "sum", lengths=%bounds, unsafe=true))";
+  EXPECT_THAT(Floats(PoolOnes(call, {1, 3}).value()[0]), ElementsAre(1, 3));
+  EXPECT_THAT(PoolOnes(call, {2, 3}), Refuses("length 1 is 3"));
+  EXPECT_THAT(PoolOnes(call, {-1, 5}), Refuses("length 0 is -1"));
+}
+
 class GraphModuleTest : public testing::Test {
  protected:
   absl::StatusOr<Value> Call(Value x, Value ids, Value k = 2) const {

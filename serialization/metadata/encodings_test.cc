@@ -213,6 +213,11 @@ TEST(TorchRecJson, ReadsAnIntegerDataTypeAsTheHalvesThatTorchRecHolds) {
               IsOkAndHolds(LookupOfJson()));
 }
 
+TEST(TorchRecJson, ReadsAnEmptyCastAsNone) {
+  EXPECT_THAT(ReadTorchRecJson(absl::StrReplaceAll(kRegroupJson, {{"null", R"("")"}})),
+              IsOkAndHolds(ReadTorchRecJson(kRegroupJson).value()));
+}
+
 TEST(TorchRecJson, KeepsTheKindsThatTorchRecSerializes) {
   for (const metadata::Module& module : KindsWithJson()) {
     const absl::StatusOr<std::string> json = WriteTorchRecJson(module);

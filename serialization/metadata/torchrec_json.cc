@@ -95,7 +95,10 @@ void Write(const metadata::FeatureProcessedEmbeddingBagCollection& module, JsonW
 void Read(const Json& json, metadata::KTRegroupAsDict& module) {
   for (const Json& group : json["groups"].Items()) module.groups.push_back(group.Strings());
   module.keys = json["keys"].Strings();
-  if (const auto dtype = json.Find("emb_dtype")) module.emb_dtype = dtype->String();
+  // An empty name means no cast, as in the other encoding.
+  if (const auto dtype = json.Find("emb_dtype"); dtype && !dtype->String().empty()) {
+    module.emb_dtype = dtype->String();
+  }
 }
 
 void Write(const metadata::KTRegroupAsDict& module, JsonWriter& json) {

@@ -1,0 +1,108 @@
+#include "regraft/graph/runtime/index_checks.h"
+
+#include <cstdint>
+
+#include "ATen/core/Tensor.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+
+namespace regraft {
+namespace {
+
+using Arguments = absl::Span<const c10::IValue>;
+
+// The numbers of an optional tensor, on the host.
+class Integers {
+ public:
+  explicit Integers(const c10::IValue& argument) {
+    if (!argument.isTensor() || !argument.toTensor().defined()) return;
+    tensor_ = argument.toTensor().to(at::kCPU, at::kLong).contiguous();
+    all_ = absl::MakeConstSpan(tensor_.const_data_ptr<int64_t>(), tensor_.numel());
+  }
+
+  absl::Span<const int64_t> all() const { return all_; }
+
+  // Whether the number at `index` is the first of its row.
+  bool StartsRow(size_t index) const { return index == 0 || index % tensor_.size(-1) == 0; }
+
+ private:
+  at::Tensor tensor_;
+  absl::Span<const int64_t> all_;
+};
+
+absl::Status CheckOffsets(const Integers& offsets, int64_t count) {
+  int64_t previous = 0;
+  for (size_t i = 0; const int64_t offset : offsets.all()) {
+    if (offset < 0 || offset > count || (offset < previous && !offsets.StartsRow(i))) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("offset ", i, " is ", offset,
+                       "; offsets must never fall, and lie between 0 and the ", count, " values"));
+    }
+    previous = offset;
+    ++i;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckLengths(const Integers& lengths, int64_t count) {
+  int64_t left = count;
+  for (size_t i = 0; const int64_t length : lengths.all()) {
+    if (lengths.StartsRow(i)) left = count;
+    if (length < 0 || length > left) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "length ", i, " is ", length,
+          "; lengths must not be negative, nor add up to more than the ", count, " values"));
+    }
+    left -= length;
+    ++i;
+  }
+  return absl::OkStatus();
+}
+
+// (weight, indices, ...)
+absl::Status CheckIds(Arguments arguments) {
+  const at::Tensor& table = arguments[0].toTensor();
+  if (table.dim() != 2) return absl::OkStatus();  // The operator says so.
+  const int64_t rows = table.size(0);
+  const Integers ids(arguments[1]);
+  for (const int64_t id : ids.all()) {
+    if (id >= 0 && id < rows) continue;
+    return absl::InvalidArgumentError(absl::StrCat("id ", id, " is out of range for a table of ",
+                                                   rows, " rows; map ids to rows as in training"));
+  }
+  return absl::OkStatus();
+}
+
+// (weight, indices, offsets, ...)
+absl::Status CheckBags(Arguments arguments) {
+  return CheckOffsets(Integers(arguments[2]), arguments[1].toTensor().numel());
+}
+
+absl::Status CheckBagsAndIds(Arguments arguments) {
+  ABSL_RETURN_IF_ERROR(CheckBags(arguments));
+  return CheckIds(arguments);
+}
+
+// (data, reduce, lengths, indices, offsets, axis, ...)
+absl::Status CheckSegments(Arguments arguments) {
+  const int64_t count = arguments[0].toTensor().size(arguments[5].toInt());
+  ABSL_RETURN_IF_ERROR(CheckLengths(Integers(arguments[2]), count));
+  return CheckOffsets(Integers(arguments[4]), count);
+}
+
+}  // namespace
+
+IndexCheck FindIndexCheck(std::string_view operator_name) {
+  if (operator_name == "aten::embedding") return CheckIds;
+  if (operator_name == "aten::segment_reduce") return CheckSegments;
+  if (operator_name == "aten::embedding_bag" || operator_name == "aten::_embedding_bag" ||
+      operator_name == "aten::_embedding_bag_forward_only") {
+    return CheckBagsAndIds;
+  }
+  // Their ids may pass through a map of pruned rows, and they check those themselves.
+  const bool is_quantized_bag = operator_name.starts_with("quantized::embedding_bag_") &&
+                                operator_name.ends_with("_rowwise_offsets");
+  return is_quantized_bag ? CheckBags : nullptr;
+}
+
+}  // namespace regraft

@@ -1,0 +1,22 @@
+// What the sanitizers do in every program that is built with `--config=asan`.
+
+extern "C" {
+
+// A refusal for want of memory is no finding. The slow unwinder dies in the code that libtorch
+// generates, before the fuzzer has saved its input.
+const char* __asan_default_options() {
+  return "allocator_may_return_null=1:fast_unwind_on_fatal=1";
+}
+
+const char* __ubsan_default_options() { return "print_stacktrace=1"; }
+
+const char* __lsan_default_options() { return "print_suppressions=0"; }
+
+// OpenMP keeps a block for good, and libtorch drops the directory of a ZIP file that it rejects.
+const char* __lsan_default_suppressions() {
+  return "leak:__kmp_allocate\n"
+         "leak:mz_zip_reader_init\n"
+         "leak:mz_zip_reader_read_central_dir\n";
+}
+
+}  // extern "C"
