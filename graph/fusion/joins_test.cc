@@ -26,8 +26,8 @@ TEST(ReadJoinsInPlaceTest, KeepsAJoinThatDoesMore) {
            "%c: float32[s0, 2, 4] = call aten.cat.default([%a, %b], dim=2)  %u = call neg(%c)",
            "%c: float32[s0, 2, 4] = call aten.cat.default([%a, %b], dim=2)  %u = call write(%a)",
            "%c: float32[s0, 2, 4], %d = call aten.cat.default([%a, %b], dim=2)  %u = call neg(%d)",
-           "%h: float16[s0, 2, 2] = input  %c: float32[s0, 2, 4] = call aten.cat.default([%a, %h], "
-           "dim=2)",
+           R"(%h: float16[s0, 2, 2] = input
+              %c: float32[s0, 2, 4] = call aten.cat.default([%a, %h], dim=2))",
        }) {
     ExpectUnchanged(ReadJoinsInPlace,
                     WithPieces(join) + " %y = call regraft.layers([%c]) output(%y)");

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "regraft/graph/ir/verifier.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/graph/runtime/executor.h"
@@ -11,6 +12,23 @@
 #include "regraft/graph/runtime/tree_codec.h"
 
 namespace regraft {
+namespace {
+
+// Planning drops a call that nothing uses, but it stays in the program, for others to follow.
+absl::Status CheckCalledModules(const ir::Graph& graph, const Module& root) {
+  for (const ir::Node* node : graph.Nodes()) {
+    if (node->kind() == ir::NodeKind::kCallModule && !root.Find(node->target())) {
+      return absl::NotFoundError(
+          absl::StrCat("the graph calls '", node->target(), "', but there is no such module"));
+    }
+    for (const ir::Graph* subgraph : node->Subgraphs()) {
+      ABSL_RETURN_IF_ERROR(CheckCalledModules(*subgraph, root));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 struct GraphModule::Plan {
   InputBinder inputs;
@@ -31,6 +49,7 @@ absl::StatusOr<std::shared_ptr<GraphModule>> GraphModule::Create(Program program
     return absl::InvalidArgumentError(
         "a program needs a root, a dict of inputs, and an output spec that fits its graph");
   }
+  ABSL_RETURN_IF_ERROR(CheckCalledModules(graph, *root));
   ABSL_ASSIGN_OR_RETURN(const ir::Graph planned, PlanGraph(graph, extensions, options));
   ABSL_ASSIGN_OR_RETURN(Executor executor, Executor::Create(planned, root, extensions));
   ABSL_ASSIGN_OR_RETURN(InputBinder inputs, InputBinder::Create(graph, interface, extensions));

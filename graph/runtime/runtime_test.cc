@@ -270,6 +270,13 @@ TEST_F(GraphModuleTest, CastsInputsAndStructuresTheResult) {
   EXPECT_THAT(Floats(*Call(three_, three_)->Find("y")), ElementsAre(1, 4, 9));
 }
 
+TEST_F(GraphModuleTest, RefusesAnUnusedCallOfAMissingModule) {
+  EXPECT_THAT(GraphModule::Create({ir::Parse("%x = input  %y = call_module gone(%x)  output(%x)"),
+                                   {*ir::ParseTreeSpec("dict[x](*)"), *ir::ParseTreeSpec("*")},
+                                   std::make_shared<Module>("Root")}),
+              Refuses("calls 'gone', but there is no such module"));
+}
+
 TEST_F(GraphModuleTest, RefusesWhatTheTraceDoesNotHoldFor) {
   const at::Tensor four = at::tensor({1, 2, 3, 4}, at::kLong);
   EXPECT_THAT(Call(three_.narrow(0, 0, 1), three_), Refuses("sizes disagree"));
