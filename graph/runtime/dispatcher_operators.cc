@@ -54,7 +54,8 @@ class DispatcherCall {
         ABSL_ASSIGN_OR_RETURN(given[*position],
                               ToIValue(readers[i].Read({}), parameters[*position]));
       } else {
-        call.variables_.push_back({*position, std::move(readers[i])});
+        call.variables_.push_back(
+            {*position, std::move(readers[i]), WritesTo(node, op.schema(), parameters[*position])});
       }
     }
     for (size_t i = 0; i < parameters.size(); ++i) {
@@ -70,11 +71,11 @@ class DispatcherCall {
 
   absl::Status operator()(Operands operands, absl::Span<Value> outputs) const {
     torch::jit::Stack stack = prebound_;
-    for (const auto& [position, reader] : variables_) {
+    for (const auto& [position, reader, is_written] : variables_) {
       const c10::Argument& parameter = op_.schema().arguments()[position];
       ABSL_ASSIGN_OR_RETURN(stack[position], ToIValue(reader.Read(operands), parameter));
-      // A backstop for an operator that hides a view.
-      if (IsWritten(parameter) && HoldsBorrowedMemory(stack[position])) {
+      // A backstop for an operator that hides a view, and for a graph that no export gave.
+      if (is_written && HoldsBorrowedMemory(stack[position])) {
         return absl::FailedPreconditionError("it would write to memory that the call does not own");
       }
     }
@@ -98,6 +99,7 @@ class DispatcherCall {
   struct Variable {
     size_t position;
     ArgumentReader reader;
+    bool is_written;
   };
 
   explicit DispatcherCall(const c10::OperatorHandle& op)

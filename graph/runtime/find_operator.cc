@@ -24,6 +24,25 @@ constexpr std::string_view kForbiddenOfATen[] = {
     // These take a nested tensor's offsets on trust.
     "_jagged_to_padded_dense_forward", "_padded_dense_to_jagged_forward"};
 
+// In training mode, the normalising operators update their running statistics and do not say so.
+bool UpdatesStatistics(const ir::Node& call, const c10::FunctionSchema& schema) {
+  if (schema.name().ends_with("_functional") || schema.name().ends_with("_no_training") ||
+      schema.name().ends_with("_no_update")) {
+    return false;
+  }
+  for (size_t i = 0; i < call.arguments().size(); ++i) {
+    const std::optional<size_t> position = ParameterOf(call, i, schema);
+    const std::string name = position ? schema.arguments()[*position].name() : "";
+    if (name == "training" || name == "use_input_stats")
+      return call.argument(i) != ir::Argument(false);
+  }
+  return true;
+}
+
+bool IsStatistic(const c10::Argument& parameter) {
+  return parameter.name() == "running_mean" || parameter.name() == "running_var";
+}
+
 }  // namespace
 
 bool IsForbiddenOperator(std::string_view name) {
@@ -52,6 +71,12 @@ std::optional<size_t> ParameterOf(const ir::Node& node, size_t index,
   const std::string& name = node.arguments()[index].name;
   if (!name.empty()) return schema.argumentIndexWithName(name);
   return index < schema.arguments().size() ? std::optional(index) : std::nullopt;
+}
+
+bool WritesTo(const ir::Node& call, const c10::FunctionSchema& schema,
+              const c10::Argument& parameter) {
+  return (parameter.alias_info() && parameter.alias_info()->isWrite()) ||
+         (IsStatistic(parameter) && UpdatesStatistics(call, schema));
 }
 
 }  // namespace regraft

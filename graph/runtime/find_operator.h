@@ -24,9 +24,9 @@ std::optional<c10::OperatorHandle> FindOperator(std::string_view name,
 std::optional<size_t> ParameterOf(const ir::Node& node, size_t index,
                                   const c10::FunctionSchema& schema);
 
-inline bool IsWritten(const c10::Argument& parameter) {
-  return parameter.alias_info() && parameter.alias_info()->isWrite();
-}
+// Whether `call` changes what it gives for `parameter`, even where the schema does not say so.
+bool WritesTo(const ir::Node& call, const c10::FunctionSchema& schema,
+              const c10::Argument& parameter);
 
 }  // namespace regraft
 

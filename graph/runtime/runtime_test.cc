@@ -128,10 +128,12 @@ TEST(ExecutorTest, ChecksViewsAgainstTheirStorage) {
 
 TEST(ExecutorTest, NeverWritesToBorrowedMemory) {
   float weight = 1;
-  for (const std::string call : {"add_.Scalar(%w, 1)", "_foreach_add_.Scalar([%w], 1)"}) {
-    EXPECT_THAT(
-        Execute("%w = input  call aten." + call + "  output()", {at::from_blob(&weight, {1})}),
-        Refuses("does not own"));
+  for (const std::string call :
+       {"add_.Scalar(%w, 1)", "_foreach_add_.Scalar([%w], 1)",
+        "batch_norm.default(%x, none, none, %w, %w, true, 0.1, 0.1, false)"}) {
+    EXPECT_THAT(Execute("%w = input  %x = input  call aten." + call + "  output()",
+                        {at::from_blob(&weight, {1}), at::tensor({2.F, 4.F}).view({2, 1})}),
+                Refuses("does not own"));
   }
   EXPECT_EQ(weight, 1);
 }

@@ -34,25 +34,6 @@ constexpr std::string_view kUndeclaredViews[] = {"aten::_unsafe_view",
                                                  "aten::unsafe_split",
                                                  "aten::unsafe_split_with_sizes"};
 
-// In training mode, the normalising operators update their running statistics and do not say so.
-bool UpdatesStatistics(const ir::Node& call, const c10::FunctionSchema& schema) {
-  if (schema.name().ends_with("_functional") || schema.name().ends_with("_no_training") ||
-      schema.name().ends_with("_no_update")) {
-    return false;
-  }
-  for (size_t i = 0; i < call.arguments().size(); ++i) {
-    const std::optional<size_t> position = ParameterOf(call, i, schema);
-    const std::string name = position ? schema.arguments()[*position].name() : "";
-    if (name == "training" || name == "use_input_stats")
-      return call.argument(i) != ir::Argument(false);
-  }
-  return true;
-}
-
-bool IsStatistic(const c10::Argument& parameter) {
-  return parameter.name() == "running_mean" || parameter.name() == "running_var";
-}
-
 }  // namespace
 
 ir::EffectsOracle SchemaEffects(Extensions extensions) {
@@ -69,9 +50,7 @@ ir::EffectsOracle SchemaEffects(Extensions extensions) {
       node.argument(i).ForEachItem([&](const ir::Argument& item) {
         if (!item.value()) return;
         if (parameter.alias_info() || hides_views) effects.viewed.push_back(item.value());
-        if (IsWritten(parameter) || (IsStatistic(parameter) && UpdatesStatistics(node, schema))) {
-          effects.written.push_back(item.value());
-        }
+        if (WritesTo(node, schema, parameter)) effects.written.push_back(item.value());
       });
     }
     return effects;
