@@ -3,12 +3,14 @@
 // only writes the seeds to that folder.
 
 #include <algorithm>
+#include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
 #include <string>
 
+#include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "regraft/tests/fuzz/mutate.h"
 #include "regraft/tests/fuzz/target.h"
@@ -31,6 +33,13 @@ const std::vector<Case>& Cases() {
   return cases;
 }
 
+// ASan's own stack for signals can be too small for its report, and the input would be lost.
+void EnlargeSignalStack() {
+  static char bytes[1 << 20];
+  const stack_t stack{.ss_sp = bytes, .ss_size = sizeof bytes};
+  PCHECK(sigaltstack(&stack, nullptr) == 0);
+}
+
 }  // namespace
 
 extern "C" {
@@ -38,6 +47,7 @@ extern "C" {
 size_t LLVMFuzzerMutate(char* data, size_t size, size_t max_size);
 
 int LLVMFuzzerInitialize(int*, char***) {
+  EnlargeSignalStack();
   const std::vector<Case>& cases = Cases();
   const char* folder = std::getenv("REGRAFT_FUZZ_SEEDS");
   if (!folder) return 0;

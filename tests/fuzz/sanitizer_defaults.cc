@@ -2,11 +2,8 @@
 
 extern "C" {
 
-// A refusal for want of memory is no finding. The slow unwinder dies in the code that libtorch
-// generates, before the fuzzer has saved its input.
-const char* __asan_default_options() {
-  return "allocator_may_return_null=1:fast_unwind_on_fatal=1";
-}
+// A refusal for want of memory is no finding.
+const char* __asan_default_options() { return "allocator_may_return_null=1"; }
 
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 
