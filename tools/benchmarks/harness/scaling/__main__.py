@@ -14,7 +14,7 @@ from .series import SERIES, Meter, Series
 _HEADER = ["Size", "Step", "CPU, ms", "Growth", "Private memory, MB", "Growth"]
 
 # Less than this is within the noise of starting the program.
-_LEAST_MS, _LEAST_MB = 20, 1
+_LEAST_MS, _LEAST_MB = 50, 1
 
 
 def _parse() -> argparse.Namespace:
@@ -66,9 +66,10 @@ def main() -> int:
     except ContestError as error:
         cache.progress(f"scaling: {error}")
         return 1
+    start_up = meter.start_up()
     print(
-        f"\nStarting the program takes a further {meter.start_up.seconds * 1e3:.0f} ms and "
-        f"{meter.start_up.private_bytes / 1e6:.0f} MB. {report.hardware(machine.describe())}"
+        f"\nStarting the program takes a further {start_up.seconds * 1e3:.0f} ms and "
+        f"{start_up.private_bytes / 1e6:.0f} MB. {report.hardware(machine.describe())}"
     )
     return 0
 

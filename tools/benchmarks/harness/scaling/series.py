@@ -11,7 +11,7 @@ from .. import cache, workloads
 from ..workloads import Workload
 from . import graphs, trials
 from .trials import Trial
-from .usage import Usage, measure
+from .usage import RUNS, Command, Usage, measure
 
 Steps = dict[str, Usage]
 
@@ -22,33 +22,38 @@ class Meter:
 
     binary: Path
 
-    @cached_property
     def start_up(self) -> Usage:
-        return self._run(trials.sketched("layers", 2, graphs.layers), runs=10)
+        return measure(self._smallest)[0]
 
     def load(self, trial: Trial) -> Steps:
-        return {"Load .pt2": self._run(trial) - self.start_up}
+        return {"Load .pt2": self._run(trial)}
 
     def requests(self, trial: Trial) -> Steps:
-        return {"Parse, run and write": self._run(trial) - self.start_up}
+        return {"Parse, run and write": self._run(trial)}
 
     def convert(self, trial: Trial, verify: bool = False) -> Steps:
-        steps = {"Load .pt2": self._run(trial)}
+        steps = self.load(trial)
         # Beside the cache, since a temporary folder may be in memory.
         with tempfile.TemporaryDirectory(dir=cache.root()) as folder:
             converted = Path(folder, "model.regraft")
             command = [self.binary, "convert", trial.model, converted]
             # A second run would need room for a third copy of the tables.
-            steps["Convert"], _ = measure(command, runs=1) if verify else measure(command)
+            steps["Convert"], _ = measure(command, self._smallest, runs=1 if verify else RUNS)
             steps["Load .regraft"] = self._run(dataclasses.replace(trial, model=converted))
             if verify:
-                steps["Verify"], _ = measure([self.binary, "verify", converted])
-        return {name: usage - self.start_up for name, usage in steps.items()}
+                steps["Verify"], _ = measure([self.binary, "verify", converted], self._smallest)
+        return steps
 
-    def _run(self, trial: Trial, runs: int = 5) -> Usage:
+    @cached_property
+    def _smallest(self) -> Command:
+        return self._command(trials.sketched("layers", 2, graphs.layers))
+
+    def _command(self, trial: Trial) -> Command:
+        return [self.binary, "run", trial.model, "--input", trial.requests, "--threads=1"]
+
+    def _run(self, trial: Trial) -> Usage:
         cache.read_through(trial.model)
-        command = [self.binary, "run", trial.model, "--input", trial.requests, "--threads=1"]
-        usage, output = measure(command, runs)
+        usage, output = measure(self._command(trial), self._smallest)
         trial.check(output)
         return usage
 

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import re
+import statistics
 import subprocess
 import tempfile
 import time
@@ -11,6 +12,9 @@ from pathlib import Path
 
 from ..contest import ContestError
 
+Command = Sequence[object]
+
+RUNS = 7
 _POLL_SECONDS = 0.002
 
 
@@ -23,20 +27,26 @@ class Usage:
         return Usage(self.seconds - other.seconds, self.private_bytes - other.private_bytes)
 
 
-def measure(command: Sequence[object], runs: int = 5, seconds: float = 3) -> tuple[Usage, str]:
-    """The least time and the most memory of `runs`, or of as many as start within `seconds`.
+def measure(
+    command: Command, less: Command | None = None, runs: int = RUNS, seconds: float = 6
+) -> tuple[Usage, str]:
+    """The medians of `runs`, or of as many as start within `seconds`, and what the last printed.
 
-    Also gives what the last one printed.
+    A shared host's speed drifts, so `less`, which is subtracted, is run again beside each.
     """
     usages: list[Usage] = []
-    while len(usages) < runs and sum(usage.seconds for usage in usages) < seconds:
-        usage, output = _run([str(word) for word in command])
-        usages.append(usage)
-    least = min(usage.seconds for usage in usages)
-    return Usage(least, max(usage.private_bytes for usage in usages)), output
+    end = time.monotonic() + seconds
+    while len(usages) < runs and time.monotonic() < end:
+        usage, output = _run(command)
+        usages.append(usage - _run(less)[0] if less else usage)
+    return Usage(
+        statistics.median(usage.seconds for usage in usages),
+        statistics.median_high(usage.private_bytes for usage in usages),
+    ), output
 
 
-def _run(words: list[str]) -> tuple[Usage, str]:
+def _run(command: Command) -> tuple[Usage, str]:
+    words = [str(word) for word in command]
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         process = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
         # The kernel's own high-water mark counts mapped files too, so this has to watch.
