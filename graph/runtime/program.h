@@ -2,6 +2,8 @@
 #define REGRAFT_GRAPH_RUNTIME_PROGRAM_H_
 
 #include <map>
+#include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -19,6 +21,17 @@ struct StoredRequest {
   std::string answer;
 };
 
+// What `regraft.export` found out by running the eager model. A stock export has none of it.
+struct ExportFindings {
+  // Why padding a smaller batch would change its answer. Empty if it was seen not to.
+  std::optional<std::string> padding_fault;
+  // How far the stored answers move, as a share of `1 + abs(answer)`, when half-precision tables
+  // are pooled without rounding, as Regraft pools them.
+  std::optional<double> pooling_error;
+};
+
+class SourceChecksums;
+
 // A model as `torch.export` leaves it: one flat graph that takes its weights as inputs.
 struct ExportedProgram {
   ir::Graph graph;
@@ -33,6 +46,9 @@ struct ExportedProgram {
   std::vector<StoredRequest> stored_requests;
   // What a user should know about how this was read.
   std::vector<std::string> warnings;
+  ExportFindings findings;
+  // Those of the archive, by which saving tells that a weight is damaged. May be null.
+  std::shared_ptr<const SourceChecksums> checksums;
 };
 
 // A model that is ready to run: a graph that reads weights from a module tree and calls into it.

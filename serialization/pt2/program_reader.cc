@@ -83,16 +83,17 @@ void ReadLifted(const Json& signature, ExportedProgram& program) {
   }
 }
 
-// A decomposed graph returns the new values of the buffers that it changes, and those are dropped.
+// A decomposed graph returns the new values of the weights that it changes, and those are dropped.
 void WarnOfState(const Json& signature, ExportedProgram& program) {
   for (const Json& spec : signature["output_specs"].Items()) {
-    if (const auto [kind, fields] = spec.Choice(); kind == "buffer_mutation") {
-      // FBGEMM counts bad ids there, and never reads the count.
-      const std::string_view name = fields["buffer_name"].String();
-      if (name.ends_with("bounds_check_warning")) continue;
-      program.warnings.push_back(absl::StrCat("the model writes to '", name,
-                                              "'; every call starts from its exported value"));
-    }
+    const auto [kind, fields] = spec.Choice();
+    if (kind != "buffer_mutation" && kind != "parameter_mutation") continue;
+    const std::string_view name =
+        fields[kind == "buffer_mutation" ? "buffer_name" : "parameter_name"].String();
+    // FBGEMM counts bad ids there, and never reads the count.
+    if (name.ends_with("bounds_check_warning")) continue;
+    program.warnings.push_back(absl::StrCat("the model writes to '", name,
+                                            "'; every call starts from its exported value"));
   }
 }
 
