@@ -2,6 +2,7 @@
 #define REGRAFT_SERIALIZATION_SPARSE_SPECS_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -16,6 +17,10 @@ inline constexpr std::string_view kKeyedJaggedTensorSpec = "KeyedJaggedTensor";
 inline constexpr std::string_view kJaggedTensorSpec = "JaggedTensor";
 // The spec's keys and sizes are the features and their widths. The one child is the values.
 inline constexpr std::string_view kKeyedTensorSpec = "KeyedTensor";
+
+// As the only one of a keyed jagged spec's sizes: there may be values past the last offset, as in
+// the call of `embedding_bag` that the spec was made for.
+inline constexpr int64_t kMayHaveSurplus = 1;
 
 enum class JaggedField { kValues, kWeights, kLengths, kOffsets, kStrides, kInverseIndices };
 

@@ -5,9 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "regraft/graph/ir/describe.h"
 #include "regraft/serialization/serializer.h"
 #include "regraft/swap/passes/placeholder_binding.h"
+#include "regraft/swap/passes/weight_views.h"
 
 namespace regraft::swap {
 namespace {
@@ -33,6 +33,14 @@ bool HasMetadata(const Module& root) {
   return found;
 }
 
+bool Holds(const Module& top, const at::Tensor& weight) {
+  bool found = false;
+  top.ForEach([&](const std::string&, const Module& module) {
+    for (const auto& [name, buffer] : module.buffers()) found |= Overlap(buffer, weight);
+  });
+  return found;
+}
+
 }  // namespace
 
 absl::Status CheckNoPlaceholders(const Program& program,
@@ -54,26 +62,29 @@ absl::Status CheckNoPlaceholders(const Program& program,
       absl::StrCat("module '", path, "' holds a placeholder that cannot be run: ", why));
 }
 
-std::optional<std::string> WarnOfTraining(const ir::Graph& graph) {
-  for (const ir::Node* node : graph.Nodes()) {
-    const auto is_set = [&](std::string_view name) {
-      return node->argument(name) == ir::Argument(true);
-    };
-    const auto* rate = node->argument("dropout_p").As<double>();
-    // Without running statistics, a batch norm uses the batch's in either mode.
-    if (node->kind() == ir::NodeKind::kCall &&
-        (is_set("train") || (rate && *rate > 0) ||
-         ((is_set("training") || is_set("use_input_stats")) &&
-          node->argument("running_mean").value()))) {
-      return absl::StrCat(ir::Describe(*node),
-                          " was traced in training mode, so scores may be random or depend on the "
-                          "batch; call model.eval() before exporting");
+absl::Status CheckNoLostWrites(const Program& program, const ir::EffectsOracle& oracle) {
+  const ir::AliasAnalysis aliases(program.graph, oracle);
+  std::multimap<ir::AliasAnalysis::Group, std::string> unwritten;
+  std::vector<std::string> written;
+  for (const ir::Node* node : program.graph.Nodes()) {
+    if (node->kind() == ir::NodeKind::kAttribute) {
+      unwritten.emplace(aliases.GroupOf(node->output()), node->target());
     }
-    for (const ir::Graph* subgraph : node->Subgraphs()) {
-      if (std::optional<std::string> warning = WarnOfTraining(*subgraph)) return warning;
+    for (const ir::Value* operand : aliases.Writes(*node)) {
+      while (auto entry = unwritten.extract(aliases.GroupOf(operand)))
+        written.push_back(entry.mapped());
+    }
+    if (!IsAnyPlaceholder(*node) || node->module_stack().empty()) continue;
+    const std::string& path = node->module_stack().back().path;
+    const Module* module = program.root->Find(path);
+    for (const std::string& name : written) {
+      if (!module || !Holds(*module, program.root->FindBuffer(name))) continue;
+      return absl::UnimplementedError(absl::StrCat(
+          "the model writes to '", name, "' and then calls the encapsulated module '", path,
+          "', which would not see that; export it again with regraft.export, or as a plain trace"));
     }
   }
-  return std::nullopt;
+  return absl::OkStatus();
 }
 
 absl::Status CheckWeights(const Program& program, const std::set<std::string>& pickled) {

@@ -1,6 +1,7 @@
 #include "regraft/swap/regraft.h"
 
 #include <algorithm>
+#include <iterator>
 #include <ranges>
 #include <set>
 #include <utility>
@@ -23,11 +24,14 @@
 #include "regraft/graph/runtime/schema_effects.h"
 #include "regraft/serialization/inherit_state.h"
 #include "regraft/serialization/module_walks.h"
+#include "regraft/swap/hazards.h"
 #include "regraft/swap/leftovers.h"
 #include "regraft/swap/lowering/mark_placeholders.h"
 #include "regraft/swap/passes/converter_pairs.h"
+#include "regraft/swap/passes/max_norm.h"
 #include "regraft/swap/passes/raise_lookups.h"
 #include "regraft/swap/passes/swap_modules.h"
+#include "regraft/swap/passes/weight_views.h"
 #include "regraft/swap/sparse_extensions.h"
 #include "regraft/swap/stand_ins.h"
 
@@ -66,12 +70,11 @@ std::vector<ir::Pass> Pipeline(const ExportedProgram& exported, const RegraftOpt
   const auto raising = [&](auto pass) {
     return [&, pass, effects](ir::Graph&) { return pass(program, effects, options.lookup); };
   };
-  const auto copy_before_writing = [&, effects](ir::Graph& graph) {
-    for (const std::string& name : ir::WrittenAttributes(graph, effects)) {
-      log.warnings.push_back(absl::StrCat("the model writes to '", name,
-                                          "'; every call starts from its exported value"));
-    }
-    return ir::CopyBeforeWriting(graph, effects);
+  // The last point at which every write is there, and is to a weight that the user knows by name.
+  const auto expose_views = [&, effects](ir::Graph& graph) -> absl::StatusOr<bool> {
+    ABSL_RETURN_IF_ERROR(swap::CheckNoLostWrites(program, effects));
+    absl::c_move(swap::WarnOfWrites(graph, effects), std::back_inserter(log.warnings));
+    return swap::ExposeWeightViews(program, effects);
   };
   std::vector<ir::Pass> passes = {
       {"unlift", [&](ir::Graph& graph) { return ir::Unlift(graph, exported.lifted); }},
@@ -79,6 +82,8 @@ std::vector<ir::Pass> Pipeline(const ExportedProgram& exported, const RegraftOpt
       {"drop-cache-hints", swap::DropCacheHints},
       {"drop-tracing-assertions", ir::DropTracingAssertions},
       {"remove-no-ops", ir::RemoveNoOps},
+      {"expose-weight-views", expose_views},
+      {"scale-looked-up-rows", swap::ScaleLookedUpRows},
       {"swap-modules",
        [&, effects](ir::Graph&) {
          return SwapModules(program, exported.signatures, effects, log);
@@ -89,7 +94,7 @@ std::vector<ir::Pass> Pipeline(const ExportedProgram& exported, const RegraftOpt
       {"cancel-converter-pairs", swap::CancelConverterPairs},
       {"cancel-split-cat", with_effects(ir::CancelSplitAndCat)},
       {"remove-dead-code", [=](ir::Graph& graph) { return ir::EliminateDeadCode(graph, effects); }},
-      {"copy-before-writing", copy_before_writing},
+      {"copy-before-writing", with_effects(ir::CopyBeforeWriting)},
       {"mark-placeholders", swap::MarkPlaceholders},
   };
   // GraphModule runs these. They stand here so that their names are known too.
@@ -125,7 +130,7 @@ absl::StatusOr<Regrafted> RegraftOrThrow(ExportedProgram exported, const Seriali
   }
   ABSL_RETURN_IF_ERROR(swap::CheckNoPlaceholders(program, log.refusals));
   ABSL_RETURN_IF_ERROR(swap::CheckWeights(program, exported.pickled));
-  if (auto warning = swap::WarnOfTraining(program.graph)) log.warnings.push_back(*warning);
+  if (auto warning = swap::WarnOfChance(program.graph)) log.warnings.push_back(*warning);
   report.not_swapped = std::move(log.refusals);
   std::set<std::string_view> warned;
   for (const std::string& warning : log.warnings) {

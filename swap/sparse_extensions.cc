@@ -11,10 +11,12 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "regraft/graph/ir/text.h"
+#include "regraft/serialization/jagged_sizes.h"
 #include "regraft/serialization/sparse_specs.h"
 #include "regraft/sparse/jagged_tensor.h"
 #include "regraft/sparse/keyed_jagged_tensor.h"
 #include "regraft/sparse/keyed_tensor.h"
+#include "regraft/swap/modules/raised_bags.h"
 
 namespace regraft {
 namespace {
@@ -26,6 +28,13 @@ absl::Status Expected(std::string_view wanted, const Value& given) {
 }
 
 at::Tensor OnHost(const at::Tensor& tensor) { return tensor.is_cpu() ? tensor : tensor.cpu(); }
+
+// Without a call of an operator, since this is on the path of every request.
+int64_t LastOf(const at::Tensor& offsets) {
+  const int64_t at = (offsets.numel() - 1) * offsets.stride(0);
+  return offsets.scalar_type() == at::kInt ? offsets.const_data_ptr<int32_t>()[at]
+                                           : offsets.const_data_ptr<int64_t>()[at];
+}
 
 // Which of its fields a jagged spec has as leaves.
 class JaggedContainer : public Container {
@@ -103,13 +112,26 @@ class JaggedTensorContainer final : public JaggedContainer {
 class KeyedJaggedTensorContainer final : public JaggedContainer {
  public:
   explicit KeyedJaggedTensorContainer(const ir::TreeSpec& spec)
-      : JaggedContainer(spec), keys_(spec.keys) {}
+      : JaggedContainer(spec),
+        keys_(spec.keys),
+        may_have_surplus_(spec.sizes == std::vector{kMayHaveSurplus} && Has(kOffsets)) {}
 
   absl::StatusOr<Value> Unflatten(absl::Span<const Value> leaves) const override {
     using Kjt = KeyedJaggedTensor;
     ABSL_ASSIGN_OR_RETURN(const Fields fields, Read(leaves));
     const auto& [anywhere, weights, lengths, offsets, strides, inverse_indices] = fields;
     const at::Tensor values = OnHost(anywhere);
+    if (may_have_surplus_ && values.dim() == 1 && offsets.dim() == 1 && offsets.numel() > 0) {
+      const int64_t used = LastOf(offsets);
+      if (used >= 0 && used < values.numel()) {
+        ABSL_ASSIGN_OR_RETURN(
+            Kjt bags,
+            Kjt::FromOffsets(
+                keys_, values.slice(0, 0, used), offsets,
+                weights.defined() ? weights.slice(0, 0, used - values.numel()) : weights));
+        return BagsWithSurplus{std::move(bags), values.numel() - used};
+      }
+    }
     if (!Has(kStrides)) {
       return Has(kLengths) ? Kjt::FromLengths(keys_, values, lengths, weights)
                            : Kjt::FromOffsets(keys_, values, offsets, weights);
@@ -148,6 +170,7 @@ class KeyedJaggedTensorContainer final : public JaggedContainer {
 
  private:
   KeyList keys_;
+  bool may_have_surplus_;
 };
 
 class KeyedTensorContainer final : public Container {
@@ -199,6 +222,7 @@ const Extensions& SparseExtensions() {
                      {std::string(kKeyedTensorSpec), Make<KeyedTensorContainer>}},
       // Not registered as fbgemm's, since the process may have loaded the real ones.
       .operator_namespaces = {{"fbgemm", "regraft_fbgemm"}},
+      .container_sizes = NameJaggedSizes,
   });
   return *kExtensions;
 }

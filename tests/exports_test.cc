@@ -16,17 +16,12 @@ using ::testing::HasSubstr;
 using ::testing::IsSupersetOf;
 
 // The passes that only make a model faster.
-constexpr const char* kOptimisations[] = {"remove-no-ops",
-                                          "raise-embedding-bags",
-                                          "raise-quantized-lookups",
-                                          "remove-flatten-pairs",
-                                          "cancel-converter-pairs",
-                                          "cancel-split-cat",
-                                          "fold-constants",
-                                          "fuse-linear",
-                                          "chain-layers",
-                                          "fuse-pairwise-dots",
-                                          "read-joins-in-place"};
+constexpr const char* kOptimisations[] = {"remove-no-ops",        "scale-looked-up-rows",
+                                          "raise-embedding-bags", "raise-quantized-lookups",
+                                          "remove-flatten-pairs", "cancel-converter-pairs",
+                                          "cancel-split-cat",     "fold-constants",
+                                          "fuse-linear",          "chain-layers",
+                                          "fuse-pairwise-dots",   "read-joins-in-place"};
 
 Model Load(const Export& fixture, const LoadOptions& options = {}) {
   return fixture.Load(options).value();

@@ -8,21 +8,22 @@
 #include "absl/container/flat_hash_set.h"
 #include "regraft/graph/fusion/constants.h"
 #include "regraft/graph/fusion/fused_operators.h"
+#include "regraft/graph/kernels/linear.h"
 
 namespace regraft::ir {
 namespace {
 
 constexpr int64_t kMaxOutputs = 1 << 13;
 constexpr int64_t kMaxWeights = 1 << 22;
-// Each call packs its own copy, so a small file that uses one weight often could ask for any
-// amount.
-constexpr int64_t kMaxWeightsInAll = 1 << 28;
+// The floats of all packed layers together. A weight that is used often is packed each time.
+constexpr int64_t kMaxPackedInAll = 1 << 28;
 
 struct Product {
   // Only for one that CanFuse accepts.
-  int64_t CountWeights() const {
+  int64_t PackedSize() const {
     const std::vector<SizeExpr>& sizes = weight->type().sizes;
-    return sizes[0].constant().value_or(0) * sizes[1].constant().value_or(0);
+    return kernels::PackedLinear::PackedSize(sizes[!transposed].constant().value_or(0),
+                                             sizes[transposed].constant().value_or(0));
   }
 
   Value* input;
@@ -108,14 +109,14 @@ std::vector<NamedArgument> ChainedArguments(const std::vector<Node*>& chain) {
 
 bool FuseLinear(Graph& graph) {
   std::vector<std::pair<Node*, Product>> found;
-  int64_t budget = kMaxWeightsInAll;
+  int64_t budget = kMaxPackedInAll;
   for (Node* node : graph.Nodes()) {
     const std::optional<Product> product = MatchProduct(*node);
     if (!product || node->outputs().size() != 1 || IsConstant(*node->output()) ||
-        !CanFuse(*product) || product->CountWeights() > budget) {
+        !CanFuse(*product) || product->PackedSize() > budget) {
       continue;
     }
-    budget -= product->CountWeights();
+    budget -= product->PackedSize();
     found.emplace_back(node, *product);
   }
   // Last first, so that each is made while the input that it was matched with is still there.

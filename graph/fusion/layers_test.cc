@@ -57,12 +57,17 @@ TEST(FuseLinearTest, LeavesOtherProducts) {
   }
 }
 
+// A layer is packed with a line for its bias, and with its outputs rounded up to 16.
 TEST(FuseLinearTest, StopsCopyingAWeightAtAGibibyte) {
-  std::string text = "%x: float32[s0, 2048] = input  %w: float32[2048, 2048] = attribute w ";
-  for (int i = 0; i < 70; ++i) absl::StrAppend(&text, "%y", i, " = call aten.mm.default(%x, %w) ");
-  Graph graph = Parse(text + "output()");
-  ASSERT_TRUE(FuseLinear(graph));
-  EXPECT_EQ(std::ranges::count(graph.Nodes(), "regraft.layers", &Node::target), 64);
+  for (const char* sizes : {"2047, 2048", "262143, 1"}) {
+    std::string text =
+        absl::StrCat("%x: float32[s0, ?] = input  %w: float32[", sizes, "] = attribute w ");
+    for (int i = 0; i < 70; ++i)
+      absl::StrAppend(&text, "%y", i, " = call aten.mm.default(%x, %w) ");
+    Graph graph = Parse(text + "output()");
+    ASSERT_TRUE(FuseLinear(graph));
+    EXPECT_EQ(std::ranges::count(graph.Nodes(), "regraft.layers", &Node::target), 64) << sizes;
+  }
 }
 
 TEST(ChainLayersTest, JoinsLayersInOrder) {

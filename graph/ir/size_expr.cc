@@ -133,6 +133,7 @@ std::optional<int64_t> SizeExpr::Evaluate(
   if (!compound_) return std::nullopt;
   std::optional<int64_t> result = operands()[0].Evaluate(value_of);
   for (const SizeExpr& operand : operands().subspan(1)) {
+    if (compound_->op == Op::kOr && result == 1) break;
     const std::optional<int64_t> next = operand.Evaluate(value_of);
     if (!result || !next) return std::nullopt;
     result = Compute(compound_->op, *result, *next);

@@ -145,7 +145,7 @@ HWY_EXPORT(ApplyLayer);
 
 PackedLinear::PackedLinear(const Source& source)
     : inputs_(source.inputs), outputs_(source.outputs), relu_(source.relu) {
-  const auto panels = std::make_shared<hwy::AlignedVector<float>>(panel_count() * panel_size());
+  const auto panels = std::make_shared<hwy::AlignedVector<float>>(PackedSize(inputs_, outputs_));
   panels_ = {panels, panels->data()};
   for (int64_t output = 0; output < outputs_; ++output) {
     float* column = panels->data() + output / kPanelWidth * panel_size() + output % kPanelWidth;

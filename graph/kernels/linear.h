@@ -32,6 +32,11 @@ class PackedLinear {
     bool relu = false;
   };
 
+  // The floats that a layer takes. A narrow one takes up to 32 times as many as it has weights.
+  static constexpr int64_t PackedSize(int64_t inputs, int64_t outputs) {
+    return (1 + inputs) * ((outputs + kPanelWidth - 1) / kPanelWidth * kPanelWidth);
+  }
+
   explicit PackedLinear(const Source& source);
 
   int64_t inputs() const { return inputs_; }

@@ -11,33 +11,40 @@ namespace {
 
 using ValueSet = absl::flat_hash_set<const Value*>;
 
-absl::flat_hash_set<std::string> SymbolsInShapes(const Graph& graph) {
-  absl::flat_hash_set<std::string> symbols;
+// The sizes of the graph's tensors, as text.
+absl::flat_hash_set<std::string> FindDimensions(const Graph& graph) {
+  absl::flat_hash_set<std::string> dimensions;
   for (const Node* node : graph.Nodes()) {
     for (const Value* output : node->outputs()) {
       if (!output->type().is_tensor()) continue;
       for (const SizeExpr& size : output->type().sizes) {
-        size.ForEachSymbol([&](const std::string& symbol) { symbols.insert(symbol); });
+        if (size.constant() || !size.known()) continue;
+        dimensions.insert(size.ToString());
+        size.ForEachSymbol([&](const std::string& symbol) { dimensions.insert(symbol); });
       }
     }
   }
-  return symbols;
+  return dimensions;
 }
 
-// The ints that are a dimension of some tensor, or a sum of such.
+// The ints that are a dimension of some tensor, or a sum, a product or a multiple of such.
 ValueSet FindSizes(const Graph& graph) {
-  const absl::flat_hash_set<std::string> symbols = SymbolsInShapes(graph);
+  const absl::flat_hash_set<std::string> dimensions = FindDimensions(graph);
   ValueSet sizes;
   const auto is_size = [&](const Argument& term) { return sizes.contains(term.value()); };
+  const auto is_factor = [&](const Argument& term) {
+    return is_size(term) || (term.As<int64_t>() && *term.As<int64_t>() > 0);
+  };
   for (const Node* node : graph.Nodes()) {
     if (node->outputs().size() != 1 || node->output()->type().kind != Type::Kind::kInt) continue;
     const std::vector<SizeExpr>& known = node->output()->type().sizes;
-    const auto* linear = known.size() == 1 && known[0].linear() ? &*known[0].linear() : nullptr;
-    const bool is_dimension =
-        linear && linear->scale == 1 && linear->offset == 0 && symbols.contains(linear->symbol);
-    const bool is_sum =
-        node->Calls("_operator.add") && is_size(node->argument(0)) && is_size(node->argument(1));
-    if (is_dimension || is_sum || IsSizeQuery(*node)) sizes.insert(node->output());
+    const Argument& a = node->argument(0);
+    const Argument& b = node->argument(1);
+    if ((known.size() == 1 && dimensions.contains(known[0].ToString())) || IsSizeQuery(*node) ||
+        (node->Calls("_operator.add") && is_size(a) && is_size(b)) ||
+        (node->Calls("_operator.mul") && is_factor(a) && is_factor(b))) {
+      sizes.insert(node->output());
+    }
   }
   return sizes;
 }

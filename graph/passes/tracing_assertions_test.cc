@@ -13,7 +13,11 @@ std::string Asserting(std::string_view condition, bool with_assertion = true) {
     %b: int[u1] = call item(%x)
     %code: int[u2] = call item(%x)
     %sum: int = call _operator.add(%a, %b)
-    %ids: int64[u0 + u1] = call take(%x, %sum))") +
+    %ids: int64[u0 + u1] = call take(%x, %sum)
+    %half: int[u0 // 2] = call _operator.floordiv(%a, 2)
+    %odd: int[u0 % 2] = call _operator.mod(%a, 2)
+    %cells: int = call _operator.mul(8, %half)
+    %pairs: int64[u0 // 2, 8] = call take(%x, %half))") +
          std::string(condition) + (with_assertion ? "call aten._assert_scalar.default(%ok)" : "") +
          " output(%ids)";
 }
@@ -22,7 +26,8 @@ TEST(TracingAssertionsTest, DropsThoseThatRuleOutASizeOfZeroOrOne) {
   for (const char* condition :
        {"%zero = call _operator.eq(%sum, 0)  %ok = call torch.sym_not(%zero)",
         "%ok = call _operator.ne(%a, 1)", "%ok = call _operator.ge(%sum, 2)",
-        "%ok = call _operator.lt(0, %b)"}) {
+        "%ok = call _operator.lt(0, %b)", "%ok = call _operator.ne(%half, 1)",
+        "%ok = call _operator.ge(%cells, 2)"}) {
     ExpectRewrite(DropTracingAssertions, Asserting(condition), Asserting(condition, false));
   }
 }
@@ -31,7 +36,7 @@ TEST(TracingAssertionsTest, KeepsEveryOther) {
   for (const char* condition :
        {"%ok = call _operator.ne(%code, 0)", "%ok = call _operator.ge(%sum, 3)",
         "%ok = call _operator.ge(%a, 0)", "%ok = call _operator.le(%a, 1)",
-        "%ok = call _operator.eq(%a, 1)"}) {
+        "%ok = call _operator.eq(%a, 1)", "%ok = call _operator.ne(%odd, 1)"}) {
     ExpectUnchanged(DropTracingAssertions, Asserting(condition));
   }
 }

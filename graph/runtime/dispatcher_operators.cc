@@ -80,7 +80,7 @@ class DispatcherCall {
       }
     }
     if (check_indices_) {
-      ABSL_RETURN_IF_ERROR(check_indices_(stack));
+      ABSL_RETURN_IF_ERROR(check_indices_(absl::MakeSpan(stack)));
     }
     op_.callBoxed(stack);
     Value::List results;
@@ -126,6 +126,19 @@ absl::StatusOr<Kernel> BindDispatcherOperator(const ir::Node& node, const Extens
 bool IsDeterministic(const ir::Node& call) {
   const std::optional<c10::OperatorHandle> op = FindOperator(call.target(), {});
   return op && call.target().starts_with("aten.") && !op->hasTag(at::Tag::nondeterministic_seeded);
+}
+
+bool DrawsRandomNumbers(const ir::Node& call) {
+  const std::optional<c10::OperatorHandle> op = FindOperator(call.target(), {});
+  if (!op || !op->hasTag(at::Tag::nondeterministic_seeded)) return false;
+  // Dropout, attention and recurrent layers have the tag for what they do in training.
+  for (const char* name : {"train", "training", "dropout_p"}) {
+    const ir::Argument& given = call.argument(name);
+    const bool is_off = given.is_none() || given == ir::Argument(false) ||
+                        given == ir::Argument(0.0) || given == ir::Argument(0);
+    if (is_off && op->schema().argumentIndexWithName(name)) return false;
+  }
+  return true;
 }
 
 bool RunsOn(c10::DeviceType device, const ir::Node& call, const Extensions& extensions) {

@@ -20,6 +20,9 @@ absl::StatusOr<Kernel> BindDispatcherOperator(const ir::Node& node, const Extens
 // Whether `call` is of an operator of ATen's that draws no random numbers.
 bool IsDeterministic(const ir::Node& call);
 
+// Whether `call` draws some with the arguments that it has.
+bool DrawsRandomNumbers(const ir::Node& call);
+
 // Whether `call` can take tensors that are on such a device.
 bool RunsOn(c10::DeviceType device, const ir::Node& call, const Extensions& extensions);
 

@@ -5,10 +5,13 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "regraft/graph/ir/tree_spec.h"
+#include "regraft/graph/ir/type.h"
 #include "regraft/graph/runtime/value.h"
 
 namespace regraft {
@@ -37,6 +40,11 @@ struct Extensions {
   std::map<std::string, ContainerFactory, std::less<>> containers;
   // Looks up the operators of one namespace in another.
   std::map<std::string, std::string, std::less<>> operator_namespaces;
+  // For messages, the sizes by which users know a container, given its spec and its leaves' types.
+  // Each has the words that come before the input's name, such as "the batch size of". May be null.
+  std::function<std::vector<std::pair<ir::SizeExpr, std::string>>(const ir::TreeSpec&,
+                                                                  absl::Span<const ir::Type>)>
+      container_sizes;
 };
 
 }  // namespace regraft

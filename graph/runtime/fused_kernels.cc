@@ -73,7 +73,8 @@ absl::StatusOr<kernels::PackedLinear> Pack(const Value& weight, const Value& bia
     return Misfit(bias);
   }
   // A broadcast or shared weight is much larger packed than it is in its file.
-  MemoryLimit::Charge(matrix->numel(), sizeof(float));
+  MemoryLimit::Charge(kernels::PackedLinear::PackedSize(matrix->size(!transposed), outputs),
+                      sizeof(float));
   const at::Tensor offsets = bias.is_none() ? at::Tensor() : AsFloats(bias)->contiguous();
   return kernels::PackedLinear({.inputs = matrix->size(!transposed),
                                 .outputs = outputs,

@@ -4,7 +4,9 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "regraft/graph/ir/size_names.h"
 #include "regraft/graph/ir/verifier.h"
+#include "regraft/graph/passes/assertion_messages.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/graph/runtime/executor.h"
 #include "regraft/graph/runtime/input_binder.h"
@@ -50,9 +52,12 @@ absl::StatusOr<std::shared_ptr<GraphModule>> GraphModule::Create(Program program
         "a program needs a root, a dict of inputs, and an output spec that fits its graph");
   }
   ABSL_RETURN_IF_ERROR(CheckCalledModules(graph, *root));
-  ABSL_ASSIGN_OR_RETURN(const ir::Graph planned, PlanGraph(graph, extensions, options));
+  ABSL_ASSIGN_OR_RETURN(ir::Graph planned, PlanGraph(graph, extensions, options));
+  ir::SizeNames size_names(graph, interface.inputs, extensions.container_sizes);
+  ir::RewordAssertions(planned, size_names);
   ABSL_ASSIGN_OR_RETURN(Executor executor, Executor::Create(planned, root, extensions));
-  ABSL_ASSIGN_OR_RETURN(InputBinder inputs, InputBinder::Create(graph, interface, extensions));
+  ABSL_ASSIGN_OR_RETURN(InputBinder inputs,
+                        InputBinder::Create(graph, interface, extensions, std::move(size_names)));
   ABSL_ASSIGN_OR_RETURN(TreeCodec outputs, TreeCodec::Create(interface.outputs, extensions));
   auto plan = std::make_unique<Plan>(std::move(inputs), std::move(executor), std::move(outputs),
                                      std::move(options));

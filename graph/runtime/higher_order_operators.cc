@@ -90,6 +90,9 @@ absl::StatusOr<List> WhileLoop(Bodies bodies, Values arguments) {
 }
 
 // (device, dtype, enabled, cache enabled, body, operands...)
+//
+// The device is the one that the body was traced on, for which the CPU stands here as it does in
+// every call. An export's blocks for other devices do not get this far.
 absl::StatusOr<List> Autocast(Bodies bodies, Values arguments) {
   namespace autocast = at::autocast;
   const absl::Cleanup restore = [enabled = autocast::is_autocast_enabled(at::kCPU),

@@ -9,7 +9,7 @@
 namespace regraft {
 namespace {
 
-using Arguments = absl::Span<const c10::IValue>;
+using Arguments = absl::Span<c10::IValue>;
 
 // The numbers of an optional tensor, on the host.
 class Integers {
@@ -78,9 +78,36 @@ absl::Status CheckBags(Arguments arguments) {
   return CheckOffsets(Integers(arguments[2]), arguments[1].toTensor().numel());
 }
 
+// How many of the ids an `embedding_bag` call reads. libtorch's fast kernels stop at the last
+// offset, and the others put the rest into the last bag, even if there is none.
+//
+// (weight, indices, offsets, _, mode, _, per_sample_weights, include_last_offset, [padding_idx])
+int64_t CountReadIds(Arguments arguments) {
+  const at::Tensor& table = arguments[0].toTensor();
+  const at::Tensor& offsets = arguments[2].toTensor();
+  const bool has_last_offset = arguments[7].toBool();
+  if (offsets.numel() <= (has_last_offset ? 1 : 0)) return 0;
+  const bool has_padding =
+      arguments.size() > 8 && !arguments[8].isNone() && arguments[8].toInt() >= 0;
+  constexpr int64_t kMax = 2;
+  const bool is_fast = table.is_cpu() && table.scalar_type() != at::kDouble &&
+                       table.stride(-1) == 1 && arguments[4].toInt() != kMax && !has_padding &&
+                       (!arguments[6].isTensor() || arguments[6].toTensor().is_contiguous());
+  return has_last_offset && is_fast ? offsets[-1].item<int64_t>() : arguments[1].toTensor().numel();
+}
+
 absl::Status CheckBagsAndIds(Arguments arguments) {
   ABSL_RETURN_IF_ERROR(CheckBags(arguments));
-  return CheckIds(arguments);
+  const at::Tensor ids = arguments[1].toTensor();
+  if (ids.dim() != 1) return CheckIds(arguments);
+  const int64_t count = CountReadIds(arguments);
+  if (count == 0 && arguments[2].toTensor().numel() <= 1) {
+    for (c10::IValue* per_id : {&arguments[1], &arguments[6]}) {
+      if (per_id->isTensor()) *per_id = per_id->toTensor().slice(0, 0, 0);
+    }
+  }
+  c10::IValue read[] = {arguments[0], count == ids.numel() ? ids : ids.slice(0, 0, count)};
+  return CheckIds(absl::MakeSpan(read));
 }
 
 // (data, reduce, lengths, indices, offsets, axis, ...)

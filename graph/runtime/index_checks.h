@@ -11,8 +11,8 @@
 // trust: they read outside their tensors, or on a GPU trap.
 namespace regraft {
 
-// Takes all of a call's arguments, in the schema's order.
-using IndexCheck = absl::Status (*)(absl::Span<const c10::IValue> arguments);
+// Takes all of a call's arguments, in the schema's order. It may cut off ids that are in no bag.
+using IndexCheck = absl::Status (*)(absl::Span<c10::IValue> arguments);
 
 // What must pass before an operator such as "aten::embedding" is called. Null for most.
 IndexCheck FindIndexCheck(std::string_view operator_name);

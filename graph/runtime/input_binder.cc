@@ -54,7 +54,8 @@ absl::StatusOr<Value> ByName(const Arguments& arguments, absl::Span<const std::s
 
 absl::StatusOr<InputBinder> InputBinder::Create(const ir::Graph& graph,
                                                 const ir::Interface& interface,
-                                                const Extensions& extensions) {
+                                                const Extensions& extensions,
+                                                ir::SizeNames size_names) {
   const std::vector<ir::Value*> inputs = graph.Inputs();
   if (inputs.size() != interface.inputs.CountLeaves()) {
     return absl::InvalidArgumentError(absl::StrCat("the graph has ", inputs.size(),
@@ -65,7 +66,7 @@ absl::StatusOr<InputBinder> InputBinder::Create(const ir::Graph& graph,
   std::ranges::transform(inputs, types.begin(), &ir::Value::type);
   ABSL_ASSIGN_OR_RETURN(TreeCodec codec, TreeCodec::Create(interface.inputs, extensions, types));
 
-  InputBinder binder(std::move(codec));
+  InputBinder binder(std::move(codec), std::move(size_names));
   binder.names_ = interface.inputs.keys;
   binder.guards_ = interface.guards;
   binder.fixed_batch_ = interface.fixed_batch;
@@ -130,13 +131,7 @@ absl::Status InputBinder::CheckSizes(const Value& request, absl::Span<const Valu
   }
   for (const ir::SizeExpr& guard : guards_) {
     if (guard.Evaluate(value_of) == 0) {
-      std::set<std::string> values;
-      guard.ForEachSymbol([&](const std::string& symbol) {
-        if (const auto value = value_of(symbol))
-          values.insert(absl::StrCat(symbol, " is ", *value));
-      });
-      return Mismatch(request, std::nullopt, guard,
-                      absl::StrCat(guard.ToString(), ", where ", absl::StrJoin(values, " and ")));
+      return Mismatch(request, std::nullopt, guard, size_names_.Need(guard));
     }
   }
   return absl::OkStatus();

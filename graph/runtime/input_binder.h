@@ -12,6 +12,7 @@
 #include "absl/types/span.h"
 #include "regraft/graph/ir/graph.h"
 #include "regraft/graph/ir/signature.h"
+#include "regraft/graph/ir/size_names.h"
 #include "regraft/graph/runtime/module.h"
 #include "regraft/graph/runtime/tree_codec.h"
 
@@ -25,7 +26,7 @@ absl::StatusOr<Value> ByName(const Arguments& arguments, absl::Span<const std::s
 class InputBinder {
  public:
   static absl::StatusOr<InputBinder> Create(const ir::Graph& graph, const ir::Interface& interface,
-                                            const Extensions& extensions);
+                                            const Extensions& extensions, ir::SizeNames size_names);
 
   absl::StatusOr<Value::List> Bind(const Arguments& arguments) const;
 
@@ -42,7 +43,8 @@ class InputBinder {
     ir::Argument expected;
   };
 
-  explicit InputBinder(TreeCodec codec) : codec_(std::move(codec)) {}
+  InputBinder(TreeCodec codec, ir::SizeNames size_names)
+      : codec_(std::move(codec)), size_names_(std::move(size_names)) {}
 
   absl::Status CheckSizes(const Value& request, absl::Span<const Value> leaves) const;
 
@@ -51,6 +53,7 @@ class InputBinder {
                         const ir::SizeExpr& condition, std::string_view need) const;
 
   TreeCodec codec_;
+  ir::SizeNames size_names_;
   std::vector<std::string> names_;
   std::vector<Constant> constants_;
   std::vector<Size> sizes_;

@@ -6,7 +6,10 @@
 
 #include "ATen/ScalarOps.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "regraft/graph/runtime/dtype.h"
 
 namespace regraft {
@@ -42,6 +45,20 @@ std::optional<c10::IValue> FromNumber(const at::Scalar& number, Kind kind) {
   }
 }
 
+// The numbers that a graph holds as text: "9223372036854775808" and up, and "complex(1, -2)".
+std::optional<at::Scalar> ParseNumber(std::string_view text) {
+  if (uint64_t whole = 0; absl::SimpleAtoi(text, &whole)) return whole;
+  if (!absl::ConsumePrefix(&text, "complex(") || !absl::ConsumeSuffix(&text, ")"))
+    return std::nullopt;
+  const std::pair<std::string_view, std::string_view> parts = absl::StrSplit(text, ',');
+  double real = 0;
+  double imaginary = 0;
+  if (!absl::SimpleAtod(parts.first, &real) || !absl::SimpleAtod(parts.second, &imaginary)) {
+    return std::nullopt;
+  }
+  return c10::complex<double>(real, imaginary);
+}
+
 std::optional<c10::IValue> FromString(const std::string& text, Kind kind) {
   if (kind == Kind::StringType) return text;
   if (kind == Kind::DeviceObjType) return c10::Device(c10::kCPU);
@@ -51,7 +68,8 @@ std::optional<c10::IValue> FromString(const std::string& text, Kind kind) {
   for (const auto& [name, format] : kMemoryFormats) {
     if (kind == Kind::MemoryFormatType && name == text) return format;
   }
-  return std::nullopt;
+  const std::optional<at::Scalar> number = ParseNumber(text);
+  return number ? FromNumber(*number, kind) : std::nullopt;
 }
 
 // `repeat` is the length that the schema gives a list, or 0.

@@ -51,12 +51,15 @@ TEST(ScalarOperatorsTest, FollowPython) {
   EXPECT_EQ(Compute("torch.sym_ite(false, 1, 2)"), "2");
   EXPECT_EQ(Compute("math.trunc(-2.7)"), "-2");
   EXPECT_EQ(Compute("builtins.round(2.5)"), "2");
+  EXPECT_EQ(Compute(R"(_operator.mod(-7, "9223372036854775808"))"), "9223372036854775801");
+  EXPECT_EQ(Compute(R"(_operator.lt(9223372036854775807, "9223372036854775808"))"), "true");
 }
 
 TEST(ScalarOperatorsTest, RefuseWhatHasNoAnswerIn64Bits) {
-  for (const char* call : {"_operator.floordiv(1, 0)", "_operator.mul(4294967296, 4294967296)",
-                           "_operator.pow(2, 63)", "_operator.lshift(1, 63)", "math.trunc(1e30)",
-                           "_operator.add(1)", "_operator.add(1, none)"}) {
+  for (const char* call :
+       {"_operator.floordiv(1, 0)", "_operator.mul(4294967296, 4294967296)", "_operator.pow(2, 63)",
+        "_operator.lshift(1, 63)", "math.trunc(1e30)", R"(_operator.add(0, "9223372036854775808"))",
+        "_operator.add(1)", "_operator.add(1, none)"}) {
     EXPECT_EQ(Compute(call), "error") << call;
   }
 }
@@ -238,6 +241,19 @@ TEST(IndexChecksTest, OffsetsThatLibtorchWouldTrust) {
   }
 }
 
+TEST(IndexChecksTest, IdsWithoutABag) {
+  for (const char* mode : {"mode=0", "mode=2", "padding_idx=2"}) {
+    for (const bool has_last : {false, true}) {
+      const std::string call =
+          absl::StrCat("%y, %a, %b, %c = call aten._embedding_bag.default(%rows, %ids, %bounds, ",
+                       mode, ", include_last_offset=", has_last ? "true)" : "false)");
+      EXPECT_EQ(PoolOnes(call, std::vector<int64_t>(has_last, 0)).value()[0].Describe(),
+                "a tensor of float32 and shape [0, 1]")
+          << call;
+    }
+  }
+}
+
 TEST(IndexChecksTest, LengthsThatLibtorchWouldTrust) {
   const char* call =
       R"(%y = call aten.segment_reduce.default(%rows, "sum", lengths=%bounds, unsafe=true))";
@@ -282,7 +298,8 @@ TEST_F(GraphModuleTest, RefusesAnUnusedCallOfAMissingModule) {
 TEST_F(GraphModuleTest, RefusesWhatTheTraceDoesNotHoldFor) {
   const at::Tensor four = at::tensor({1, 2, 3, 4}, at::kLong);
   EXPECT_THAT(Call(three_.narrow(0, 0, 1), three_), Refuses("sizes disagree"));
-  EXPECT_THAT(Call(four, four), Refuses("the export needs s0 <= 3, where s0 is 4"));
+  EXPECT_THAT(Call(four, four), Refuses("'pair[0]' is a tensor of int64 and shape [4], but the "
+                                        "export needs dimension 0 of 'pair[0]' to be at most 3"));
   EXPECT_THAT(Call(three_, three_, 3), Refuses("'k' is 3, but the export fixed it at 2"));
   EXPECT_THAT(Call(three_, three_.mul(int64_t{1} << 32)),
               Refuses("'pair[1]': the model was exported for int32"));

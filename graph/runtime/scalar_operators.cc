@@ -5,16 +5,17 @@
 #include <cmath>
 #include <functional>
 #include <optional>
+#include <string>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "regraft/graph/ir/size_expr.h"
 
 namespace regraft {
 namespace {
 
 // A Python number. As there, a bool is also an int, and an int also a float.
 struct Number {
-  std::optional<int64_t> whole;
+  std::optional<__int128> whole;  // Wider only for a constant from 2^63 up, which is a string.
   double real = 0;
   Value value;
 };
@@ -27,6 +28,10 @@ using Function = Value (*)(const Numbers&);
 std::optional<Number> ToNumber(Value value) {
   if (const auto* real = value.As<double>()) return Number{std::nullopt, *real, value};
   if (const auto* truth = value.As<bool>()) return Number{*truth, *truth ? 1.0 : 0.0, value};
+  if (uint64_t large = 0;
+      value.As<std::string>() && absl::SimpleAtoi(*value.As<std::string>(), &large)) {
+    return Number{large, static_cast<double>(large), Value()};
+  }
   const auto* whole = value.As<int64_t>();
   if (!whole) return std::nullopt;
   return Number{*whole, static_cast<double>(*whole), value};
@@ -34,16 +39,19 @@ std::optional<Number> ToNumber(Value value) {
 
 bool BothWhole(const Numbers& x) { return x[0].whole && x[1].whole; }
 
-Value OrNone(std::optional<int64_t> number) { return number ? Value(*number) : Value(); }
-
 Value Narrow(__int128 number) {
   return number == static_cast<int64_t>(number) ? Value(static_cast<int64_t>(number)) : Value();
 }
 
 template <typename Op>
 Value Arithmetic(const Numbers& x) {
-  return BothWhole(x) ? Narrow(Op()(__int128{*x[0].whole}, *x[1].whole))
-                      : Op()(x[0].real, x[1].real);
+  return BothWhole(x) ? Narrow(Op()(*x[0].whole, *x[1].whole)) : Op()(x[0].real, x[1].real);
+}
+
+Value Multiply(const Numbers& x) {
+  if (!BothWhole(x)) return x[0].real * x[1].real;
+  int64_t product = 0;
+  return __builtin_mul_overflow(*x[0].whole, *x[1].whole, &product) ? Value() : product;
 }
 
 template <typename Op>
@@ -54,42 +62,48 @@ Value Compare(const Numbers& x) {
 template <typename Op>
 Value Bitwise(const Numbers& x) {
   if (!BothWhole(x)) return {};
-  const int64_t bits = Op()(*x[0].whole, *x[1].whole);
-  return x[0].value.As<bool>() && x[1].value.As<bool>() ? Value(bits != 0) : Value(bits);
+  const __int128 bits = Op()(*x[0].whole, *x[1].whole);
+  return x[0].value.As<bool>() && x[1].value.As<bool>() ? Value(bits != 0) : Narrow(bits);
 }
 
 // torch.sym_max and sym_min give a float if either operand is one.
 template <typename Op>
 Value Pick(const Numbers& x) {
   const Number& picked = x[*Compare<Op>(x).template As<bool>() ? 0 : 1];
-  return BothWhole(x) ? Value(*picked.whole) : Value(picked.real);
+  return BothWhole(x) ? Narrow(*picked.whole) : Value(picked.real);
 }
 
 template <double (*kRound)(double)>
 Value Round(const Numbers& x) {
-  if (x[0].whole) return *x[0].whole;
+  if (x[0].whole) return Narrow(*x[0].whole);
   return std::abs(x[0].real) < 0x1p63 ? Value(static_cast<int64_t>(kRound(x[0].real))) : Value();
 }
 
-Value Negate(const Numbers& x) { return x[0].whole ? Narrow(-__int128{*x[0].whole}) : -x[0].real; }
+Value Negate(const Numbers& x) { return x[0].whole ? Narrow(-*x[0].whole) : -x[0].real; }
+
+// Python's remainder, from C++'s: it has the divisor's sign.
+template <typename T>
+T Floored(T rest, T divisor) {
+  return rest != 0 && (rest < 0) != (divisor < 0) ? rest + divisor : rest;
+}
 
 Value Modulo(const Numbers& x) {
-  if (BothWhole(x)) return OrNone(ir::FloorModulo(*x[0].whole, *x[1].whole));
   if (x[1].real == 0) return {};
-  const double rest = std::fmod(x[0].real, x[1].real);
-  return rest != 0 && (rest < 0) != (x[1].real < 0) ? rest + x[1].real : rest;
+  if (BothWhole(x)) return Narrow(Floored(*x[0].whole % *x[1].whole, *x[1].whole));
+  return Floored(std::fmod(x[0].real, x[1].real), x[1].real);
 }
 
 Value FloorDivide(const Numbers& x) {
-  if (BothWhole(x)) return OrNone(ir::FloorDivide(*x[0].whole, *x[1].whole));
-  const Value rest = Modulo(x);
-  return rest.is_none() ? rest : std::round((x[0].real - *rest.As<double>()) / x[1].real);
+  if (x[1].real == 0) return {};
+  if (!BothWhole(x)) return std::round((x[0].real - *Modulo(x).As<double>()) / x[1].real);
+  const __int128 divisor = *x[1].whole;
+  return Narrow((*x[0].whole - Floored(*x[0].whole % divisor, divisor)) / divisor);
 }
 
 Value Power(const Numbers& x) {
   if (!BothWhole(x) || *x[1].whole < 0) return std::pow(x[0].real, x[1].real);
   // Past 64 factors, only 0, 1 and -1 have not overflowed, and they repeat.
-  const int64_t factors = std::min(*x[1].whole, 64 + *x[1].whole % 2);
+  const __int128 factors = std::min(*x[1].whole, 64 + *x[1].whole % 2);
   int64_t product = 1;
   for (int64_t i = 0; i < factors; ++i) {
     if (__builtin_mul_overflow(product, *x[0].whole, &product)) return {};
@@ -101,7 +115,7 @@ template <bool kLeft>
 Value Shift(const Numbers& x) {
   if (!BothWhole(x) || *x[1].whole < 0) return {};
   const __int128 bits = *x[0].whole;
-  const int64_t by = std::min<int64_t>(*x[1].whole, 64);
+  const __int128 by = std::min<__int128>(*x[1].whole, 64);
   return Narrow(kLeft ? bits << by : bits >> by);
 }
 
@@ -114,7 +128,7 @@ struct ScalarOperator {
 constexpr ScalarOperator kOperators[] = {
     {"_operator.add", 2, Arithmetic<std::plus<>>},
     {"_operator.sub", 2, Arithmetic<std::minus<>>},
-    {"_operator.mul", 2, Arithmetic<std::multiplies<>>},
+    {"_operator.mul", 2, Multiply},
     {"_operator.floordiv", 2, FloorDivide},
     {"_operator.mod", 2, Modulo},
     {"_operator.truediv", 2,

@@ -1,7 +1,6 @@
 #include "regraft/serialization/files/tensor_view.h"
 
 #include <algorithm>
-#include <cstring>
 #include <optional>
 
 #include "ATen/ops/empty.h"
@@ -51,14 +50,21 @@ absl::StatusOr<at::Tensor> ViewAsTensor(const SharedBytes& storage, const Tensor
   }
   if (*extent == 0) return at::empty(layout.sizes, layout.dtype);
 
-  ABSL_ASSIGN_OR_RETURN(SharedBytes view, storage.Slice(start, *extent));
-  void* data = const_cast<char*>(view.bytes.data());
-  if (reinterpret_cast<uintptr_t>(data) % element_size != 0) {
-    const auto copy = std::make_shared<at::Tensor>(at::empty({*extent}, at::kByte));
-    data = std::memcpy(copy->data_ptr(), data, *extent);
-    view.owner = copy;
-  }
-  return at::from_blob(data, layout.sizes, *strides, [owner = view.owner](void*) {}, layout.dtype);
+  ABSL_RETURN_IF_ERROR(storage.Slice(start, *extent).status());
+  const SharedBytes all = AlignedFor(layout.dtype, storage);
+  return at::from_blob(
+             const_cast<char*>(all.bytes.data()),
+             {static_cast<int64_t>(all.bytes.size() / element_size)}, [owner = all.owner](void*) {},
+             layout.dtype)
+      .as_strided_(layout.sizes, *strides, layout.offset);
+}
+
+SharedBytes AlignedFor(at::ScalarType dtype, const SharedBytes& storage) {
+  const std::string_view bytes = storage.bytes;
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % at::elementSize(dtype) == 0) return storage;
+  const auto copy = std::make_shared<at::Tensor>(at::empty({std::ssize(bytes)}, at::kByte));
+  std::ranges::copy(bytes, static_cast<char*>(copy->data_ptr()));
+  return {copy, {static_cast<const char*>(copy->data_ptr()), bytes.size()}};
 }
 
 }  // namespace regraft

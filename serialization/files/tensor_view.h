@@ -18,9 +18,12 @@ struct TensorLayout {
   int64_t offset = 0;
 };
 
-// A read-only tensor over `storage`, which it keeps alive. The layout is checked against the
-// storage's size. Bytes that are not aligned for the dtype are copied.
+// A read-only tensor whose storage is all of `storage`, which it keeps alive. The layout is checked
+// against the storage's size. Bytes that are not aligned for the dtype are copied.
 absl::StatusOr<at::Tensor> ViewAsTensor(const SharedBytes& storage, const TensorLayout& layout);
+
+// `storage`, or such a copy, for several tensors to share.
+SharedBytes AlignedFor(at::ScalarType dtype, const SharedBytes& storage);
 
 }  // namespace regraft
 

@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "regraft/graph/ir/node_limit.h"
 #include "regraft/graph/ir/size_parser.h"
@@ -62,8 +63,28 @@ double ReadFloat(const Json& json) {
   return json.is_string() && absl::SimpleAtod(json.String(), &number) ? number : json.Double();
 }
 
+// One from 2^63 up, such as a hash's multiplier, is kept as its digits.
+Argument ReadInt(const Json& json) {
+  int64_t number = 0;
+  if (json.Double() < 0x1p63) return json.Int();
+  const std::string digits = json.Text();
+  return absl::SimpleAtoi(digits, &number) ? Argument(number) : Argument(digits);
+}
+
 std::string OperatorName(std::string_view target) {
   return std::string(absl::StripPrefix(target, "torch.ops."));
+}
+
+// Whether `node` is an autocast block for a device that none of its tensors were on, which does
+// nothing. The graph has no devices, so that cannot be told later.
+bool IsIdleAutocast(const Json& node) {
+  if (OperatorName(node["target"].String()) != "higher_order.wrap_with_autocast") return false;
+  const std::string_view device = node["inputs"].At(0)["arg"]["as_string"].String();
+  const Json tensors = node["inputs"].At(4)["arg"]["as_graph"]["graph"]["tensor_values"];
+  return std::ranges::none_of(tensors.Fields(), [&](const Json::Field& tensor) {
+    const std::string_view place = tensor.second["device"]["type"].String();
+    return place == device || (place == "meta" && device == "cpu");
+  });
 }
 
 // The kind of the items of an `Argument` that is a list of that `kind`.
@@ -89,8 +110,12 @@ Argument ReadArgument(std::string_view kind, const Json& json, Resolve resolve) 
   if (kind == "as_tensor" || kind == "as_custom_obj") return resolve(json["name"]);
   if (kind == "as_name") return resolve(json);
   if (kind == "as_none") return {};
-  if (kind == "as_int") return json.Int();
+  if (kind == "as_int") return ReadInt(json);
   if (kind == "as_float") return ReadFloat(json);
+  if (kind == "as_complex") {
+    return absl::StrFormat("complex(%.17g, %.17g)", ReadFloat(json["real"]),
+                           ReadFloat(json["imag"]));
+  }
   if (kind == "as_bool") return json.Bool();
   if (kind == "as_string") return std::string(json.String());
   if (kind == "as_scalar_type") return std::string(ReadDType(json));
@@ -193,6 +218,10 @@ class GraphReader {
     ir::NodeDef def{.target = OperatorName(json["target"].String())};
     for (const Json& input : json["inputs"].Items()) {
       def.arguments.push_back({std::string(input["name"].String()), Lookup(input["arg"])});
+    }
+    if (IsIdleAutocast(json) && def.arguments.size() > 4) {
+      def.target = "higher_order.invoke_subgraph";
+      def.arguments.erase(def.arguments.begin() + 1, def.arguments.begin() + 4);
     }
     for (const Json& output : json["outputs"].Items()) {
       ReadArgument(output, [](const Json& name) {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "regraft/graph/ir/graph.h"
 #include "regraft/graph/ir/signature.h"
-#include "regraft/graph/ir/type.h"
 
 namespace regraft::pt2 {
 
@@ -22,10 +22,11 @@ struct SymbolRange {
 // `guards_code`, Python text such as `L['x'].size()[0] == L['ids']._lengths.size()[0] // 3`, which
 // is parsed and never evaluated. `input_types` are those of the interface's leaves.
 //
-// Tracing assumes that no size is 0 or 1, and records that in many forms. So an inequality on one
-// size is checked as if a smaller size were 2. Returns the guards on sizes that it could not read.
+// What tracing added for itself is relaxed, as tracing_guards.h says, except for a guard that is
+// written as `bool(...)`: so `regraft.export` marks those that it has found to matter. Returns the
+// guards on sizes that it could not read.
 std::vector<std::string> AddGuards(absl::Span<const std::string> code,
-                                   absl::Span<const SymbolRange> ranges,
+                                   absl::Span<const SymbolRange> ranges, const ir::Graph& graph,
                                    absl::Span<const ir::Type> input_types,
                                    ir::Interface& interface);
 

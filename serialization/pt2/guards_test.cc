@@ -20,13 +20,13 @@ class GuardsTest : public testing::Test {
       %dense: float32[rows, 5] = input
       %values: int64[ids] = input
       %lengths: int32[bags] = input
-      %extra: float32[other] = input
-      output())");
+      %extra: float32[other] = input )" +
+                                      body_ + " output()");
     std::vector<ir::Type> types;
     for (const ir::Value* input : graph.Inputs()) types.push_back(input->type());
     interface_ = {*ir::ParseTreeSpec(R"(dict[batch, args_0](
         dict["a'b", ids](*, KeyedJaggedTensor[f, g, h](*, none, *, none, none, none)), *))")};
-    return AddGuards(code, ranges, types, interface_);
+    return AddGuards(code, ranges, graph, types, interface_);
   }
 
   bool Allows(std::map<std::string, int64_t, std::less<>> sizes) const {
@@ -37,6 +37,9 @@ class GuardsTest : public testing::Test {
   }
 
   const std::string batch_ = "(L['batch']['ids']._lengths.size()[0] // 3)";
+  const std::string rows_ = "L['flat_args'][0].size()[0]";
+  const std::string other_ = "L['args'][0].size()[0]";
+  std::string body_;
   ir::Interface interface_;
 };
 
@@ -51,12 +54,75 @@ TEST_F(GuardsTest, KeepsEqualitiesEvenForSizesOfOne) {
 }
 
 TEST_F(GuardsTest, ForgivesOnlyWhatRulesOutZeroOrOne) {
-  Add({batch_ + " != 1", "4*" + batch_ + " >= 2", batch_ + " != 5"},
+  Add({batch_ + " != 1", "4*" + batch_ + " >= 2", "(1 % " + batch_ + ") != 0", batch_ + " != 5"},
       {{"bags", 6, 24}, {"ids", 2, std::nullopt}, {"rows", 3, std::nullopt}});
   EXPECT_TRUE(Allows({{"bags", 3}, {"ids", 0}, {"rows", 3}}));
   EXPECT_FALSE(Allows({{"bags", 15}, {"ids", 0}, {"rows", 3}}));
   EXPECT_FALSE(Allows({{"bags", 27}, {"ids", 0}, {"rows", 3}}));
   EXPECT_FALSE(Allows({{"bags", 3}, {"ids", 0}, {"rows", 1}}));
+}
+
+TEST_F(GuardsTest, ForgivesASizeThatIsAnExpression) {
+  body_ = "%y: float32[other - 1, 4] = call aten.diff.default(%extra)";
+  Add({"((-1) + " + other_ + ") != 1", "4 < (-4) + 4*" + other_,
+       "(4 % ((-4) + 4*" + other_ + ")) != 0"},
+      {{"other", 3, std::nullopt}});
+  for (const int other : {0, 1, 2, 3}) EXPECT_TRUE(Allows({{"other", other}})) << other;
+}
+
+TEST_F(GuardsTest, ForgivesAQuotientOfTwoInputs) {
+  body_ = "%y: float32[rows, other // rows - 1] = call f(%extra)";
+  const std::string steps = "(" + other_ + " // " + rows_ + ")";
+  Add({"(" + other_ + " % " + rows_ + ") == 0",
+       "(8*" + rows_ + "*((-1) + " + steps + ")) != ((-8) + 8*" + steps + ")"},
+      {{"other", 6, std::nullopt}});
+  EXPECT_TRUE(Allows({{"rows", 1}, {"other", 5}}));
+  EXPECT_FALSE(Allows({{"rows", 2}, {"other", 5}}));
+}
+
+TEST_F(GuardsTest, LetsOneUserStandBesideAnyNumberOfCandidates) {
+  for (const char* pin : {" == 1", " < 2"}) {
+    Add({batch_ + pin, batch_ + " != " + rows_, "(" + rows_ + "*" + batch_ + ") == " + rows_});
+    EXPECT_TRUE(Allows({{"bags", 3}, {"rows", 1}}));
+    EXPECT_TRUE(Allows({{"bags", 3}, {"rows", 9}}));
+    EXPECT_FALSE(Allows({{"bags", 6}, {"rows", 9}}));
+  }
+}
+
+TEST_F(GuardsTest, DropsWhatOnlySaysThatAViewChangesASize) {
+  const std::vector<std::string> code = {"(5*" + rows_ + ") != (5*" + other_ + ")"};
+  body_ = "%y: float32[5, rows] = call aten.t.default(%dense)";
+  Add(code);
+  EXPECT_FALSE(Allows({{"rows", 4}, {"other", 4}}));
+  body_ = "%y: float32[other, 5] = call aten.slice.Tensor(%dense)";
+  Add(code);
+  EXPECT_TRUE(Allows({{"rows", 4}, {"other", 4}}));
+}
+
+TEST_F(GuardsTest, KeepsBranchesEvenForSizesOfOne) {
+  body_ = R"(%tail: float32[rows - 4, 5] = call aten.slice.Tensor(%dense)
+             %head: float32[2, 5] = call aten.slice.Tensor(%dense)
+             %padding: float32[10 + -1*rows] = call aten.zeros.default())";
+  const std::pair<std::string, int> cases[] = {
+      {rows_ + " > 4", 4},
+      {rows_ + " > 4", 1},
+      {"(" + rows_ + " % 2) == 0", 1},
+      {"(" + rows_ + " % 2) != 0", 2},
+      {"(" + rows_ + " // 4) > 1", 4},
+      {rows_ + " != " + other_, 1},
+      {rows_ + " < " + other_, 1},
+      {rows_ + " + " + other_ + " > 4", 2},
+      {"10 + (-1)*" + rows_ + " > 0", 12},
+      {rows_ + "*" + other_ + " <= 1000", 1001},
+      {"bool(" + rows_ + " != 1)", 1},
+  };
+  for (const auto& [guard, rows] : cases) {
+    EXPECT_THAT(Add({guard}), IsEmpty());
+    EXPECT_FALSE(Allows({{"rows", rows}, {"other", 1}})) << guard;
+  }
+  Add({}, {{"rows", 6, std::nullopt}});
+  EXPECT_TRUE(Allows({{"rows", 4}}));
+  EXPECT_FALSE(Allows({{"rows", 3}}));
 }
 
 TEST_F(GuardsTest, FindsABatchThatOnlyAGuardFixes) {

@@ -113,7 +113,7 @@ absl::Status ReadGuards(const Json& model, ExportedProgram& program) {
   }
   const std::optional<Json> code = model.Find("guards_code");
   for (const std::string& guard : AddGuards(code ? code->Strings() : std::vector<std::string>(),
-                                            ranges, types, program.interface)) {
+                                            ranges, program.graph, types, program.interface)) {
     program.warnings.push_back(absl::StrCat("requests are not checked against the guard ", guard));
   }
   return absl::OkStatus();

@@ -5,6 +5,8 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "regraft/graph/ir/size_names.h"
+#include "regraft/serialization/jagged_sizes.h"
 #include "regraft/swap/lowering/batch_flow.h"
 #include "regraft/swap/lowering/mark_placeholders.h"
 #include "regraft/swap/lowering/spec_leaves.h"
@@ -61,9 +63,9 @@ absl::Status Enter(const ir::Value& input, const InputStaging& staging, bool is_
                                     ir::FloorDivide(scaled, linear->scale).value_or(0));
   }
   if (staging.keys == 0 || state.Size(input, 0) != padded) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("cannot pad batches: '", staging.name, "' was exported with a first size of ",
-                     size.ToString(), ", which a batch of ", state.batch, " does not give"));
+    return absl::FailedPreconditionError(absl::StrCat(
+        "cannot pad batches: '", staging.name, "' was exported with a first size that a batch of ",
+        state.batch, " does not give"));
   }
   const Flow zeros = is_jagged ? Flow::Lengths(staging.keys) : Flow::Samples();
   state.flows[&input] = is_offsets ? Flow::Offsets(staging.keys) : zeros;
@@ -125,8 +127,9 @@ absl::StatusOr<PaddingPlan> PlanPadding(const ir::Graph& graph, const ir::Interf
   }
   for (const ir::SizeExpr& guard : interface.guards) {
     if (state.Evaluate(guard) != 0) continue;
+    const ir::SizeNames names(graph, interface.inputs, NameJaggedSizes);
     return absl::InvalidArgumentError(absl::StrCat("cannot pad to a batch of ", plan.batch,
-                                                   ", since the export needs ", guard.ToString()));
+                                                   ", since the export needs ", names.Need(guard)));
   }
   if (plan.batch == 1) {  // No sample is ever added.
     plan.outputs.resize(graph.output_node().arguments().size());

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "regraft/swap/modules/adapter.h"
 #include "regraft/swap/modules/jagged_dict_value.h"
+#include "regraft/swap/modules/raised_bags.h"
 #include "regraft/swap/modules/rebuild.h"
 #include "regraft/swap/modules/sparse_modules.h"
 
@@ -72,6 +73,19 @@ absl::StatusOr<std::vector<TableConfig>> RebuildTables(bool pooled,
   return configs;
 }
 
+absl::StatusOr<Value> ForwardPooled(const EmbeddingBagCollection& module,
+                                    const Arguments& arguments) {
+  const Value* features = arguments.Find(0, "features");
+  const auto* raised = features ? features->As<BagsWithSurplus>() : nullptr;
+  if (!raised) return ForwardFeatures<EmbeddingBagCollection, KeyedJaggedTensor>(module, arguments);
+  ABSL_ASSIGN_OR_RETURN(const KeyedTensor pooled, module.Forward(raised->bags));
+  if (pooled.values().numel() > 0 && module.tables()[0].pooling == Pooling::kMean) {
+    const auto length = raised->bags.lengths()[-1].item<double>();
+    pooled.values()[-1].mul_(length / (length + static_cast<double>(raised->surplus)));
+  }
+  return pooled;
+}
+
 absl::StatusOr<Value> ForwardUnpooled(const EmbeddingCollection& module,
                                       const Arguments& arguments) {
   ABSL_ASSIGN_OR_RETURN(const KeyedJaggedTensor* features,
@@ -86,8 +100,7 @@ ModulePtr AsModule(EmbeddingBagCollection module) {
   metadata::EmbeddingBagCollection description{Describe(module.tables()), module.weighted(),
                                                module.options().device.str()};
   const auto adapter = std::make_shared<Adapter<EmbeddingBagCollection>>(
-      std::move(description), std::move(module),
-      ForwardFeatures<EmbeddingBagCollection, KeyedJaggedTensor>);
+      std::move(description), std::move(module), ForwardPooled);
   SetWeights(/*pooled=*/true, adapter->get().tables(), *adapter);
   return adapter;
 }

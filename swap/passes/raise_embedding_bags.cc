@@ -11,6 +11,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_split.h"
 #include "regraft/graph/passes/dead_code.h"
+#include "regraft/serialization/sparse_specs.h"
 #include "regraft/sparse/key_list.h"
 #include "regraft/swap/lowering/known_calls.h"
 #include "regraft/swap/passes/jagged_inputs.h"
@@ -126,8 +127,11 @@ ir::Value* CompleteOffsets(ir::Graph& graph, const Bag& bag) {
         .output();
   };
   const std::string& dtype = bag.offsets->type().dtype;
-  ir::Value* count =
-      emit("aten.sym_size.int", {{"self", bag.ids}, {"dim", 0}}, {ir::Type::Kind::kInt});
+  const ir::Type kInt{ir::Type::Kind::kInt};
+  ir::Value* count = emit("aten.sym_size.int", {{"self", bag.ids}, {"dim", 0}}, kInt);
+  // With no bags, the only offset must be 0.
+  ir::Value* bags = emit("aten.sym_size.int", {{"self", bag.offsets}, {"dim", 0}}, kInt);
+  count = emit("torch.sym_ite", {{"", bags}, {"", count}, {"", 0}}, kInt);
   ir::Value* last =
       emit("aten.new_full.default",
            {{"self", bag.offsets}, {"size", Argument::List{1}}, {"fill_value", count}},
@@ -139,8 +143,10 @@ ir::Value* CompleteOffsets(ir::Graph& graph, const Bag& bag) {
 Structure FeaturesOf(ir::Graph& graph, const Group& group, const JaggedInputs& inputs) {
   if (!group.source) {
     const Bag& bag = group.bags[0].first;
-    return KeyedJagged({bag.table_name},
-                       {bag.ids, OrNone(bag.weights), {}, CompleteOffsets(graph, bag)});
+    Structure bags = KeyedJagged({bag.table_name},
+                                 {bag.ids, OrNone(bag.weights), {}, CompleteOffsets(graph, bag)});
+    bags.spec.sizes = {kMayHaveSurplus};
+    return bags;
   }
   const KeySlicingMatcher::Key& source = *group.source;
   ir::Value* offsets = OffsetsBehind(source.lengths);

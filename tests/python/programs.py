@@ -4,13 +4,16 @@ import copy
 import json
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
+from torch.export import Dim, ShapesCollection
+from torch.utils import _pytree as pytree
 
+import regraft
 from regraft import _json
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -40,6 +43,25 @@ def native_types(summary: dict[str, Any]) -> set[str]:
 def probe(questions: Sequence[Any]) -> list[Any]:
     output = execute(BIN / "tests/python/probe", stdin=_json.lines(questions))
     return [json.loads(line) for line in output.splitlines()]
+
+
+def net(forward: Callable[..., Any], **children: nn.Module) -> nn.Module:
+    model = type("Net", (nn.Module,), {"forward": forward})()
+    for name, child in children.items():
+        model.add_module(name, child)
+    return model.eval()
+
+
+def export(route: str, model: nn.Module, example: dict[str, Any], path: Path) -> None:
+    """By "regraft", "stock" or "decomposed", with the first size of each tensor left free."""
+    if route == "regraft":
+        regraft.export(model, example, path)
+        return
+    shapes = ShapesCollection()
+    for leaf in filter(torch.is_tensor, pytree.tree_leaves(example)):
+        shapes[leaf] = {0: Dim.AUTO}
+    program = torch.export.export(model, (), example, dynamic_shapes=shapes)
+    torch.export.save(program.run_decompositions() if route == "decomposed" else program, path)
 
 
 @torch.no_grad()

@@ -12,7 +12,7 @@ SEEDS = range(200)
 
 
 def random_kjt(rng, prefix, batch, weighted, variable):
-    draw = Sampler(batch, rng.getrandbits(32), no_ids=rng.random() < 0.1)
+    draw = Sampler(batch, rng.getrandbits(32), most_ids=0 if rng.random() < 0.1 else None)
     keys = [f"{prefix}{index}" for index in range(rng.randint(2, 5))]
     # With variable stride the first two differ, and the first is the largest: TorchRec takes that
     # for the batch size, and from a dict of equal strides it would make a fixed one.

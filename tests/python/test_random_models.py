@@ -18,7 +18,7 @@ def test_scores_equal_torchrec(seed, tmp_path):
     regraft.export(model, model.request(Sampler(3, seed)), path, more_inputs=[])
 
     draws = [Sampler(1, seed + 1), Sampler(2, seed + 2), Sampler(17, seed + 3)]
-    requests = [model.request(draw) for draw in (*draws, Sampler(2, no_ids=True))]
+    requests = [model.request(draw) for draw in (*draws, Sampler(2, most_ids=0))]
     programs.assert_serves(path, model, requests)
 
     summary = programs.inspect(path)

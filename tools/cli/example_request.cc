@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -60,8 +61,28 @@ class Sizes {
   std::map<std::string, int64_t, std::less<>> symbols_;
 };
 
-Sizes SmallestSizes(const ir::Interface& interface, absl::Span<ir::Value* const> inputs) {
-  const int64_t first = interface.fixed_batch.value_or(1);
+// The least value of an input's size that leaves no tensor empty, as a convolution needs.
+int64_t LeastSize(const ir::Graph& graph) {
+  std::set<std::string> symbols;
+  int64_t least = 1;
+  for (const ir::Node* node : graph.Nodes()) {
+    for (const ir::Value* output : node->outputs()) {
+      for (const ir::SizeExpr& size : output->type().sizes) {
+        const auto& linear = size.linear();
+        if (!linear || linear->scale != 1 || !output->type().is_tensor()) continue;
+        if (node->kind() == ir::NodeKind::kInput) symbols.insert(linear->symbol);
+        if (symbols.contains(linear->symbol) && linear->offset > -kLargestBatchTried) {
+          least = std::max(least, 1 - linear->offset);
+        }
+      }
+    }
+  }
+  return least;
+}
+
+Sizes SmallestSizes(const Program& program, absl::Span<ir::Value* const> inputs) {
+  const ir::Interface& interface = program.interface;
+  const int64_t first = interface.fixed_batch.value_or(LeastSize(program.graph));
   for (int64_t batch = first; batch <= kLargestBatchTried; ++batch) {
     Sizes sizes(interface.inputs, inputs, batch);
     if (std::ranges::all_of(interface.guards, [&](auto& guard) { return sizes.Of(guard) != 0; })) {
@@ -118,8 +139,8 @@ absl::StatusOr<Value> ExampleRequest(const Program& program, std::optional<int64
   const MemoryLimit limit(kMostBytes, "the inputs are too large to make up");
   return CatchExceptions([&]() -> absl::StatusOr<Value> {
     const std::vector<ir::Value*> inputs = program.graph.Inputs();
-    const Sizes sizes = batch ? Sizes(program.interface.inputs, inputs, *batch)
-                              : SmallestSizes(program.interface, inputs);
+    const Sizes sizes =
+        batch ? Sizes(program.interface.inputs, inputs, *batch) : SmallestSizes(program, inputs);
     Value::List leaves;
     for (const ir::Value* input : inputs) {
       ABSL_ASSIGN_OR_RETURN(leaves.emplace_back(), ExampleLeaf(*input, sizes));

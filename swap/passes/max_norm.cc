@@ -1,0 +1,165 @@
+#include "regraft/swap/passes/max_norm.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "regraft/swap/lowering/known_calls.h"
+
+namespace regraft::swap {
+namespace {
+
+using ir::Argument;
+using ir::Node;
+
+// For each renorm, the lookup of the same ids that follows at once.
+using Lookups = absl::flat_hash_map<const Node*, Node*>;
+
+bool IsRenorm(const Node& node) {
+  return node.Calls("aten.embedding_renorm_.default") ||
+         node.Calls("aten.embedding_renorm.default");
+}
+
+// The id that a bag leaves out, or -1. Nothing if it is counted from the end of the table.
+std::optional<int64_t> PaddingOf(const Node& bag) {
+  const Argument& given = bag.argument("padding_idx");
+  const auto* id = given.As<int64_t>();
+  if (given.is_none() || (given == Argument(-1) && !bag.target().ends_with("padding_idx")))
+    return -1;
+  return id && *id >= 0 ? std::optional(*id) : std::nullopt;
+}
+
+bool LooksUpAfter(const Node& lookup, const Node& renorm) {
+  const auto* max_norm = renorm.argument("max_norm").As<double>();
+  const auto* power = renorm.argument("norm_type").As<double>();
+  const ir::Value* ids = lookup.argument("indices").value();
+  if (!max_norm || *max_norm < 0 || !power || *power <= 0 || !ids || lookup.outputs().empty() ||
+      ids != renorm.argument("indices").value() || renorm.outputs().size() != 1) {
+    return false;
+  }
+  const bool sees_it = renorm.target().ends_with("_.default") ||
+                       lookup.argument("weight").value() == renorm.output();
+  const auto is_used = [](const ir::Value* output) { return !output->users().empty(); };
+  const bool is_plain_bag = IsTracedBag(lookup) && ids->type().sizes.size() == 1 &&
+                            PaddingOf(lookup) &&
+                            std::ranges::none_of(lookup.outputs().subspan(1), is_used);
+  return sees_it && (lookup.Calls("aten.embedding.default") || is_plain_bag);
+}
+
+// The nodes that use `table` or a later name for it, in order, if they are renorms that all agree,
+// with their lookups. Else nothing.
+std::vector<Node*> FindUsers(const ir::Value& table, const Lookups& lookups) {
+  std::vector<Node*> users;
+  for (std::vector<const ir::Value*> names = {&table}; !names.empty();) {
+    const ir::Value* name = names.back();
+    names.pop_back();
+    for (Node* user : name->users()) {
+      const std::vector<ir::Value*> operands = user->Operands();
+      if (user->argument(0).value() != name || std::ranges::count(operands, name) != 1) return {};
+      users.push_back(user);
+      const bool renames = IsRenorm(*user) || user->Calls("aten.detach.default") ||
+                           user->Calls("aten.alias.default");
+      if (renames && user->outputs().size() == 1) names.push_back(user->output());
+    }
+  }
+  std::ranges::sort(users, [](const Node* a, const Node* b) { return a->IsBefore(*b); });
+
+  const Node* first = nullptr;
+  for (auto user = users.begin(); user != users.end(); ++user) {
+    if ((*user)->Calls("aten.detach.default") || (*user)->Calls("aten.alias.default")) continue;
+    const auto lookup = lookups.find(*user);
+    if (lookup == lookups.end() || user + 1 == users.end() || user[1] != lookup->second) return {};
+    if (!first) first = *user;
+    for (const char* setting : {"max_norm", "norm_type"}) {
+      if ((*user)->argument(setting) != first->argument(setting)) return {};
+    }
+    ++user;
+  }
+  return first ? users : std::vector<Node*>();
+}
+
+void ScaleRows(ir::Graph& graph, ir::Value& table, const Node& renorm, Node& lookup) {
+  const auto emit = [&](std::string op, std::vector<ir::NamedArgument> arguments, ir::Type type) {
+    return graph
+        .InsertBefore(lookup, {.target = std::move(op),
+                               .arguments = std::move(arguments),
+                               .outputs = {{"scaled", std::move(type)}},
+                               .module_stack = lookup.module_stack()})
+        .output();
+  };
+  ir::Value* ids = lookup.argument("indices").value();
+  const ir::SizeExpr& dim = table.type().sizes[1];
+  const ir::Type matrix = ir::Type::Tensor(table.type().dtype, {ir::SizeExpr(), dim});
+  ir::Type by_id = ir::Type::Tensor(table.type().dtype, ids->type().sizes);
+  by_id.sizes.push_back(dim);
+
+  ir::Value* found = emit("aten.embedding.default", {{"weight", &table}, {"indices", ids}}, by_id);
+  ir::Value* rows =
+      emit("aten.reshape.default",
+           {{"self", found}, {"shape", Argument::List{-1, dim.constant().value_or(0)}}}, matrix);
+  rows = emit("aten.renorm.default",
+              {{"self", rows},
+               {"p", renorm.argument("norm_type")},
+               {"dim", 0},
+               {"maxnorm", renorm.argument("max_norm")}},
+              matrix);
+  if (!IsTracedBag(lookup)) {
+    graph.ReplaceUses(*lookup.output(),
+                      emit("aten.reshape_as.default", {{"self", rows}, {"other", found}}, by_id));
+    graph.Erase(lookup);
+    return;
+  }
+
+  // The bag reads those rows by number. One more in front of them stands for padding.
+  rows = emit("aten.constant_pad_nd.default", {{"self", rows}, {"pad", Argument::List{0, 0, 1, 0}}},
+              matrix);
+  const int64_t padding = PaddingOf(lookup).value_or(-1);
+  const ir::Type numbers = ir::Type::Tensor("int64", ids->type().sizes);
+  ir::Value* is_real = emit("aten.ne.Scalar", {{"self", ids}, {"other", padding}},
+                            ir::Type::Tensor("bool", ids->type().sizes));
+  ir::Value* places = emit("aten.ones_like.default", {{"self", ids}, {"dtype", "int64"}}, numbers);
+  places = emit("aten.cumsum.default", {{"self", places}, {"dim", 0}}, numbers);
+  places = emit("aten.mul.Tensor", {{"self", places}, {"other", is_real}}, numbers);
+  std::vector<ir::NamedArgument> arguments = lookup.arguments();
+  for (auto& [name, argument] : arguments) {
+    if (name == "weight") argument = rows;
+    if (name == "indices") argument = places;
+    if (name == "padding_idx" && padding >= 0) argument = 0;
+  }
+  graph.SetArguments(lookup, std::move(arguments));
+}
+
+}  // namespace
+
+bool ScaleLookedUpRows(ir::Graph& graph) {
+  const std::vector<Node*> nodes = graph.Nodes();
+  Lookups lookups;
+  std::vector<ir::Value*> tables;
+  for (size_t i = 0; i + 1 < nodes.size(); ++i) {
+    if (IsRenorm(*nodes[i]) && LooksUpAfter(*nodes[i + 1], *nodes[i]))
+      lookups[nodes[i]] = nodes[i + 1];
+    if (nodes[i]->kind() != ir::NodeKind::kAttribute) continue;
+    const std::vector<ir::SizeExpr>& sizes = nodes[i]->output()->type().sizes;
+    if (sizes.size() == 2 && sizes[1].constant() > 0) tables.push_back(nodes[i]->output());
+  }
+  if (lookups.empty()) return false;
+
+  bool changed = false;
+  for (ir::Value* table : tables) {
+    // Last first, so that whatever is erased has no users left.
+    for (std::vector<Node*> users = FindUsers(*table, lookups); !users.empty(); users.pop_back()) {
+      if (users.size() > 1 && IsRenorm(*users.end()[-2])) {
+        ScaleRows(graph, *table, *users.end()[-2], *users.back());
+      } else {
+        graph.Erase(*users.back());
+      }
+      changed = true;
+    }
+  }
+  return changed;
+}
+
+}  // namespace regraft::swap
