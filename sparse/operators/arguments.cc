@@ -36,9 +36,14 @@ std::vector<int64_t> ReadIndices(const at::Tensor& tensor, std::string_view name
   return indices;
 }
 
-std::vector<int64_t> ReadOffsets(const at::Tensor& tensor, std::string_view name, int64_t limit) {
+std::vector<int64_t> ReadUncheckedOffsets(const at::Tensor& tensor, std::string_view name) {
   std::vector<int64_t> offsets = ReadIntegers(tensor, name);
   TORCH_CHECK(!offsets.empty(), name, " must not be empty");
+  return offsets;
+}
+
+std::vector<int64_t> ReadOffsets(const at::Tensor& tensor, std::string_view name, int64_t limit) {
+  std::vector<int64_t> offsets = ReadUncheckedOffsets(tensor, name);
   int64_t previous = 0;
   for (size_t i = 0; i < offsets.size(); ++i) {
     TORCH_CHECK(offsets[i] >= previous && offsets[i] <= limit, name, "[", i, "] is ", offsets[i],
@@ -47,6 +52,30 @@ std::vector<int64_t> ReadOffsets(const at::Tensor& tensor, std::string_view name
     previous = offsets[i];
   }
   return offsets;
+}
+
+std::vector<int64_t> RunningSums(absl::Span<const int64_t> terms) {
+  std::vector<int64_t> sums(terms.size() + 1);
+  for (size_t i = 0; i < terms.size(); ++i) sums[i + 1] = CheckedAdd(sums[i], terms[i]);
+  return sums;
+}
+
+std::vector<int64_t> OffsetsOf(absl::Span<const int64_t> lengths, std::string_view name) {
+  for (size_t i = 0; i < lengths.size(); ++i) {
+    TORCH_CHECK(lengths[i] >= 0, name, "[", i, "] is negative: ", lengths[i]);
+  }
+  return RunningSums(lengths);
+}
+
+Run CutBag(absl::Span<const int64_t> offsets, int64_t bag, int64_t max_length, int64_t num_rows) {
+  const int64_t first = offsets[bag];
+  const int64_t end = offsets[bag + 1];
+  if (end <= first || max_length <= 0) return {};
+  TORCH_CHECK(first >= 0, "bag ", bag, " starts at the negative offset ", first);
+  const int64_t count = std::min(end - first, max_length);
+  TORCH_CHECK(first + count <= num_rows, "bag ", bag, " needs rows [", first, ", ", first + count,
+              "), but there are only ", num_rows, "; the offsets or lengths must fit the values");
+  return {.first = first, .count = count};
 }
 
 at::Tensor WriteIntegers(absl::Span<const int64_t> integers, at::IntArrayRef sizes,
@@ -72,6 +101,12 @@ int64_t CheckedAdd(int64_t a, int64_t b) {
   int64_t sum = 0;
   TORCH_CHECK(!__builtin_add_overflow(a, b, &sum), a, " + ", b, " overflows int64");
   return sum;
+}
+
+int64_t CheckedMultiply(int64_t a, int64_t b) {
+  int64_t product = 0;
+  TORCH_CHECK(!__builtin_mul_overflow(a, b, &product), a, " * ", b, " overflows int64");
+  return product;
 }
 
 }  // namespace regraft::operators

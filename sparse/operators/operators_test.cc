@@ -1,8 +1,10 @@
 // Expected values are those of fbgemm_gpu 1.9.0 on the CPU, except where a test says otherwise.
+// tests/python/test_fbgemm_operators.py compares many more with the real operators.
 
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "ATen/core/dispatch/Dispatcher.h"
@@ -18,16 +20,18 @@ using ::testing::HasSubstr;
 using Tensors = std::vector<at::Tensor>;
 using Sizes = std::vector<int64_t>;
 using NameLists = std::vector<std::vector<std::string>>;
+using Keywords = std::unordered_map<std::string, c10::IValue>;
 
 constexpr int64_t kMax = std::numeric_limits<int64_t>::max();
 const c10::IValue kNone;
 
 // Calls an operator as a graph does, with its defaults filled in. Lists in the result are
 // flattened, and None is an undefined tensor.
-Tensors Call(const std::string& name, std::vector<c10::IValue> stack) {
+Tensors Call(const std::string& name, std::vector<c10::IValue> stack,
+             const Keywords& keywords = {}) {
   const auto op =
       c10::Dispatcher::singleton().findSchemaOrThrow(("regraft_fbgemm::" + name).c_str(), "");
-  op.schema().checkAndNormalizeInputs(stack);
+  op.schema().checkAndNormalizeInputs(stack, keywords);
   op.callBoxed(stack);
   Tensors results;
   for (const c10::IValue& value : stack) {
@@ -42,9 +46,10 @@ Tensors Call(const std::string& name, std::vector<c10::IValue> stack) {
   return results;
 }
 
-std::string ErrorOf(const std::string& name, const std::vector<c10::IValue>& arguments) {
+std::string ErrorOf(const std::string& name, const std::vector<c10::IValue>& arguments,
+                    const Keywords& keywords = {}) {
   try {
-    Call(name, arguments);
+    Call(name, arguments, keywords);
   } catch (const c10::Error& error) {
     return error.what_without_backtrace();
   }
@@ -76,7 +81,7 @@ TEST(CumsumTest, Refusals) {
   const std::string op = "asynchronous_complete_cumsum";
   EXPECT_THAT(ErrorOf(op, {Ints({1 << 30, 1 << 30})}), HasSubstr("overflows int32"));
   EXPECT_THAT(ErrorOf(op, {Longs({kMax, 1})}), HasSubstr("overflows int64"));
-  EXPECT_THAT(ErrorOf(op, {Floats({1})}), HasSubstr("but got float32[1]"));
+  EXPECT_THAT(ErrorOf(op, {Ints({1}).to(at::kBool)}), HasSubstr("but got bool[1]"));
 }
 
 TEST(OffsetsRangeTest, NumbersEachBag) {
@@ -87,6 +92,17 @@ TEST(OffsetsRangeTest, NumbersEachBag) {
   EXPECT_THAT(ErrorOf("offsets_range", {Longs({0, 2, 1}), 2}), HasSubstr("offsets[2] is 1"));
   EXPECT_THAT(ErrorOf("offsets_range", {Longs({1}), 2}), HasSubstr("must start at 0"));
   EXPECT_THAT(ErrorOf("offsets_range", {Longs({0}), -1}), HasSubstr("negative"));
+}
+
+TEST(LengthsRangeTest, NumbersEachBag) {
+  const at::Tensor lengths = Ints({2, 0, 3});
+  EXPECT_THAT(Call("lengths_range", {lengths}), Gives(Ints({0, 1, 0, 1, 2})));
+  // FBGEMM leaves the last uninitialised.
+  EXPECT_THAT(Call("lengths_range", {lengths, Sizes{2, 3}}), Gives(Ints({0, 1, 0, 1, 2, 0})));
+  EXPECT_THAT(ErrorOf("lengths_range", {lengths, Sizes{4}}), HasSubstr("holds only 4"));
+  EXPECT_THAT(ErrorOf("lengths_range", {lengths, Sizes{kMax, 2}}), HasSubstr("overflows int64"));
+  EXPECT_THAT(ErrorOf("lengths_range", {Ints({2, -1})}), HasSubstr("t_in[1] is negative"));
+  EXPECT_THAT(ErrorOf("lengths_range", {Longs({kMax})}), HasSubstr("overflow"));
 }
 
 TEST(SegmentSumTest, SumsBlocks) {
@@ -147,6 +163,18 @@ TEST_F(SparseDataTest, Refusals) {
               HasSubstr("keys of stride 4"));
 }
 
+TEST(ExpandPermuteTest, Refusals) {
+  const std::string op = "expand_into_jagged_permute";
+  const at::Tensor swap = Ints({1, 0}), from = Ints({0, 1, 3}), to = Ints({0, 2, 3});
+  EXPECT_THAT(Call(op, {swap, from, to, 3}), Gives(Ints({1, 2, 0})));
+  EXPECT_THAT(ErrorOf(op, {swap, from, to, 2}), HasSubstr("output_offset[2] is 3"));
+  EXPECT_THAT(ErrorOf(op, {swap, from, Ints({-1, 2, 3}), 3}), HasSubstr("output_offset[0] is -1"));
+  EXPECT_THAT(ErrorOf(op, {Ints({3, 0}), from, to, 3}), HasSubstr("permute[0] is 3"));
+  EXPECT_THAT(ErrorOf(op, {swap, from, Ints({0, 2}), 3}), HasSubstr("needs 3 offsets"));
+  EXPECT_THAT(ErrorOf(op, {swap, Longs({0, kMax, kMax}), to, 3}), HasSubstr("overflows int64"));
+  EXPECT_THAT(ErrorOf(op, {swap, from, to, -1}), HasSubstr("negative"));
+}
+
 class PaddingTest : public testing::Test {
  protected:
   const at::Tensor rows_ = Counting({4, 2});
@@ -185,7 +213,15 @@ TEST_F(PaddingTest, Unpads) {
 
 TEST_F(PaddingTest, Refusals) {
   const std::string op = "jagged_to_padded_dense";
-  EXPECT_THAT(ErrorOf(op, {Counting({3, 2}), flat_, Sizes{2}}), HasSubstr("offsets[3] is 4"));
+  EXPECT_THAT(ErrorOf(op, {Counting({3, 2}), flat_, Sizes{2}}),
+              HasSubstr("bag 2 needs rows [3, 4), but there are only 3"));
+  EXPECT_THAT(ErrorOf(op, {Counting({3, 0}), flat_, Sizes{2}}), HasSubstr("bag 2 needs rows"));
+  EXPECT_THAT(ErrorOf(op, {ids_, Tensors{Longs({-1, kMax})}, Sizes{2}}),
+              HasSubstr("negative offset -1"));
+  EXPECT_THAT(ErrorOf(op, {ids_, Tensors{Ints({0, 3, 0, 3}), offsets_}, Sizes{2, 2}}),
+              HasSubstr("offsets[2] is 0"));
+  EXPECT_THAT(ErrorOf(op, {Counting({4, 0}), flat_, Sizes{kMax / 2}}), HasSubstr("overflow"));
+  EXPECT_THAT(ErrorOf(op, {ids_, flat_, Sizes{2}, 1e30}), HasSubstr("int64 values cannot hold"));
   EXPECT_THAT(ErrorOf(op, {ids_, Tensors{Ints({0, 4}), offsets_}, Sizes{2, 2}}),
               HasSubstr("offsets[1] is 4"));
   EXPECT_THAT(ErrorOf(op, {ids_, Tensors(), Sizes()}), HasSubstr("1 to 5 vectors"));
@@ -194,7 +230,170 @@ TEST_F(PaddingTest, Refusals) {
   EXPECT_THAT(ErrorOf(op, {ids_, flat_, Sizes{kMax}}), HasSubstr("overflow"));
   EXPECT_THAT(ErrorOf("dense_to_jagged", {Counting({2, 2, 2}), flat_}), HasSubstr("3 bags"));
   EXPECT_THAT(ErrorOf("dense_to_jagged", {Counting({3, 2, 2}), flat_, 3}),
-              HasSubstr("offsets[3] is 4"));
+              HasSubstr("bag 2 needs rows [3, 4)"));
+  EXPECT_THAT(ErrorOf("dense_to_jagged", {Counting({3, 2, 2}), flat_, -1}), HasSubstr("negative"));
+}
+
+// FBGEMM gives the same for any request that has values, and fails for one that has none.
+TEST_F(PaddingTest, APaddingTooLargeForTheDtypeIsInfinite) {
+  const at::Tensor expected = Floats({-std::numeric_limits<float>::infinity()}).view({1, 1});
+  for (const at::ScalarType dtype : {at::kHalf, at::kBFloat16, at::kFloat}) {
+    EXPECT_THAT(Call("jagged_to_padded_dense",
+                     {Floats({}).to(dtype), Tensors{Ints({0, 0})}, Sizes{1}, -1e300}),
+                Gives(expected.to(dtype)));
+  }
+}
+
+// FBGEMM cannot trace the mask, so no export tests it.
+TEST_F(PaddingTest, MarksThePackedRows) {
+  EXPECT_THAT(Call("pack_segments_v2", {ids_, Ints({1, 0, 9}), 2, false, true}),
+              Gives(Longs({1, 0, 0, 0, 2, 3}).view({3, 2}),
+                    Ints({1, 0, 0, 0, 1, 1}).view({3, 2}).to(at::kBool)));
+}
+
+TEST_F(PaddingTest, RefusesBadSegments) {
+  EXPECT_THAT(ErrorOf("pack_segments", {rows_, Ints({3, 2}), 2}), HasSubstr("needs rows [3, 5)"));
+  EXPECT_THAT(ErrorOf("pack_segments", {rows_, Ints({3, -1}), 2}),
+              HasSubstr("lengths[1] is negative"));
+  EXPECT_THAT(ErrorOf("pack_segments", {rows_, Longs({kMax, 1}), 2}), HasSubstr("overflows int64"));
+  EXPECT_THAT(ErrorOf("pack_segments", {rows_, Ints({4}), -1}), HasSubstr("negative"));
+  EXPECT_THAT(ErrorOf("pack_segments_v2", {ids_, Ints({4}), 2, true}), HasSubstr("pad_minf needs"));
+}
+
+TEST_F(PaddingTest, RefusesBadElementwiseOperands) {
+  const at::Tensor y = Counting({3, 2, 2});
+  for (const char* op :
+       {"jagged_dense_elementwise_add_jagged_output", "jagged_dense_elementwise_mul"}) {
+    EXPECT_THAT(ErrorOf(op, {Counting({3, 2}), flat_, y}),
+                HasSubstr("offsets end at 4, but x_values is float32[3, 2]"));
+    EXPECT_THAT(ErrorOf(op, {rows_, flat_, Counting({2, 2, 2})}), HasSubstr("3 bags"));
+    EXPECT_THAT(ErrorOf(op, {rows_, Tensors{Ints({-1, 3, 3, 4})}, y}),
+                HasSubstr("negative offset"));
+  }
+  const std::string add = "jagged_dense_elementwise_add";
+  EXPECT_THAT(ErrorOf(add, {Counting({3, 2}), flat_, y}), HasSubstr("bag 2 needs rows"));
+  EXPECT_THAT(ErrorOf(add, {rows_, nested_, y}), HasSubstr("y must have 4 dimensions"));
+}
+
+// FBGEMM returns its argument, although its schemas say otherwise.
+TEST_F(PaddingTest, ReturnsCopiesOfTheOffsets) {
+  const at::Tensor y = Counting({3, 2, 2});
+  for (const Tensors& results : {Call("jagged_dense_elementwise_mul", {rows_, flat_, y}),
+                                 Call("jagged_softmax", {rows_, offsets_, 2}),
+                                 Call("jagged_dense_bmm", {rows_, offsets_, y, 2})}) {
+    EXPECT_THAT(results[1], TensorEq(offsets_));
+    EXPECT_FALSE(results[1].is_alias_of(offsets_));
+  }
+}
+
+// FBGEMM leaves those rows uninitialised.
+TEST(AttentionTest, SoftmaxIsZeroPastTheLongestLength) {
+  EXPECT_THAT(
+      Call("jagged_softmax_forward", {Floats({5, 5, 5, 5, 5}).view({5, 1}), Ints({0, 3, 4}), 2}),
+      Gives(Floats({.5, .5, 0, 1, 0}).view({5, 1})));
+}
+
+TEST(AttentionTest, Refusals) {
+  const at::Tensor rows = Counting({4, 2}), y = Counting({2, 2, 3});
+  const at::Tensor offsets = Ints({0, 3, 4}), past = Ints({0, 3, 5});
+  const auto needs_rows = HasSubstr("bag 1 needs rows [3, 5), but there are only 4");
+  EXPECT_THAT(ErrorOf("jagged_softmax", {rows, past, 2}), needs_rows);
+  EXPECT_THAT(ErrorOf("jagged_dense_bmm", {rows, past, y, 2}), needs_rows);
+  EXPECT_THAT(ErrorOf("jagged_jagged_bmm", {rows, Counting({5, 2}), past, 2}), needs_rows);
+  EXPECT_THAT(ErrorOf("jagged_jagged_bmm", {Counting({5, 2}), rows, past, 2}), needs_rows);
+  EXPECT_THAT(ErrorOf("batched_dense_vec_jagged_2d_mul", {rows, rows, past}), needs_rows);
+  EXPECT_THAT(ErrorOf("jagged_softmax", {Counting({0, 2}), offsets, 2}), HasSubstr("only 0"));
+  EXPECT_THAT(ErrorOf("jagged_softmax", {rows, Ints({}), 2}), HasSubstr("must not be empty"));
+  EXPECT_THAT(ErrorOf("jagged_softmax", {Floats({1}), offsets, 2}), HasSubstr("must be a 2-D"));
+  EXPECT_THAT(ErrorOf("jagged_softmax", {rows.to(at::kInt), offsets, 2}),
+              HasSubstr("floating point"));
+  EXPECT_THAT(ErrorOf("jagged_dense_bmm", {rows, offsets, Counting({1, 2, 3}), 2}),
+              HasSubstr("bag 1 has no matrix"));
+  EXPECT_THAT(ErrorOf("jagged_dense_bmm", {rows, offsets, Counting({2, 1, 3}), 2}),
+              HasSubstr("cannot multiply"));
+  EXPECT_THAT(ErrorOf("jagged_dense_bmm", {rows.to(at::kHalf), offsets, y, 2}),
+              HasSubstr("one dtype"));
+  EXPECT_THAT(ErrorOf("batched_dense_vec_jagged_2d_mul", {rows, rows, Ints({0, 3, 1})}),
+              HasSubstr("never fall"));
+  for (const int64_t height : {0, 3}) {
+    EXPECT_THAT(ErrorOf("batched_dense_vec_jagged_2d_mul", {Counting({height, 2}), rows, offsets}),
+                HasSubstr("each of 2 bags"));
+  }
+}
+
+TEST(SelectionTest, RefusesBadBags) {
+  const at::Tensor rows = Counting({4, 2}), lengths = Ints({3, 1});
+  std::string op = "jagged_index_select";
+  EXPECT_THAT(ErrorOf(op, {rows, lengths, Ints({2})}), HasSubstr("indices[0] is 2"));
+  EXPECT_THAT(ErrorOf(op, {rows, Ints({3, 2}), Ints({1})}), HasSubstr("2 rows from row 3"));
+  EXPECT_THAT(ErrorOf(op, {rows, Ints({-1, 2}), Ints({1})}), HasSubstr("lengths[0] is negative"));
+  EXPECT_THAT(ErrorOf(op, {rows, lengths, Ints({1}), 2}), HasSubstr("chosen bags have 1 rows"));
+  EXPECT_THAT(ErrorOf(op, {rows, lengths, Ints({1}), -1}), HasSubstr("rows is -1"));
+
+  op = "jagged_index_select_2d_forward_v2";
+  const at::Tensor ends = Longs({3, 4});
+  EXPECT_THAT(ErrorOf(op, {rows, Ints({3}), ends, Longs({1})}), HasSubstr("indices[0] is 3"));
+  EXPECT_THAT(ErrorOf(op, {rows, Ints({-1}), ends, Longs({1})}), HasSubstr("indices[0] is -1"));
+  EXPECT_THAT(ErrorOf(op, {rows, Ints({1}), Longs({-1, 4}), Longs({1})}), HasSubstr("from row -1"));
+  EXPECT_THAT(ErrorOf(op, {rows, Ints({1}), Longs({kMax, 4}), Longs({1})}), HasSubstr("only 4"));
+  EXPECT_THAT(ErrorOf(op, {rows, Ints({0}), ends, Longs({1, 2})}), HasSubstr("1 indices for 2"));
+  EXPECT_THAT(ErrorOf(op, {rows, Ints({0, 0}), ends, Longs({2, 1})}), HasSubstr("never fall"));
+}
+
+TEST(SelectionTest, RefusesBadRows) {
+  const auto error = [](const at::Tensor& indices, const Sizes& counts, const Sizes& rows,
+                        bool permute = false) {
+    return ErrorOf("batch_index_select_dim0",
+                   {Counting({7}), indices, counts, rows, Sizes{2, 1}, permute});
+  };
+  EXPECT_THAT(error(Ints({2, 2}), {1, 1}, {2, 3}), HasSubstr("indices[0] is 2, outside [0, 2)"));
+  EXPECT_THAT(error(Ints({0, -1}), {1, 1}, {2, 3}), HasSubstr("indices[1] is -1"));
+  EXPECT_THAT(error(Ints({0}), {1, 1}, {2, 3}), HasSubstr("add up to 2, but there are 1"));
+  EXPECT_THAT(error(Ints({0}), {2, -1}, {2, 3}), HasSubstr("negative size"));
+  EXPECT_THAT(error(Ints({0, 0}), {1, 1}, {2, 4}), HasSubstr("describe 8 elements"));
+  EXPECT_THAT(error(Ints({0, 0}), {1, 1}, {kMax, 3}), HasSubstr("overflows int64"));
+  EXPECT_THAT(error(Ints({0, 0}), {2}, {2, 3}), HasSubstr("must be as long"));
+  EXPECT_THAT(error(Ints({0, 0, 0}), {1, 2}, {2, 3}, true), HasSubstr("as many indices"));
+}
+
+// Looks up one id among four slots, with `changes` to the arguments of an inference call.
+std::string HashError(const Keywords& changes,
+                      const at::Tensor& identities = Longs({1, 2, 3, 4}).view({4, 1})) {
+  Keywords keywords = changes;
+  keywords.insert({{"max_probe", kMax}, {"circular_probe", true}, {"readonly", true}});
+  return ErrorOf("zero_collision_hash", {Longs({7}), identities}, keywords);
+}
+
+TEST(ZeroCollisionHashTest, ProbesEachSlotOnceAtMost) { EXPECT_EQ(HashError({}), "no error"); }
+
+TEST(ZeroCollisionHashTest, RefusesTraining) {
+  const auto names_the_cure = HasSubstr("is_inference=True");
+  EXPECT_THAT(HashError({{"readonly", false}}), names_the_cure);
+  for (const char* name : {"exp_hours", "eviction_threshold"}) {
+    EXPECT_THAT(HashError({{name, 1}}), names_the_cure);
+  }
+  for (const char* name : {"metadata", "input_metadata", "opt_in_rands"}) {
+    EXPECT_THAT(HashError({{name, Ints({1})}}), names_the_cure);
+  }
+}
+
+TEST(ZeroCollisionHashTest, RefusesBadBuckets) {
+  const auto error = [](int64_t size, int64_t offset) {
+    return HashError({{"local_sizes", Longs({size})}, {"offsets", Longs({offset})}});
+  };
+  EXPECT_THAT(error(2, 3), HasSubstr("id 7 is in a bucket of 2 slots from slot 3"));
+  EXPECT_THAT(error(2, -2), HasSubstr("from slot -2"));
+  EXPECT_THAT(error(kMax, kMax), HasSubstr("there are 4 identities"));
+  EXPECT_THAT(error(0, 0), HasSubstr("bucket of 0 slots"));
+  EXPECT_THAT(HashError({{"local_sizes", Longs({2})}}), HasSubstr("0 offsets for 1 ids"));
+  EXPECT_THAT(HashError({{"opt_in_prob", 50}, {"num_reserved_slots", 4}}),
+              HasSubstr("the 4 reserved"));
+  EXPECT_THAT(HashError({{"opt_in_prob", 50}, {"num_reserved_slots", 0}}),
+              HasSubstr("are 50 and 0"));
+  EXPECT_THAT(HashError({{"num_reserved_slots", 1}}), HasSubstr("are -1 and 1"));
+  EXPECT_THAT(HashError({{"circular_probe", false}}), HasSubstr("circular_probe must be True"));
+  EXPECT_THAT(HashError({}, Longs({}).view({4, 0})), HasSubstr("but got int64[4, 0]"));
+  EXPECT_THAT(HashError({}, Longs({}).view({0, 1})), HasSubstr("bucket of 0 slots"));
 }
 
 class PooledTest : public testing::Test {

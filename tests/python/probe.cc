@@ -1,5 +1,5 @@
 // Shows the Python tests what the command cannot: for each line of JSON, a line of results.
-// test_containers.py and test_serializer.py give the questions. A bad one ends the program.
+// The tests give the questions. A bad one ends the program.
 
 #include <cstdint>
 #include <iostream>
@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "ATen/core/dispatch/Dispatcher.h"
 #include "ATen/ops/tensor.h"
 #include "regraft/serialization/json/json_reader.h"
 #include "regraft/serialization/metadata/capnp_metadata.h"
@@ -93,7 +94,21 @@ Value Rewrite(const Json& json) {
   return ListOf(std::vector<uint8_t>(written.begin(), written.end()));
 }
 
+// The schema of each operator in a namespace, by name.
+Value Schemas(const Json& json) {
+  const std::string prefix = std::string(json["schemas"].String()) + "::";
+  c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
+  Value::Dict schemas;
+  for (const c10::OperatorName& op : dispatcher.getAllOpNames()) {
+    if (!op.name.starts_with(prefix)) continue;
+    schemas.emplace_back(op.name.substr(prefix.size()),
+                         c10::toString(dispatcher.findSchema(op).value().schema()));
+  }
+  return schemas;
+}
+
 Value Answer(const Json& json) {
+  if (json.Find("schemas")) return Schemas(json);
   if (json.Find("kjt")) return JaggedOperations(json);
   return json.Find("keyed") ? KeyedOperations(json) : Rewrite(json);
 }
