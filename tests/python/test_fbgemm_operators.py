@@ -92,8 +92,8 @@ def test_padding_that_the_dtype_cannot_hold(check):
         return [
             fbgemm.jagged_to_padded_dense((x * 9).to(dtype), [offsets], [3], padding)
             for dtype in [*FLOATS, torch.int32, torch.int64]
-            for padding in [-1e9, -1e300, -math.inf, -2.7]
-            + [65519, 65520, 1e39][: 2 + (dtype in FLOATS)]
+            for padding in [-1e9, -1e300, -math.inf, -2.7, 65519, 65520, 1e39]
+            if dtype in FLOATS or padding < 2**31
         ]
 
     check(forward, [{"x": rows(sum(n)), "offsets": offsets_of(n)} for n in LENGTHS[:3]])
