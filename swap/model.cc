@@ -15,6 +15,7 @@
 #include "regraft/graph/runtime/planning.h"
 #include "regraft/serialization/files/mapped_file.h"
 #include "regraft/serialization/model_file/reader.h"
+#include "regraft/serialization/model_file/source_checksums.h"
 #include "regraft/serialization/pt2/program_reader.h"
 #include "regraft/sparse/embedding/deferred_checks.h"
 #include "regraft/sparse/embedding/device_lookup.h"
@@ -23,6 +24,7 @@
 #include "regraft/swap/file/save.h"
 #include "regraft/swap/lowering/padded_module.h"
 #include "regraft/swap/modules/sparse_modules.h"
+#include "regraft/swap/resident.h"
 #include "regraft/swap/weights.h"
 
 namespace regraft {
@@ -46,15 +48,21 @@ LookupOptions LookupOptionsOf(const LoadOptions& options) {
 absl::StatusOr<Regrafted> LoadExport(const SharedBytes& file, const Serializer& serializer,
                                      const LoadOptions& options) {
   ABSL_ASSIGN_OR_RETURN(ExportedProgram exported, pt2::ReadProgram(file));
+  swap::SuppliedWeights supplied;
   if (!options.weights_path.empty()) {
-    ABSL_RETURN_IF_ERROR(swap::SupplyWeights(options.weights_path, exported)).SetPrepend()
-        << options.weights_path << ": ";
+    ABSL_ASSIGN_OR_RETURN(supplied, swap::SupplyWeights(options.weights_path, exported),
+                          _.SetPrepend() << options.weights_path << ": ");
   }
   if (options.tables == TableStorage::kResident) {
-    ABSL_RETURN_IF_ERROR(swap::MakeResident(exported.weights));
+    ABSL_RETURN_IF_ERROR(swap::MakeResident(exported.weights, exported.checksums));
   }
-  return Regraft(std::move(exported), serializer,
-                 {options.replacements, LookupOptionsOf(options), options.disabled_passes});
+  ABSL_ASSIGN_OR_RETURN(
+      Regrafted regrafted,
+      Regraft(std::move(exported), serializer,
+              {options.replacements, LookupOptionsOf(options), options.disabled_passes}));
+  regrafted.report.weights_supplied = supplied.filled_in;
+  regrafted.report.answers_outdated = supplied.outdate_answers || options.retrained;
+  return regrafted;
 }
 
 absl::Status RefuseExportOptions(const LoadOptions& options) {
@@ -94,9 +102,41 @@ absl::StatusOr<Regrafted> LoadEitherKind(const std::string& path, const LoadOpti
                              {options.disabled_passes, options.device});
 }
 
+void WarnOfOptions(const Regrafted& model, const LoadOptions& options,
+                   std::vector<std::string>& warnings) {
+  const Program& program = model.module->program();
+  if (options.bad_ids != BadIdPolicy::kError) {
+    for (const std::string& table : swap::FindUses(program.graph).traced_tables) {
+      warnings.push_back(absl::StrCat("the bad-id policy does not reach '", table,
+                                      "', which a traced operator looks up"));
+    }
+  }
+  if (options.pad && program.interface.fixed_batch && !model.findings.padding_fault) {
+    warnings.push_back(
+        "padding gives wrong answers if the model uses its batch size as a number, which a "
+        "fixed-batch export does not show; export it with regraft.export, which checks that");
+  }
+  // Copying the weights has checked them, and left only the verdict.
+  if (options.tables == TableStorage::kResident && model.checksums) {
+    warnings.emplace_back(model.checksums->List().status().message());
+  }
+}
+
+absl::StatusOr<std::shared_ptr<const Module>> Pad(const Regrafted& model,
+                                                  const PadOptions& options) {
+  const std::string fault = model.findings.padding_fault.value_or("");
+  if (fault.empty()) return PadBatches(model.module, options);
+  return absl::FailedPreconditionError(
+      absl::StrCat("cannot pad batches: ", fault,
+                   "; send full batches without --pad, or export with a dynamic batch"));
+}
+
 }  // namespace
 
 absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& options) {
+  if (options.retrained && options.weights_path.empty()) {
+    return absl::InvalidArgumentError("`retrained` speaks of `weights_path`, which is empty");
+  }
   if (!options.device.is_cpu()) {
     ABSL_RETURN_IF_ERROR(DeviceBackend::For(options.device).status());
   }
@@ -106,19 +146,14 @@ absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& op
   ABSL_ASSIGN_OR_RETURN(Regrafted regrafted,
                         CatchExceptions([&] { return LoadEitherKind(path, options); }),
                         _.SetPrepend() << path << ": ");
-  if (options.bad_ids != BadIdPolicy::kError) {
-    for (const std::string& table :
-         swap::FindUses(regrafted.module->program().graph).traced_tables) {
-      regrafted.report.warnings.push_back(absl::StrCat("the bad-id policy does not reach '", table,
-                                                       "', which a traced operator looks up"));
-    }
-  }
+  RegraftReport report = regrafted.report;
+  WarnOfOptions(regrafted, options, report.warnings);
   Model model(std::move(regrafted));
+  model.report_ = std::make_shared<const RegraftReport>(std::move(report));
   model.max_request_memory_ = options.max_request_memory;
   if (options.pad) {
-    ABSL_ASSIGN_OR_RETURN(model.entry_, CatchExceptions([&] {
-                            return PadBatches(model.regrafted_->module, *options.pad);
-                          }),
+    ABSL_ASSIGN_OR_RETURN(model.entry_,
+                          CatchExceptions([&] { return Pad(*model.regrafted_, *options.pad); }),
                           _.SetPrepend() << path << ": ");
   }
   return model;
@@ -145,6 +180,7 @@ absl::StatusOr<SaveReport> Model::Save(const std::string& path, const SaveOption
 
 Model::Model(Regrafted regrafted)
     : regrafted_(std::make_shared<const Regrafted>(std::move(regrafted))),
+      report_(regrafted_, &regrafted_->report),
       entry_(regrafted_->module) {
   CHECK(entry_) << "a Model needs a module";
 }

@@ -26,10 +26,10 @@ enum class TableStorage {
 };
 
 // A `.regraft` file is swapped already and holds all its weights, so with one of those
-// `weights_path`, `replacements` and disabling any pass but planning's are errors.
+// `weights_path`, `retrained`, `replacements` and disabling any pass but planning's are errors.
 struct LoadOptions {
   // A safetensors file of weights by name, for those that were exported on meta. It overrides any
-  // others that it names.
+  // others that it names, and those that are tied to them.
   std::string weights_path;
   TableStorage tables = TableStorage::kMapped;
   BadIdPolicy bad_ids = BadIdPolicy::kError;
@@ -40,6 +40,7 @@ struct LoadOptions {
   Serializers serializers;
   // If set, every request is padded to fixed shapes. `PadOptions()` lets an export with a fixed
   // batch answer any smaller one. Loading fails unless samples are seen to be independent.
+  // It also fails if `regraft.export` saw padding change an answer.
   std::optional<PadOptions> pad;
   // Where the model runs. Arguments and results are on the CPU regardless.
   at::Device device = at::kCPU;
@@ -48,6 +49,9 @@ struct LoadOptions {
   // The most bytes of CPU tensors that one call of Run may hold at once; 0 is no limit. Loading may
   // hold that and twice the file's size. A call that asks for more fails as kResourceExhausted.
   uint64_t max_request_memory = uint64_t{8} << 30;
+  // Whether `weights_path` is newer than the export, whose stored answers then do not hold. Loading
+  // can tell that only for weights that the archive has too.
+  bool retrained = false;
 };
 
 // A recommender, ready to score. Immutable and thread-safe; copies share everything.
@@ -69,15 +73,18 @@ class Model {
 
   // Writes a `.regraft` file, in little memory however large the tables are. It appears whole or
   // not at all, and may replace the file that this model was loaded from. The model does not
-  // change.
+  // change. Fails as kDataLoss if the file that it was loaded from does not match its checksums.
   absl::StatusOr<SaveReport> Save(const std::string& path, const SaveOptions& options = {}) const;
 
   const GraphModule& module() const { return *regrafted_->module; }
-  const RegraftReport& report() const { return regrafted_->report; }
+  const RegraftReport& report() const { return *report_; }
   const std::vector<StoredRequest>& stored_requests() const { return regrafted_->stored_requests; }
+  const ExportFindings& findings() const { return regrafted_->findings; }
 
  private:
   std::shared_ptr<const Regrafted> regrafted_;
+  // With the warnings about this load's options, which Save leaves out.
+  std::shared_ptr<const RegraftReport> report_;
   std::shared_ptr<const Module> entry_;  // module(), or what pads requests for it.
   uint64_t max_request_memory_ = LoadOptions().max_request_memory;
 };

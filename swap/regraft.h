@@ -35,12 +35,18 @@ struct RegraftReport {
   std::map<std::string, std::string> not_swapped;  // For a module's path, why it runs as traced.
   std::vector<std::string> warnings;
   bool requantized = false;  // Whether saving has changed a table's format since the export.
+  // Whether weights that the export left out came from a file, which need not be the export's own.
+  bool weights_supplied = false;
+  // Whether weights have changed since the export, so that the stored answers do not hold.
+  bool answers_outdated = false;
 };
 
 struct Regrafted {
   std::shared_ptr<const GraphModule> module;
   RegraftReport report;
   std::vector<StoredRequest> stored_requests;
+  ExportFindings findings;
+  std::shared_ptr<const SourceChecksums> checksums;  // Saving checks them. May be null.
 };
 
 // Rebuilds the export's modules with `serializer`, unlifts the graph, swaps the modules in for

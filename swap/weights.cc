@@ -1,18 +1,120 @@
 #include "regraft/swap/weights.h"
 
 #include <algorithm>
-#include <cstring>
+#include <cstdint>
+#include <map>
+#include <tuple>
 #include <vector>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/types/span.h"
 #include "regraft/serialization/files/safetensors.h"
-#include "regraft/serialization/files/tensor_view.h"
-#include "regraft/sparse/embedding/huge_pages.h"
+#include "regraft/swap/file/snapshot.h"
 
 namespace regraft::swap {
+namespace {
 
-absl::Status SupplyWeights(const std::string& path, ExportedProgram& exported) {
+using Weights = std::map<std::string, at::Tensor>;
+
+// A weight that has data in the archive.
+struct Stored {
+  std::string name;
+  at::Tensor own;
+  at::Tensor supplied;  // Undefined if the file lacks it.
+  uintptr_t begin = 0;  // Of `own` in memory.
+  uintptr_t end = 0;
+};
+
+// Bit for bit, so that a NaN equals itself. Both have one shape and dtype.
+bool AreSame(const at::Tensor& a, const at::Tensor& b) {
+  return MemoryOf(a.contiguous()) == MemoryOf(b.contiguous());
+}
+
+// In the order of their addresses, and each before those that are views of it.
+std::vector<Stored> ListStored(const Weights& weights, const Weights& supplied) {
+  std::vector<Stored> stored;
+  for (const auto& [name, weight] : weights) {
+    if (weight.is_meta() || weight.numel() == 0) continue;
+    const auto found = supplied.find(name);
+    const auto begin = reinterpret_cast<uintptr_t>(weight.const_data_ptr());
+    stored.push_back({name, weight, found == supplied.end() ? at::Tensor() : found->second, begin,
+                      begin + MemoryOf(weight).size()});
+  }
+  std::ranges::stable_sort(stored, [](const Stored& a, const Stored& b) {
+    return std::tuple(a.begin, b.end, b.own.is_contiguous()) <
+           std::tuple(b.begin, a.end, a.own.is_contiguous());
+  });
+  return stored;
+}
+
+// `part` as the same view of what is supplied for `whole`. Undefined if it is none.
+at::Tensor ViewOfSupplied(const Stored& whole, const Stored& part) {
+  if (!whole.supplied.defined() || whole.own.dtype() != part.own.dtype()) return {};
+  if (whole.begin == part.begin && whole.own.sizes() == part.own.sizes() &&
+      whole.own.strides() == part.own.strides()) {
+    return whole.supplied;
+  }
+  if (!whole.own.is_contiguous() || part.begin < whole.begin || part.end > whole.end) return {};
+  const int64_t offset = (part.begin - whole.begin) / part.own.element_size();
+  return whole.supplied.as_strided(part.own.sizes(), part.own.strides(),
+                                   whole.supplied.storage_offset() + offset);
+}
+
+// What `weight` becomes when those of `tied`, which it is one of, are supplied.
+absl::StatusOr<at::Tensor> Follow(const Stored& weight, absl::Span<const Stored> tied) {
+  for (const Stored& other : tied) {
+    const at::Tensor view = ViewOfSupplied(other, weight);
+    if (!view.defined()) continue;
+    if (&other == &weight || !weight.supplied.defined() || AreSame(view, weight.supplied)) {
+      return view;
+    }
+    return absl::InvalidArgumentError(
+        absl::StrCat("'", other.name, "' and '", weight.name,
+                     "' are tied in the model, but differ here; give the same values, or only '",
+                     other.name, "'"));
+  }
+  for (const Stored& other : tied) {
+    if (other.supplied.defined() && other.begin < weight.end && weight.begin < other.end &&
+        !AreSame(other.own, other.supplied)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("'", other.name, "' is tied to '", weight.name,
+                       "', which shares its memory in the model; give both"));
+    }
+  }
+  return weight.own;
+}
+
+// Replaces the weights that have data, and tells whether that outdates the stored answers.
+absl::StatusOr<bool> Override(const Weights& supplied, ExportedProgram& exported) {
+  const std::vector<Stored> stored = ListStored(exported.weights, supplied);
+  const auto changes = [](const Stored& weight) {
+    return weight.supplied.defined() && !AreSame(weight.own, weight.supplied);
+  };
+  const bool has_answers = !exported.stored_requests.empty();
+  bool outdated = false;
+  for (absl::Span<const Stored> rest = stored; !rest.empty();) {
+    size_t count = 1;
+    for (uintptr_t end = rest[0].end; count < rest.size() && rest[count].begin < end; ++count) {
+      end = std::max(end, rest[count].end);
+    }
+    const absl::Span<const Stored> tied = rest.first(count);
+    rest.remove_prefix(count);
+    // Comparing may read a whole table, so it is done only where the outcome matters.
+    if (count > 1 || (has_answers && !outdated)) {
+      if (std::ranges::none_of(tied, changes)) continue;
+      outdated = has_answers;
+    }
+    for (const Stored& weight : tied) {
+      ABSL_ASSIGN_OR_RETURN(exported.weights[weight.name], Follow(weight, tied));
+    }
+  }
+  return outdated;
+}
+
+}  // namespace
+
+absl::StatusOr<SuppliedWeights> SupplyWeights(const std::string& path, ExportedProgram& exported) {
   ABSL_ASSIGN_OR_RETURN(const auto supplied, ReadSafetensors(path));
   std::vector<std::string> unknown;
   for (const auto& [name, tensor] : supplied) {
@@ -24,11 +126,16 @@ absl::Status SupplyWeights(const std::string& path, ExportedProgram& exported) {
       return absl::InvalidArgumentError(absl::StrCat("'", name, "' is ", Value(tensor).Describe(),
                                                      ", but was exported as ",
                                                      Value(weight->second).Describe()));
-    } else {
-      weight->second = tensor;
     }
   }
-  if (unknown.empty()) return absl::OkStatus();
+  SuppliedWeights outcome;
+  ABSL_ASSIGN_OR_RETURN(outcome.outdate_answers, Override(supplied, exported));
+  for (auto& [name, weight] : exported.weights) {
+    if (!weight.is_meta() || !supplied.contains(name)) continue;
+    weight = supplied.at(name);
+    outcome.filled_in = true;
+  }
+  if (unknown.empty()) return outcome;
   const std::string names =
       absl::StrCat("'", unknown[0], "'", unknown.size() > 1 ? " and others" : "");
   if (unknown.size() == supplied.size()) {
@@ -37,42 +144,7 @@ absl::Status SupplyWeights(const std::string& path, ExportedProgram& exported) {
                      ", but no weight of the model; name them as the model's state_dict does"));
   }
   exported.warnings.push_back(absl::StrCat("the model has no use for ", names, " of ", path));
-  return absl::OkStatus();
-}
-
-absl::Status MakeResident(std::map<std::string, at::Tensor>& weights) {
-  constexpr size_t kCacheLine = 64;
-  struct Block {
-    size_t size = 0;
-    size_t offset = 0;
-  };
-  std::map<const void*, Block> blocks;  // By where the storage starts.
-  const auto has_data = [](const at::Tensor& weight) {
-    return weight.is_cpu() && weight.numel() > 0;
-  };
-  for (const auto& [name, weight] : weights) {
-    if (!has_data(weight)) continue;
-    size_t& size = blocks[weight.storage().data()].size;
-    size = std::max(size, weight.storage().nbytes());
-  }
-  size_t total = 0;
-  for (auto& [source, block] : blocks) {
-    block.offset = total;
-    total += (block.size + kCacheLine - 1) / kCacheLine * kCacheLine;
-  }
-  if (total == 0) return absl::OkStatus();
-
-  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<void> memory, AllocateHugePages(total));
-  char* base = static_cast<char*>(memory.get());
-  for (const auto& [source, block] : blocks) std::memcpy(base + block.offset, source, block.size);
-  for (auto& [name, weight] : weights) {
-    if (!has_data(weight)) continue;
-    const Block& block = blocks[weight.storage().data()];
-    ABSL_ASSIGN_OR_RETURN(weight, ViewAsTensor({memory, {base + block.offset, block.size}},
-                                               {weight.scalar_type(), weight.sizes().vec(),
-                                                weight.strides().vec(), weight.storage_offset()}));
-  }
-  return absl::OkStatus();
+  return outcome;
 }
 
 }  // namespace regraft::swap

@@ -1,22 +1,25 @@
 #ifndef REGRAFT_SWAP_WEIGHTS_H_
 #define REGRAFT_SWAP_WEIGHTS_H_
 
-#include <map>
 #include <string>
 
-#include "ATen/core/Tensor.h"
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "regraft/graph/runtime/program.h"
 
-// Where a model's weights come from, and where they live.
 namespace regraft::swap {
+
+// What supplying weights means for an export's stored answers.
+struct SuppliedWeights {
+  bool filled_in = false;        // Some had no data, so it is unknown whether they are the same.
+  bool outdate_answers = false;  // Some differ from the archive's, and there are such answers.
+};
 
 // Replaces weights by those of the same name and shape in a safetensors file. Names that the export
 // lacks only earn a warning, so that a whole checkpoint can be given.
-absl::Status SupplyWeights(const std::string& path, ExportedProgram& exported);
-
-// Copies the weights into one block of huge pages. Those that shared memory still do.
-absl::Status MakeResident(std::map<std::string, at::Tensor>& weights);
+//
+// A weight that is tied to a replaced one, or is a view of it, follows it. It is an error if it
+// cannot, or if the file gives it other values.
+absl::StatusOr<SuppliedWeights> SupplyWeights(const std::string& path, ExportedProgram& exported);
 
 }  // namespace regraft::swap
 

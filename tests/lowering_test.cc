@@ -15,6 +15,7 @@ namespace {
 
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::IsEmpty;
 using ::testing::Pair;
 
 std::multimap<std::string, std::string> MarksOf(std::string_view fixture) {
@@ -62,6 +63,36 @@ TEST(PaddingTest, AFixedBatchAnswersASmallerOne) {
     EXPECT_THAT(Answer(fixture.Load().value(), ReadLines(fixture.Path("smaller.jsonl"))[0]),
                 Refuses("with --pad, or export with a dynamic batch"));
   }
+}
+
+TEST(PaddingTest, WarnsOfAFixedBatchThatNobodyChecked) {
+  const Model padded = Export("dlrm_ir_static").Load({.pad = PadOptions()}).value();
+  const auto warns = ElementsAre(HasSubstr("uses its batch size as a number"));
+  EXPECT_THAT(padded.report().warnings, warns);
+  EXPECT_THAT(Export("dlrm_ir").Load({.pad = PadOptions{.max_batch = 16}})->report().warnings,
+              IsEmpty());
+
+  const std::string path = testing::TempDir() + "unchecked.regraft";
+  ABSL_ASSERT_OK(padded.Save(path));
+  EXPECT_THAT(Model::Load(path, {.pad = PadOptions()})->report().warnings, warns);
+  EXPECT_THAT(Model::Load(path)->report().warnings, IsEmpty());
+}
+
+TEST(PaddingTest, AFileKeepsWhatTheExporterFound) {
+  const Export fixture("dlrm_ir_static");
+  const std::string path = testing::TempDir() + "checked.regraft";
+  const auto pad = [&](const char* fault) {
+    ExportedProgram exported = ReadPt2(fixture.Path()).value();
+    exported.findings.padding_fault = fault;
+    ABSL_EXPECT_OK(Model(Regraft(std::move(exported), SparseSerializers()).value()).Save(path));
+    return Model::Load(path, {.pad = PadOptions()});
+  };
+  EXPECT_THAT(pad("it divides by 4"), Refuses("cannot pad batches: it divides by 4; send full"));
+  fixture.ExpectAnswers(Model::Load(path).value());
+
+  const Model sound = pad("").value();
+  EXPECT_THAT(sound.report().warnings, IsEmpty());
+  fixture.ExpectAnswers(sound, "smaller.jsonl", "smaller_expected.jsonl");
 }
 
 TEST(PaddingTest, RefusesASoftmaxAcrossTheBatch) {

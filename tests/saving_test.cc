@@ -1,6 +1,8 @@
 // Models that are saved as `.regraft` files, with their tables as they are, quantized or published.
 
 #include <filesystem>
+#include <fstream>
+#include <iterator>
 #include <map>
 #include <set>
 
@@ -13,7 +15,9 @@ namespace regraft {
 namespace {
 
 using ::testing::AllOf;
+using ::testing::ElementsAre;
 using ::testing::Gt;
+using ::testing::HasSubstr;
 using ::testing::Le;
 using ::testing::SizeIs;
 
@@ -176,6 +180,78 @@ TEST_F(ShopTest, PublishedTablesTreatBadIdsAsLocalOnesDo) {
   store_->rows.clear();
   EXPECT_THAT(Answer(model, ReadLines(fixture_.Path("requests.jsonl"))[0]),
               Refuses("a row is missing"));
+}
+
+// A copy of `path`, in which `value` stands for the last element of `weight`.
+std::string Damaged(const std::string& path, const at::Tensor& weight, float value) {
+  std::ifstream file(path, std::ios::binary);
+  std::string bytes(std::istreambuf_iterator<char>(file), {});
+  const std::string_view own(static_cast<const char*>(weight.const_data_ptr()), weight.nbytes());
+  bytes.replace(bytes.find(own) + own.size() - sizeof value, sizeof value,
+                reinterpret_cast<const char*>(&value), sizeof value);
+  const std::string copy = testing::TempDir() + "damaged";
+  std::filesystem::remove(copy);
+  std::ofstream(copy, std::ios::binary) << bytes;
+  return copy;
+}
+
+TEST_F(ShopTest, ADamagedSourceLeavesNoFileAndNoRows) {
+  const std::string converted = File() + ".whole";
+  ABSL_ASSERT_OK(model_.Save(converted));
+  std::filesystem::remove(File());
+  const std::string name = "bags.embedding_bags.products.weight";
+  const std::string message = "the checksum is wrong for '" + name + "'";
+  const at::Tensor table = model_.module().program().root->FindBuffer(name);
+  const SaveOptions saves[] = {
+      {}, {.quantize = RowFormat::kInt4}, {.publish = {store_}}, {.publish = {store_, {"users"}}}};
+  for (const std::string& source : {fixture_.Path(), converted}) {
+    for (const float value : {0.5F, 1e30F}) {  // The second cannot be quantized.
+      const std::string path = Damaged(source, table, value);
+      const Model mapped = Model::Load(path).value();
+      const Model resident = Model::Load(path, {.tables = TableStorage::kResident}).value();
+      EXPECT_THAT(resident.report().warnings, ElementsAre(HasSubstr(message)));
+      for (const SaveOptions& options : saves) {
+        EXPECT_THAT(mapped.Save(File(), options), Refuses(message));
+        EXPECT_THAT(resident.Save(File(), options), Refuses(message));
+      }
+    }
+  }
+  EXPECT_FALSE(std::filesystem::exists(File()));
+  EXPECT_TRUE(store_->rows.empty());
+}
+
+TEST_F(ShopTest, AResidentModelIsSavedWithoutItsFile) {
+  const std::string source = File() + ".source";
+  ABSL_ASSERT_OK(model_.Save(source));
+  const Model resident = Model::Load(source, {.tables = TableStorage::kResident}).value();
+  std::filesystem::resize_file(source, 0);
+  ABSL_ASSERT_OK(resident.Save(File()));
+  fixture_.ExpectAnswers(Model::Load(File()).value());
+}
+
+// How much of the file at `path` is in this process's resident set.
+int64_t ResidentKibibytes(const std::string& path) {
+  std::ifstream maps("/proc/self/smaps");
+  std::string word;
+  while (maps >> word && word != std::filesystem::canonical(path)) continue;
+  while (maps >> word && word != "Rss:") continue;
+  int64_t kibibytes = 0;
+  maps >> kibibytes;
+  return kibibytes;
+}
+
+TEST_F(ShopTest, SavingKeepsThePagesOfAModelThatServes) {
+  const std::string source = File() + ".serving";
+  ABSL_ASSERT_OK(model_.Save(source));
+  const Model serving = Model::Load(source).value();
+  fixture_.ExpectAnswers(serving);
+  const int64_t warm = ResidentKibibytes(source);
+  ASSERT_GT(warm, 0);
+  for (const SaveOptions& options :
+       {SaveOptions{}, {.quantize = RowFormat::kInt8}, {.publish = {store_}}}) {
+    ABSL_ASSERT_OK(serving.Save(File(), options));
+    EXPECT_EQ(ResidentKibibytes(source), warm);
+  }
 }
 
 }  // namespace

@@ -68,6 +68,11 @@ void EncodeReport(const Report& report, wire::Report::Builder out) {
   Fill(out.initWarnings(report.warnings.size()), report.warnings);
 }
 
+void EncodeFindings(const Findings& findings, wire::Findings::Builder out) {
+  if (findings.padding_fault) out.setPaddingFault(ToText(*findings.padding_fault));
+  if (findings.pooling_error) out.setPoolingError(*findings.pooling_error);
+}
+
 void EncodeExample(const Example& example, wire::Example::Builder out) {
   out.setRequest(ToText(example.request));
   out.setAnswer(ToText(example.answer));
@@ -118,8 +123,18 @@ Report DecodeReport(wire::Report::Reader report) {
   return decoded;
 }
 
+Findings DecodeFindings(wire::Findings::Reader findings) {
+  Findings decoded;
+  if (findings.hasPaddingFault()) decoded.padding_fault = FromText(findings.getPaddingFault());
+  if (findings.getPoolingError() >= 0) decoded.pooling_error = findings.getPoolingError();
+  return decoded;
+}
+
 absl::StatusOr<Header> DecodeRoot(wire::Header::Reader root) {
-  Header header{.report = DecodeReport(root.getReport())};
+  Header header{.report = DecodeReport(root.getReport()),
+                .findings = DecodeFindings(root.getFindings()),
+                .weights_supplied = root.getWeightsSupplied(),
+                .examples_outdated = root.getExamplesOutdated()};
   ABSL_ASSIGN_OR_RETURN(header.graph, Decode(root.getGraph()));
   ABSL_RETURN_IF_ERROR(ir::Verify(header.graph));
   ABSL_ASSIGN_OR_RETURN(header.interface, Decode(root.getSignature()));
@@ -151,6 +166,9 @@ absl::StatusOr<std::string> EncodeHeader(const Header& header) {
     Fill(out.initBlocks(header.blocks.size()), header.blocks, EncodeBlock);
     EncodeReport(header.report, out.initReport());
     Fill(out.initExamples(header.examples.size()), header.examples, EncodeExample);
+    EncodeFindings(header.findings, out.initFindings());
+    out.setWeightsSupplied(header.weights_supplied);
+    out.setExamplesOutdated(header.examples_outdated);
     const kj::Array<capnp::word> words = capnp::messageToFlatArray(message);
     return std::string(words.asChars().begin(), words.asChars().size());
   });

@@ -45,6 +45,11 @@ struct Report {
   bool requantized = false;
 };
 
+struct Findings {
+  std::optional<std::string> padding_fault;
+  std::optional<double> pooling_error;
+};
+
 struct Example {
   std::string request;
   std::string answer;
@@ -58,6 +63,9 @@ struct Header {
   std::vector<Block> blocks;
   Report report;
   std::vector<Example> examples;
+  Findings findings;
+  bool weights_supplied = false;
+  bool examples_outdated = false;
 };
 
 // The header as a Cap'n Proto message, whose size does not depend on the blocks' fields.

@@ -15,6 +15,7 @@
 #include "gtest/gtest.h"
 #include "regraft/graph/ir/size_parser.h"
 #include "regraft/graph/ir/text.h"
+#include "regraft/serialization/model_file/checked_pass.h"
 #include "regraft/serialization/model_file/mapped_pages.h"
 #include "regraft/serialization/model_file/preamble.h"
 #include "regraft/serialization/model_file/reader.h"
@@ -202,6 +203,61 @@ TEST_F(ModelFileTest, ReleasingPagesChangesNoBytes) {
   pages.Release(on_heap);
   EXPECT_EQ(mapped.bytes, Bytes());
   EXPECT_EQ(on_heap.find_first_not_of('x'), std::string::npos);
+}
+
+TEST_F(ModelFileTest, KeepsFindingsApartFromTheirAbsence) {
+  for (const Findings& findings : {Findings{}, {"", 0.0}, {"it divides by 4", 0.25}}) {
+    Header header = SampleHeader();
+    header.findings = findings;
+    EXPECT_THAT(DecodeHeader(EncodeHeader(header).value())->findings,
+                testing::FieldsAre(findings.padding_fault, findings.pooling_error));
+  }
+}
+
+TEST_F(ModelFileTest, APassChecksWholeBlocksWhateverItReadsOfThem) {
+  const std::string whole = Bytes();
+  const size_t start = whole.size() - kBlocks[2].size();
+  // Before, in, between and after the pieces that are read; and nowhere.
+  for (const size_t damaged : {0, 150, 30000, 50050, 69999, 70000}) {
+    std::string bytes = whole + ' ';
+    bytes[start + damaged] ^= 1;
+    const Contents contents = ReadBytes(bytes).value();
+    CheckedPass pass(ListChecksums(contents), "the file");
+    for (const size_t offset : {100, 120, 50000, 100}) {
+      const BorrowedPages pages = pass.Read(contents.blocks[2].bytes.substr(offset, 100));
+    }
+    const BorrowedPages elsewhere = pass.Read(whole);
+    EXPECT_EQ(pass.Finish().ok(), damaged == 70000) << damaged;
+  }
+}
+
+// The page faults of reading `bytes`.
+int64_t FaultsIn(std::string_view bytes) {
+  rusage before = {};
+  rusage after = {};
+  getrusage(RUSAGE_THREAD, &before);
+  const bool is_uniform = bytes.find_first_not_of(bytes[0]) == bytes.npos;
+  getrusage(RUSAGE_THREAD, &after);
+  EXPECT_TRUE(is_uniform);
+  return after.ru_minflt + after.ru_majflt - before.ru_minflt - before.ru_majflt;
+}
+
+TEST_F(ModelFileTest, APassLeavesWarmPagesWarmAndColdOnesCold) {
+  constexpr size_t kMiB = 1 << 20;
+  std::ofstream(path_) << std::string(16 * kMiB, 'x');
+  const SharedBytes file = MapFile(path_).value();
+  const std::string_view warm = file.bytes.substr(5 * kMiB, 4 * kMiB);
+  EXPECT_GT(FaultsIn(warm), 0);
+
+  CheckedPass pass(nullptr, "the file");
+  for (size_t start = 0; start < file.bytes.size(); start += kMiB + 100) {
+    const std::string_view chunk = file.bytes.substr(start, kMiB + 100);
+    const BorrowedPages pages = pass.Read(chunk);
+    FaultsIn(chunk);
+  }
+  EXPECT_EQ(FaultsIn(warm), 0);
+  EXPECT_GT(FaultsIn(file.bytes.substr(kMiB + 50, 1)), 0);
+  EXPECT_GT(FaultsIn(file.bytes.substr(15 * kMiB, 1)), 0);
 }
 
 }  // namespace

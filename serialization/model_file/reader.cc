@@ -1,14 +1,11 @@
 #include "regraft/serialization/model_file/reader.h"
 
 #include <cstring>
-#include <set>
 #include <string>
 
 #include "absl/crc/crc32c.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "regraft/serialization/model_file/mapped_pages.h"
 #include "regraft/serialization/model_file/preamble.h"
 
 namespace regraft::model_file {
@@ -41,25 +38,18 @@ absl::StatusOr<Preamble> ReadPreamble(const SharedBytes& file) {
   return preamble;
 }
 
-uint32_t Checksum(std::string_view bytes, const MappedPages& pages) {
-  constexpr size_t kChunkBytes = 16 << 20;
-  absl::crc32c_t checksum{0};
-  for (size_t start = 0; start < bytes.size(); start += kChunkBytes) {
-    const std::string_view chunk = bytes.substr(start, kChunkBytes);
-    checksum = absl::ExtendCrc32c(checksum, chunk);
-    pages.Release(chunk);
-  }
-  return static_cast<uint32_t>(checksum);
+uint32_t ExtendCrc32c(uint32_t checksum, std::string_view more) {
+  return static_cast<uint32_t>(absl::ExtendCrc32c(absl::crc32c_t{checksum}, more));
 }
 
-// Adds the dotted names of the buffers, in `module` and below, that lie in one of `blocks`.
+// Gives each block's part the dotted names of its buffers in `module` and below.
 void NameBuffers(const Header& header, const ModuleEntry& module, const std::string& prefix,
-                 const std::set<size_t>& blocks, std::vector<std::string>& names) {
+                 ChecksummedParts& parts) {
   for (const auto& [name, tensor] : module.buffers) {
-    if (blocks.contains(header.tensors[tensor].block)) names.push_back(prefix + name);
+    parts[header.tensors[tensor].block].names.push_back(prefix + name);
   }
   for (const ModuleEntry& child : module.children) {
-    NameBuffers(header, child, absl::StrCat(prefix, child.name, "."), blocks, names);
+    NameBuffers(header, child, absl::StrCat(prefix, child.name, "."), parts);
   }
 }
 
@@ -91,18 +81,19 @@ absl::StatusOr<Contents> Read(const SharedBytes& file) {
   return contents;
 }
 
-absl::Status VerifyChecksums(const Contents& contents) {
-  const MappedPages pages;
-  std::set<size_t> damaged;
+ChecksummedParts ListChecksums(const Contents& contents) {
+  ChecksummedParts parts;
   for (size_t i = 0; i < contents.blocks.size(); ++i) {
-    if (Checksum(contents.blocks[i].bytes, pages) != contents.header.blocks[i].checksum) {
-      damaged.insert(i);
-    }
+    parts.push_back({.checksum = contents.header.blocks[i].checksum,
+                     .extend = ExtendCrc32c,
+                     .mapped = contents.blocks[i]});
   }
-  if (damaged.empty()) return absl::OkStatus();
-  std::vector<std::string> names;
-  NameBuffers(contents.header, contents.header.root, "", damaged, names);
-  return Damaged(absl::StrCat("the checksum is wrong for '", absl::StrJoin(names, "', '"), "'"));
+  NameBuffers(contents.header, contents.header.root, "", parts);
+  return parts;
+}
+
+absl::Status VerifyChecksums(const Contents& contents, const CheckedPass::Progress& progress) {
+  return CheckedPass(ListChecksums(contents), "the file").Finish(progress);
 }
 
 }  // namespace regraft::model_file

@@ -57,7 +57,8 @@ absl::Status WriteHeader(AtomicFile& file, const Header& header, uint64_t measur
 }  // namespace
 
 absl::StatusOr<uint64_t> Write(const std::string& path, Header header,
-                               absl::FunctionRef<absl::Status(size_t block, Sink)> write_block) {
+                               absl::FunctionRef<absl::Status(size_t block, Sink)> write_block,
+                               absl::FunctionRef<absl::Status()> approve) {
   ABSL_ASSIGN_OR_RETURN(const uint64_t header_size, MeasureHeader(header),
                         _.SetPrepend() << "the model does not fit in a header: ");
   ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<AtomicFile> file, AtomicFile::Create(path));
@@ -68,6 +69,7 @@ absl::StatusOr<uint64_t> Write(const std::string& path, Header header,
     ABSL_RETURN_IF_ERROR(WriteBlock(*file, block, [&](Sink sink) { return write_block(i, sink); }));
     end = block.offset + block.size;
   }
+  ABSL_RETURN_IF_ERROR(approve());
   ABSL_RETURN_IF_ERROR(WriteHeader(*file, header, header_size));
   ABSL_RETURN_IF_ERROR(file->Commit(end));
   return end;

@@ -17,8 +17,11 @@ using Sink = absl::FunctionRef<absl::Status(std::string_view)>;
 
 // Writes a `.regraft` file atomically, and returns its size. Of the header's blocks only the sizes
 // are read. `write_block` is called for each in turn, and must give exactly that many bytes.
-absl::StatusOr<uint64_t> Write(const std::string& path, Header header,
-                               absl::FunctionRef<absl::Status(size_t block, Sink)> write_block);
+// Then the file appears, unless `approve` fails.
+absl::StatusOr<uint64_t> Write(
+    const std::string& path, Header header,
+    absl::FunctionRef<absl::Status(size_t block, Sink)> write_block,
+    absl::FunctionRef<absl::Status()> approve = [] { return absl::OkStatus(); });
 
 }  // namespace regraft::model_file
 

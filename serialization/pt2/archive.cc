@@ -6,6 +6,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -13,6 +14,7 @@
 #include "caffe2/serialize/in_memory_adapter.h"
 #include "caffe2/serialize/inline_container.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
+#include "regraft/serialization/pt2/zip_checksums.h"
 
 namespace regraft::pt2 {
 namespace {
@@ -21,6 +23,12 @@ constexpr std::string_view kHowToSave = "save the model with torch.export.save";
 
 // How much of a ZIP file's end is sure to hold its closing record.
 constexpr size_t kTailBytes = 128 << 10;
+
+// In the header that precedes an entry's bytes. Method 0 is no compression.
+constexpr size_t kMethodOffset = 8;
+constexpr size_t kPathOffset = 30;
+
+constexpr size_t kInflatedPieceBytes = 1 << 20;
 
 absl::Status TooOld() {
   return absl::UnimplementedError(
@@ -100,19 +108,71 @@ absl::StatusOr<uint64_t> Archive::SizeOf(const std::string& name) const {
   return CatchExceptions([&]() -> absl::StatusOr<uint64_t> { return zip_->getRecordSize(name); });
 }
 
-absl::StatusOr<SharedBytes> Archive::Read(const std::string& name) {
-  if (const auto found = inflated_.find(name); found != inflated_.end()) return found->second;
+absl::StatusOr<std::optional<SharedBytes>> Archive::Mapped(const std::string& name) const {
+  ABSL_ASSIGN_OR_RETURN(const SharedBytes method,
+                        file_.Slice(zip_->getRecordHeaderOffset(name) + kMethodOffset, 2));
+  if (method.bytes != std::string_view("\0\0", 2)) return std::nullopt;
+  return file_.Slice(zip_->getRecordOffset(name), zip_->getRecordSize(name));
+}
+
+absl::StatusOr<SharedBytes> Archive::Read(const std::string& name, size_t alignment) {
+  if (const auto found = copies_.find(name); found != copies_.end()) return found->second;
   ABSL_ASSIGN_OR_RETURN(const uint64_t size, SizeOf(name));
   return CatchExceptions([&]() -> absl::StatusOr<SharedBytes> {
-    constexpr size_t kMethodOffset = 8;  // In an entry's header. Method 0 is no compression.
-    ABSL_ASSIGN_OR_RETURN(const SharedBytes method,
-                          file_.Slice(zip_->getRecordHeaderOffset(name) + kMethodOffset, 2));
-    if (method.bytes == std::string_view("\0\0", 2)) {
-      return file_.Slice(zip_->getRecordOffset(name), size);
+    ABSL_ASSIGN_OR_RETURN(const std::optional<SharedBytes> mapped, Mapped(name));
+    if (mapped && reinterpret_cast<uintptr_t>(mapped->bytes.data()) % alignment == 0) {
+      return *mapped;
     }
     at::DataPtr data = std::get<0>(zip_->getRecord(name));
     const std::string_view bytes(static_cast<const char*>(data.get()), size);
-    return inflated_[name] = {std::make_shared<at::DataPtr>(std::move(data)), bytes};
+    return copies_[name] = {std::make_shared<at::DataPtr>(std::move(data)), bytes};
+  });
+}
+
+absl::StatusOr<ChecksummedPart> Archive::PartOf(const std::string& name,
+                                                std::string_view path) const {
+  // No checksum covers a name, and an optional entry would go missing with it. But it is there
+  // twice.
+  ABSL_ASSIGN_OR_RETURN(const SharedBytes own_path,
+                        file_.Slice(zip_->getRecordHeaderOffset(name) + kPathOffset, path.size()));
+  if (!absl::EqualsIgnoreCase(own_path.bytes, path)) {
+    return absl::DataLossError(absl::StrCat("the archive is damaged: the entry '", name,
+                                            "' has two names; copy it again"));
+  }
+  ChecksummedPart part{.names = {name}, .extend = ExtendCrc32};
+  ABSL_ASSIGN_OR_RETURN(const std::optional<SharedBytes> mapped, Mapped(name));
+  if (mapped) {
+    part.mapped = *mapped;
+    return part;
+  }
+  part.inflate = [file = file_, zip = zip_, name](absl::FunctionRef<void(std::string_view)> take) {
+    return CatchExceptions([&] {
+      std::string piece(kInflatedPieceBytes, '\0');
+      auto pieces = zip->createChunkReaderIter(name, zip->getRecordSize(name), piece.size());
+      while (const size_t size = pieces.next(piece.data())) take({piece.data(), size});
+      return absl::OkStatus();
+    });
+  };
+  return part;
+}
+
+absl::StatusOr<ChecksummedParts> Archive::ListChecksums() const {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<ZipChecksum> entries, ReadZipChecksums(file_.bytes));
+  // libtorch ignores case, and does not tell which entry it takes of several with one name.
+  std::map<std::string, int> namesakes;
+  for (const ZipChecksum& entry : entries) ++namesakes[absl::AsciiStrToLower(entry.path)];
+  return CatchExceptions([&]() -> absl::StatusOr<ChecksummedParts> {
+    ChecksummedParts parts;
+    for (const auto& [path, crc32] : entries) {
+      const std::string name(path.substr(path.find('/') + 1));
+      if (path.ends_with('/')) continue;
+      ABSL_ASSIGN_OR_RETURN(const uint64_t size, SizeOf(name));
+      if (size == 0 && crc32 == 0) continue;
+      ABSL_ASSIGN_OR_RETURN(parts.emplace_back(), PartOf(name, path));
+      // torch writes 0 when it is told to compute none.
+      if (crc32 != 0 && namesakes[absl::AsciiStrToLower(path)] == 1) parts.back().checksum = crc32;
+    }
+    return parts;
   });
 }
 

@@ -1,14 +1,18 @@
 #ifndef REGRAFT_SERIALIZATION_PT2_ARCHIVE_H_
 #define REGRAFT_SERIALIZATION_PT2_ARCHIVE_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "regraft/serialization/files/mapped_file.h"
+#include "regraft/serialization/model_file/source_checksums.h"
 
 namespace caffe2::serialize {
 class PyTorchStreamReader;
@@ -30,16 +34,24 @@ class Archive {
   // How many bytes Read would give.
   absl::StatusOr<uint64_t> SizeOf(const std::string& name) const;
 
-  // A view of the mapped file, or a copy if the archive has been zipped again with compression.
-  absl::StatusOr<SharedBytes> Read(const std::string& name);
+  // A view of the mapped file, or a copy if the archive has been zipped again, with compression or
+  // without the `alignment`. Reading an entry again gives the same memory.
+  absl::StatusOr<SharedBytes> Read(const std::string& name, size_t alignment = 1);
+
+  // A part for each entry that has any bytes, under the entry's name.
+  absl::StatusOr<ChecksummedParts> ListChecksums() const;
 
  private:
   absl::Status FindModel();
 
+  // These two may throw. The first gives nothing for an entry that is compressed.
+  absl::StatusOr<std::optional<SharedBytes>> Mapped(const std::string& name) const;
+  absl::StatusOr<ChecksummedPart> PartOf(const std::string& name, std::string_view path) const;
+
   SharedBytes file_;
   std::shared_ptr<caffe2::serialize::PyTorchStreamReader> zip_;
   std::string model_name_;
-  std::map<std::string, SharedBytes> inflated_;  // Several weights may share one entry.
+  std::map<std::string, SharedBytes> copies_;  // Several weights may share one entry.
 };
 
 }  // namespace regraft::pt2

@@ -1,5 +1,7 @@
 #include "regraft/serialization/pt2/program_reader.h"
 
+#include <map>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -53,25 +55,41 @@ absl::StatusOr<at::Tensor> ReadWeight(Archive& archive, const std::string& folde
     return at::empty(layout.sizes, at::device(at::kMeta).dtype(layout.dtype));
   }
   ABSL_ASSIGN_OR_RETURN(const SharedBytes storage,
-                        archive.Read(absl::StrCat(folder, entry["path_name"].String())));
+                        archive.Read(absl::StrCat(folder, entry["path_name"].String()),
+                                     at::elementSize(layout.dtype)));
   return ViewAsTensor(storage, layout);
 }
 
-// `kind` is "weights" or "constants".
-absl::Status ReadWeights(Archive& archive, std::string_view kind, ExportedProgram& program) {
-  const std::string folder = absl::StrCat("data/", kind, "/");
-  const std::string config = absl::StrCat(folder, archive.model_name(), "_", kind, "_config.json");
-  return ReadJson(archive, config, [&](const Json& json) -> absl::Status {
-    for (const auto& [name, entry] : json["config"].Fields()) {
-      if (entry["use_pickle"].Bool()) {
-        program.pickled.emplace(name);
-        continue;
+// Calls `visit` with each weight's and constant's folder, name and description.
+absl::Status ForEachWeight(
+    Archive& archive,
+    absl::FunctionRef<absl::Status(const std::string&, const std::string&, const Json&)> visit) {
+  for (const std::string_view kind : {"weights", "constants"}) {
+    const std::string folder = absl::StrCat("data/", kind, "/");
+    const std::string config =
+        absl::StrCat(folder, archive.model_name(), "_", kind, "_config.json");
+    ABSL_RETURN_IF_ERROR(ReadJson(archive, config, [&](const Json& json) -> absl::Status {
+      for (const auto& [name, entry] : json["config"].Fields()) {
+        ABSL_RETURN_IF_ERROR(visit(folder, std::string(name), entry)).SetPrepend()
+            << "the weight '" << name << "': ";
       }
-      ABSL_ASSIGN_OR_RETURN(program.weights[std::string(name)], ReadWeight(archive, folder, entry),
-                            _.SetPrepend() << "the weight '" << name << "': ");
-    }
-    return absl::OkStatus();
-  });
+      return absl::OkStatus();
+    }));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadWeights(Archive& archive, ExportedProgram& program) {
+  return ForEachWeight(
+      archive,
+      [&](const std::string& folder, const std::string& name, const Json& entry) -> absl::Status {
+        if (entry["use_pickle"].Bool()) {
+          program.pickled.insert(name);
+        } else {
+          ABSL_ASSIGN_OR_RETURN(program.weights[name], ReadWeight(archive, folder, entry));
+        }
+        return absl::OkStatus();
+      });
 }
 
 void ReadLifted(const Json& signature, ExportedProgram& program) {
@@ -139,6 +157,19 @@ absl::Status ReadStoredRequests(Archive& archive, ExportedProgram& program) {
   return absl::OkStatus();
 }
 
+absl::Status ReadFindings(Archive& archive, ExportFindings& findings) {
+  const std::string kFindings = "extra/regraft_findings.json";
+  if (!archive.Has(kFindings)) return absl::OkStatus();
+  return ReadJson(archive, kFindings, [&](const Json& json) {
+    if (const auto fault = json.Find("padding_fault")) findings.padding_fault = fault->String();
+    if (const auto error = json.Find("pooling_error")) {
+      findings.pooling_error = error->Double();
+      if (*findings.pooling_error < 0) error->Fail("is negative");
+    }
+    return absl::OkStatus();
+  });
+}
+
 absl::Status ReadModel(const Json& model, ExportedProgram& program) {
   if (const int64_t major = model["schema_version"]["major"].Int(); major != kSchemaMajorVersion) {
     return absl::UnimplementedError(absl::StrCat("the archive has version ", major,
@@ -158,14 +189,33 @@ absl::Status ReadModel(const Json& model, ExportedProgram& program) {
 }  // namespace
 
 absl::StatusOr<ExportedProgram> ReadProgram(SharedBytes file) {
-  ABSL_ASSIGN_OR_RETURN(Archive archive, Archive::Open(std::move(file)));
+  ABSL_ASSIGN_OR_RETURN(Archive archive, Archive::Open(file));
   ExportedProgram program;
   ABSL_RETURN_IF_ERROR(ReadJson(archive, "models/" + archive.model_name() + ".json",
                                 [&](const Json& model) { return ReadModel(model, program); }));
-  ABSL_RETURN_IF_ERROR(ReadWeights(archive, "weights", program));
-  ABSL_RETURN_IF_ERROR(ReadWeights(archive, "constants", program));
+  ABSL_RETURN_IF_ERROR(ReadWeights(archive, program));
   ABSL_RETURN_IF_ERROR(ReadStoredRequests(archive, program));
+  ABSL_RETURN_IF_ERROR(ReadFindings(archive, program.findings));
+  program.checksums =
+      std::make_shared<SourceChecksums>([file = std::move(file)] { return ListChecksums(file); });
   return program;
+}
+
+absl::StatusOr<ChecksummedParts> ListChecksums(SharedBytes file) {
+  ABSL_ASSIGN_OR_RETURN(Archive archive, Archive::Open(std::move(file)));
+  std::map<std::string, std::vector<std::string>> weights_in;
+  // If the lists of weights are damaged, their own checksums say so.
+  ForEachWeight(archive, [&](const std::string& folder, const std::string& name,
+                             const Json& entry) {
+    weights_in[absl::StrCat(folder, entry["path_name"].String())].push_back(name);
+    return absl::OkStatus();
+  }).IgnoreError();
+  ABSL_ASSIGN_OR_RETURN(ChecksummedParts parts, archive.ListChecksums());
+  for (ChecksummedPart& part : parts) {
+    const auto weights = weights_in.find(part.names[0]);
+    if (weights != weights_in.end()) part.names = weights->second;
+  }
+  return parts;
 }
 
 }  // namespace regraft::pt2

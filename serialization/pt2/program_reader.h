@@ -4,11 +4,16 @@
 #include "absl/status/statusor.h"
 #include "regraft/graph/runtime/program.h"
 #include "regraft/serialization/files/mapped_file.h"
+#include "regraft/serialization/model_file/source_checksums.h"
 
 namespace regraft::pt2 {
 
 // ReadPt2, for a file that is mapped already.
 absl::StatusOr<ExportedProgram> ReadProgram(SharedBytes file);
+
+// The checksums of an archive's entries, each named after the weights in it, if it has any. The
+// program need not be readable.
+absl::StatusOr<ChecksummedParts> ListChecksums(SharedBytes file);
 
 }  // namespace regraft::pt2
 

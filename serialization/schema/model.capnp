@@ -31,6 +31,13 @@ struct Header {
 
   report @5 :Report;
   examples @6 :List(Example);
+  findings @7 :Findings;
+
+  weightsSupplied @8 :Bool;
+  # Whether weights that the export left out came from a file, which need not be the export's own.
+
+  examplesOutdated @9 :Bool;
+  # Whether weights have changed since the export, so that the answers in `examples` do not hold.
 }
 
 # Weights.
@@ -210,6 +217,18 @@ struct Report {
     path @0 :Text;
     reason @1 :Text;  # Why that module runs as traced.
   }
+}
+
+struct Findings {
+  # What `regraft.export` found out by running the eager model.
+
+  paddingFault @0 :Text;
+  # Why padding a smaller batch would change its answer. Empty if it was seen not to, and null if
+  # nobody looked. It only refuses a load option: what the file computes is the same without it.
+
+  poolingError @1 :Float64 = -1;
+  # How far the answers in `examples` move, as a share of `1 + abs(answer)`, when half-precision
+  # tables are pooled without rounding. Negative if that was not measured.
 }
 
 struct Example {

@@ -154,7 +154,8 @@ absl::Status PlanGroup(const Group& group, const SaveOptions& options, const Sna
 }  // namespace
 
 absl::StatusOr<ConversionPlan> PlanConversions(const Program& program, const std::string& file,
-                                               const SaveOptions& options, Snapshot& snapshot) {
+                                               const SaveOptions& options, Snapshot& snapshot,
+                                               model_file::CheckedPass& pass) {
   const std::vector<Group> groups = GroupTables(*program.root, snapshot);
   for (const auto& [name, format] : options.quantize_tables) {
     ABSL_RETURN_IF_ERROR(CheckName(name, groups, snapshot.uses));
@@ -175,7 +176,7 @@ absl::StatusOr<ConversionPlan> PlanConversions(const Program& program, const std
     for (const std::string& name : snapshot.uses.traced_tables) plan.not_converted[name] = kTraced;
   }
   const std::string identity =
-      options.publish.store ? Identity(program.graph, snapshot, options, file) : "";
+      options.publish.store ? Identity(program.graph, snapshot, options, file, pass) : "";
   Changes changes;
   for (size_t i = 0; i < groups.size(); ++i) {
     const std::string key = identity.empty() ? "" : absl::StrCat(identity, ".", i);

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "regraft/graph/runtime/module.h"
+#include "regraft/serialization/model_file/checked_pass.h"
 #include "regraft/sparse/embedding/embedding_table.h"
 #include "regraft/sparse/kernels/row_encoding.h"
 #include "regraft/swap/file/snapshot.h"
@@ -29,9 +30,11 @@ struct ConversionPlan {
 };
 
 // Chooses the tables' formats and places. In `snapshot`, which is of `program`, the lookups get the
-// metadata that they will need, and the weights that are to be converted are removed.
+// metadata that they will need, and the weights that are to be converted are removed. To
+// publish, it reads all the weights in `pass`.
 absl::StatusOr<ConversionPlan> PlanConversions(const Program& program, const std::string& file,
-                                               const SaveOptions& options, Snapshot& snapshot);
+                                               const SaveOptions& options, Snapshot& snapshot,
+                                               model_file::CheckedPass& pass);
 
 }  // namespace regraft::swap
 

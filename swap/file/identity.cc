@@ -7,15 +7,13 @@
 #include "absl/strings/str_join.h"
 #include "c10/util/hash.h"
 #include "regraft/graph/ir/text.h"
-#include "regraft/serialization/model_file/mapped_pages.h"
 
 namespace regraft::swap {
 
 std::string Identity(const ir::Graph& graph, const Snapshot& snapshot, const SaveOptions& options,
-                     const std::string& path) {
+                     const std::string& path, model_file::CheckedPass& pass) {
   // SHA-1 would take hours over a terabyte, so it digests a checksum of each few megabytes.
   constexpr size_t kChunkBytes = 4 << 20;
-  const model_file::MappedPages pages;
   std::string facts =
       absl::StrCat(std::filesystem::weakly_canonical(std::filesystem::absolute(path)).string(),
                    "\n", ir::Print(graph));
@@ -26,8 +24,8 @@ std::string Identity(const ir::Graph& graph, const Snapshot& snapshot, const Sav
     const std::string_view bytes = MemoryOf(weight);
     for (size_t start = 0; start < bytes.size(); start += kChunkBytes) {
       const std::string_view chunk = bytes.substr(start, kChunkBytes);
+      const model_file::BorrowedPages pages = pass.Read(chunk);
       absl::StrAppend(&facts, " ", static_cast<uint32_t>(absl::ComputeCrc32c(chunk)));
-      pages.Release(chunk);
     }
   }
   absl::StrAppend(&facts, "\n", options.quantize ? RowFormatName(*options.quantize) : "");

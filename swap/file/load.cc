@@ -13,19 +13,20 @@
 #include "regraft/serialization/inherit_state.h"
 #include "regraft/serialization/model_file/reader.h"
 #include "regraft/swap/file/graph_uses.h"
+#include "regraft/swap/resident.h"
 #include "regraft/swap/sparse_extensions.h"
-#include "regraft/swap/weights.h"
 
 namespace regraft::swap {
 namespace {
 
-absl::Status CopyToHugePages(std::vector<SharedBytes>& blocks) {
+absl::Status CopyToHugePages(std::vector<SharedBytes>& blocks,
+                             std::shared_ptr<const SourceChecksums>& checksums) {
   std::map<std::string, at::Tensor> copies;
   for (size_t i = 0; i < blocks.size(); ++i) {
     ABSL_ASSIGN_OR_RETURN(copies[absl::StrCat(i)],
                           ViewAsTensor(blocks[i], {at::kByte, {std::ssize(blocks[i].bytes)}}));
   }
-  ABSL_RETURN_IF_ERROR(MakeResident(copies));
+  ABSL_RETURN_IF_ERROR(MakeResident(copies, checksums));
   for (size_t i = 0; i < blocks.size(); ++i) {
     const auto copy = std::make_shared<const at::Tensor>(copies[absl::StrCat(i)]);
     blocks[i] = {copy, {static_cast<const char*>(copy->const_data_ptr()), copy->nbytes()}};
@@ -87,8 +88,10 @@ absl::Status CheckCalls(const ir::Graph& graph, const Module& root) {
 absl::StatusOr<Regrafted> LoadModelFile(const SharedBytes& file, const Serializer& serializer,
                                         bool resident, const PlanOptions& options) {
   ABSL_ASSIGN_OR_RETURN(model_file::Contents contents, model_file::Read(file));
+  auto checksums = std::make_shared<const SourceChecksums>(
+      [parts = model_file::ListChecksums(contents)] { return parts; });
   if (resident) {
-    ABSL_RETURN_IF_ERROR(CopyToHugePages(contents.blocks));
+    ABSL_RETURN_IF_ERROR(CopyToHugePages(contents.blocks, checksums));
   }
   model_file::Header& header = contents.header;
   ABSL_ASSIGN_OR_RETURN(const std::vector<at::Tensor> tensors, ViewTensors(contents));
@@ -101,7 +104,9 @@ absl::StatusOr<Regrafted> LoadModelFile(const SharedBytes& file, const Serialize
   const model_file::Report& report = header.report;
   Regrafted model{std::move(module),
                   {report.exported_nodes, report.passes, report.not_swapped, report.warnings,
-                   report.requantized}};
+                   report.requantized, header.weights_supplied, header.examples_outdated}};
+  model.findings = {header.findings.padding_fault, header.findings.pooling_error};
+  model.checksums = std::move(checksums);
   for (const auto& [request, answer] : header.examples)
     model.stored_requests.push_back({request, answer});
   return model;

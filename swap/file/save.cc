@@ -8,7 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "regraft/graph/runtime/dtype.h"
 #include "regraft/serialization/model_file/atomic_file.h"
-#include "regraft/serialization/model_file/mapped_pages.h"
+#include "regraft/serialization/model_file/checked_pass.h"
 #include "regraft/serialization/model_file/writer.h"
 #include "regraft/sparse/embedding/table_view.h"
 #include "regraft/swap/file/conversions.h"
@@ -19,6 +19,7 @@
 namespace regraft::swap {
 namespace {
 
+using model_file::BorrowedPages;
 using model_file::ModuleEntry;
 using model_file::Sink;
 
@@ -53,12 +54,16 @@ model_file::Header MakeHeader(const Regrafted& model, const Snapshot& snapshot,
   });
   const Program& program = model.module->program();
   const RegraftReport& report = model.report;
-  model_file::Header header{.graph = program.graph.Clone(),
-                            .interface = program.interface,
-                            .root = Prune("", *program.root, snapshot, packing),
-                            .tensors = packing.tensors,
-                            .report = {report.exported_nodes, report.passes, report.not_swapped,
-                                       report.warnings, report.requantized || requantizes}};
+  model_file::Header header{
+      .graph = program.graph.Clone(),
+      .interface = program.interface,
+      .root = Prune("", *program.root, snapshot, packing),
+      .tensors = packing.tensors,
+      .report = {report.exported_nodes, report.passes, report.not_swapped, report.warnings,
+                 report.requantized || requantizes},
+      .findings = {model.findings.padding_fault, model.findings.pooling_error},
+      .weights_supplied = report.weights_supplied,
+      .examples_outdated = report.answers_outdated};
   for (const auto& [request, answer] : model.stored_requests)
     header.examples.push_back({request, answer});
   for (const Packing::Block& block : packing.blocks) header.blocks.push_back({.size = block.size});
@@ -69,8 +74,8 @@ model_file::Header MakeHeader(const Regrafted& model, const Snapshot& snapshot,
 class BlockStreamer {
  public:
   BlockStreamer(const Packing& packing, absl::Span<const Packing::Block> published,
-                const SaveOptions& options, SaveReport& report)
-      : options_(options), report_(report) {
+                const SaveOptions& options, model_file::CheckedPass& pass, SaveReport& report)
+      : options_(options), pass_(pass), report_(report) {
     for (const Packing::Block& block : packing.blocks) progress_.bytes_total += block.size;
     report_.bytes_after = progress_.bytes_total;
     for (const Packing::Block& block : published) progress_.bytes_total += block.size;
@@ -91,6 +96,7 @@ class BlockStreamer {
   absl::Status Write(const Packing::Block& block, Sink file) {
     progress_.weight = block.name;
     const auto counted = [&](std::string_view bytes) -> absl::Status {
+      ABSL_RETURN_IF_ERROR(pass_.status());
       ABSL_RETURN_IF_ERROR(file(bytes));
       progress_.bytes_written += bytes.size();
       if (options_.progress) options_.progress(progress_);
@@ -103,16 +109,16 @@ class BlockStreamer {
   absl::Status Stream(std::string_view bytes, Sink sink) {
     for (size_t start = 0; start < bytes.size(); start += kChunkBytes) {
       const std::string_view chunk = bytes.substr(start, kChunkBytes);
+      const BorrowedPages pages = pass_.Read(chunk);
       ABSL_RETURN_IF_ERROR(sink(chunk));
-      pages_.Release(chunk);
     }
     return absl::OkStatus();
   }
 
   absl::Status Stream(const at::Tensor& tensor, Sink sink) {
     if (tensor.nbytes() <= kChunkBytes && MemoryOf(tensor).size() <= kChunkBytes) {
+      const BorrowedPages pages = pass_.Read(MemoryOf(tensor));
       const at::Tensor compact = tensor.contiguous();
-      pages_.Release(MemoryOf(tensor));
       return sink(MemoryOf(compact));
     }
     if (tensor.size(0) == 1) return Stream(tensor.squeeze(0), sink);
@@ -124,7 +130,7 @@ class BlockStreamer {
     const EmbeddingTable& table = conversion->table;
     const TableView rows = ViewRows(table.data(), {table.format(), table.layout(), table.dim()});
     const RowEncoding& encoding = conversion->encoding;
-    ABSL_ASSIGN_OR_RETURN(const QuantizingError error, StreamRows(rows, encoding, pages_, sink),
+    ABSL_ASSIGN_OR_RETURN(const QuantizingError error, StreamRows(rows, encoding, pass_, sink),
                           _.SetPrepend() << "table '" << conversion->table_names[0] << "': ");
     const uint64_t bytes_after = table.rows() * encoding.row_bytes();
     report_.converted.push_back({conversion->table_names, table.format(), encoding.format,
@@ -135,9 +141,9 @@ class BlockStreamer {
   }
 
   const SaveOptions& options_;
+  model_file::CheckedPass& pass_;
   SaveReport& report_;
   SaveProgress progress_;
-  const model_file::MappedPages pages_;
 };
 
 }  // namespace
@@ -152,8 +158,9 @@ absl::StatusOr<SaveReport> SaveModelFile(const Regrafted& model, const std::stri
     ABSL_RETURN_IF_ERROR(ParseDType(DTypeName(weight.scalar_type())).status()).SetPrepend()
         << "the weight '" << name << "': ";
   }
+  model_file::CheckedPass pass(model.checksums.get(), "the file that the model was loaded from");
   ABSL_ASSIGN_OR_RETURN(const ConversionPlan plan,
-                        PlanConversions(program, path, options, snapshot));
+                        PlanConversions(program, path, options, snapshot, pass));
   const Packing packing = Pack(snapshot, plan.conversions);
 
   SaveReport report{.not_converted = plan.not_converted};
@@ -164,7 +171,11 @@ absl::StatusOr<SaveReport> SaveModelFile(const Regrafted& model, const std::stri
                          static_cast<uint64_t>(rows.table.rows() * rows.encoding.row_bytes()),
                          &rows});
   }
-  BlockStreamer streamer(packing, published, options, report);
+  // Planning has read the weights already, so damage is known before any row is in the store.
+  if (!published.empty()) {
+    ABSL_RETURN_IF_ERROR(pass.Finish());
+  }
+  BlockStreamer streamer(packing, published, options, pass, report);
   // First, so that no file ever refers to a row that is not there.
   for (const Packing::Block& block : published) {
     ABSL_RETURN_IF_ERROR(streamer.Publish(block));
@@ -172,9 +183,9 @@ absl::StatusOr<SaveReport> SaveModelFile(const Regrafted& model, const std::stri
   const auto write_block = [&](size_t i, Sink sink) {
     return streamer.Write(packing.blocks[i], sink);
   };
-  ABSL_ASSIGN_OR_RETURN(
-      report.file_bytes,
-      model_file::Write(path, MakeHeader(model, snapshot, plan, packing), write_block));
+  ABSL_ASSIGN_OR_RETURN(report.file_bytes,
+                        model_file::Write(path, MakeHeader(model, snapshot, plan, packing),
+                                          write_block, [&] { return pass.Finish(); }));
   return report;
 }
 

@@ -53,8 +53,7 @@ std::string_view BytesOf(const TableView& rows) {
 }  // namespace
 
 absl::StatusOr<QuantizingError> StreamRows(const TableView& table, const RowEncoding& encoding,
-                                           const model_file::MappedPages& pages,
-                                           model_file::Sink sink) {
+                                           model_file::CheckedPass& pass, model_file::Sink sink) {
   const int64_t step = std::max<int64_t>(1, kChunkElements / encoding.dim);
   std::vector<uint8_t> buffer(std::min(step, table.rows) * encoding.row_bytes());
   ErrorMeter meter;
@@ -62,15 +61,18 @@ absl::StatusOr<QuantizingError> StreamRows(const TableView& table, const RowEnco
     const int64_t rows = std::min(step, table.rows - first);
     const TableView before{table.row(first), rows, table.row_stride, table.encoding};
     const TableView after{buffer.data(), rows, encoding.row_bytes(), encoding};
+    const model_file::BorrowedPages pages = pass.Read(BytesOf(before));
     if (encoding == table.encoding) {
       for (int64_t row = 0; row < rows; ++row) {
         std::copy_n(before.row(row), after.row_bytes, buffer.data() + row * after.row_bytes);
       }
-    } else {
-      ABSL_RETURN_IF_ERROR(ConvertRows(before, encoding, buffer.data(), first));
+    } else if (absl::Status status = ConvertRows(before, encoding, buffer.data(), first);
+               status.ok()) {
       meter.Add(before, after);
+    } else {
+      ABSL_RETURN_IF_ERROR(pass.Finish());  // Damage makes numbers that no format holds.
+      return status;
     }
-    pages.Release(BytesOf(before));
     ABSL_RETURN_IF_ERROR(sink(BytesOf(after)));
   }
   return meter.error();

@@ -2,7 +2,7 @@
 #define REGRAFT_SWAP_FILE_STREAM_ROWS_H_
 
 #include "absl/status/statusor.h"
-#include "regraft/serialization/model_file/mapped_pages.h"
+#include "regraft/serialization/model_file/checked_pass.h"
 #include "regraft/serialization/model_file/writer.h"
 #include "regraft/sparse/kernels/row_encoding.h"
 #include "regraft/swap/save_options.h"
@@ -12,8 +12,7 @@ namespace regraft::swap {
 // Gives `sink` the rows of `table` in `encoding`, a few megabytes at a time, and measures what that
 // loses. Elements that are not finite are left out of the measure.
 absl::StatusOr<QuantizingError> StreamRows(const TableView& table, const RowEncoding& encoding,
-                                           const model_file::MappedPages& pages,
-                                           model_file::Sink sink);
+                                           model_file::CheckedPass& pass, model_file::Sink sink);
 
 }  // namespace regraft::swap
 
