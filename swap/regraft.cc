@@ -134,7 +134,8 @@ absl::StatusOr<Regrafted> RegraftOrThrow(ExportedProgram exported, const Seriali
   ABSL_ASSIGN_OR_RETURN(auto module,
                         GraphModule::Create(std::move(program), SparseExtensions(),
                                             {options.disabled_passes, options.lookup.device}));
-  return Regrafted{std::move(module), std::move(report), std::move(exported.stored_requests)};
+  return Regrafted{std::move(module), std::move(report), std::move(exported.stored_requests),
+                   std::move(exported.findings), std::move(exported.checksums)};
 }
 
 }  // namespace
