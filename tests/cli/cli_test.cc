@@ -207,7 +207,8 @@ TEST(LoadTest, RunsAnArchiveThatNamesAGpuOnTheCpu) {
 TEST(UsageTest, ExitsWithTwo) {
   for (const char* arguments :
        {"", "run", "run x --tables huge", "inspect x --json --dot", "convert x y --quantize int3",
-        "publish x y", "unpublish x", "run x --max-batch 4", "bench x --bag-sizes 3 2"}) {
+        "publish x y", "unpublish x", "run x --max-batch 4", "verify x --retrained",
+        "verify x --min-overlap 2", "bench x --bag-sizes 3 2"}) {
     EXPECT_EQ(Regraft(arguments).status, 2) << arguments;
   }
   EXPECT_EQ(Regraft("--help").status, 0);

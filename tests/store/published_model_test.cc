@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -198,6 +199,36 @@ TEST_F(PublishedTest, TheCommandLineAddsAndRemovesAVersionBesideARunningOne) {
   EXPECT_THAT(gone.text, HasSubstr("is not in the store"));
   traffic.AwaitSuccesses(20);
   EXPECT_EQ(traffic.failures(), 0);
+}
+
+TEST_F(PublishedTest, VerifyReadsEveryRowBack) {
+  OnPrimaries({"ACL", "SETUSER", "alibaba", "on", ">opensesame", "~regraft:*", "+@all"});
+  const std::string file = TempFile("verified.regraft");
+  const std::string verify =
+      "verify " + file + " --store-deadline 60000 --store " + cluster().url();
+  // Its tables have 23 rows of 6 floats and 37 of 5, and it stores no request that would read one.
+  ABSL_ASSERT_OK(Export("int32_ids_ir").Load()->Save(file, {.publish = {store_}}));
+  const int64_t served = cluster().RowsServed();
+  const Outcome whole = Regraft(verify);
+  EXPECT_EQ(whole.status, 0) << whole.text;
+  EXPECT_THAT(whole.text, HasSubstr("Published rows: 60 read back"));
+  EXPECT_EQ(cluster().RowsServed() - served, 60);
+
+  const std::vector<std::string> keys = cluster().Keys();
+  const std::string block =
+      *std::ranges::find_if(keys, [](const std::string& key) { return key.ends_with(".1:0"); });
+  const auto expect_refusal = [&](const std::vector<std::string>& command, const char* message) {
+    for (int shard = 0; shard < TestCluster::kShards; ++shard) {
+      const TestServer& server = cluster().primary(shard);
+      if (server.Call({"KEYS", block}) == block) server.Call(command);
+    }
+    const Outcome outcome = Regraft(verify);
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.text, testing::ContainsRegex(message));
+  };
+  expect_refusal({"SETRANGE", block, absl::StrCat(36 * (5 * 4 + 4)), "junk"},
+                 "products': row 36 .* is damaged");
+  expect_refusal({"DEL", block}, "products': row [0-9]+ .* is not in the store");
 }
 
 TEST(OutageTest, NoScoreIsWrongWhileSlotsMoveAndAPrimaryDies) {

@@ -1,22 +1,31 @@
 #ifndef REGRAFT_TOOLS_CLI_ANSWER_DIFFERENCE_H_
 #define REGRAFT_TOOLS_CLI_ANSWER_DIFFERENCE_H_
 
+#include <cstdint>
+#include <map>
+#include <string>
 #include <string_view>
 
-#include <cstdint>
 #include "absl/status/statusor.h"
+#include "regraft/tools/cli/id_overlap.h"
 
 namespace regraft::cli {
 
 // The largest differences between two answers' numbers. A NaN equals a NaN, and is infinitely far
 // from anything else.
 struct AnswerDifference {
+  // Makes this the difference of both pairs of answers.
+  void Add(const AnswerDifference& more);
+
   double absolute = 0;
   double relative = 0;  // Over `1 + abs(expected)`.
-  int64_t other = 0;    // How many integers and bools differ, such as the indices of a top k.
+  int64_t other = 0;    // How many integers and bools differ, other than by a tie.
+  // For each output of integers or bools, such as the indices of a top k, by its place.
+  std::map<std::string, Overlap> overlaps;
 };
 
-// Both are JSON. Their structures and strings must be equal, and the error says where they are not.
+// Both are JSON. Their structures, shapes and strings must be equal, and the error says where they
+// are not.
 absl::StatusOr<AnswerDifference> CompareAnswers(std::string_view actual, std::string_view expected);
 
 }  // namespace regraft::cli

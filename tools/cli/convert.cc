@@ -3,6 +3,7 @@
 #include <csignal>
 #include <iostream>
 #include <set>
+#include <sstream>
 
 #include "absl/status/status_macros.h"
 #include "regraft/swap/modules/tables.h"
@@ -10,10 +11,23 @@
 #include "regraft/tools/cli/load.h"
 #include "regraft/tools/cli/overwriting.h"
 #include "regraft/tools/cli/quantize_flag.h"
+#include "regraft/tools/cli/replay.h"
 #include "regraft/tools/cli/save_messages.h"
 
 namespace regraft::cli {
 namespace {
+
+// Once tables are quantized, `verify` cannot tell what that cost from what other weights did.
+void WarnOfOtherWeights(const Model& model) {
+  if (model.stored_requests().empty()) return;
+  std::ostringstream unused;
+  if (model.report().answers_outdated) {
+    std::cerr << "regraft: warning: --weights changed the weights, so the stored answers are "
+                 "outdated and `verify` will not compare them; export again for new ones\n";
+  } else if (const absl::Status status = Replay(model, {}, unused); !status.ok()) {
+    std::cerr << "regraft: warning: even before converting, " << status.message() << '\n';
+  }
+}
 
 absl::Status Save(const LoadFlags& load, const ConvertFlags& flags, PublishOptions publish) {
   if (load.bad_ids != LoadFlags().bad_ids || load.pad) {
@@ -29,6 +43,7 @@ absl::Status Save(const LoadFlags& load, const ConvertFlags& flags, PublishOptio
   options.progress = ProgressPrinter();
   ABSL_ASSIGN_OR_RETURN(const Model model, Load(load, NoStore()));
   ABSL_ASSIGN_OR_RETURN(const SaveReport report, model.Save(flags.output, options));
+  if (!load.weights.empty()) WarnOfOtherWeights(model);
   std::cout << ToText(report, flags.output);
   return absl::OkStatus();
 }

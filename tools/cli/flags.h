@@ -13,6 +13,7 @@ namespace regraft::cli {
 struct LoadFlags {
   std::string model;
   std::string weights;
+  bool retrained = false;
   int threads = 0;  // 0 leaves libtorch's default.
   std::string tables = "mapped";
   std::string bad_ids = "error";
@@ -53,6 +54,7 @@ struct UnpublishFlags {};
 
 struct VerifyFlags {
   std::optional<double> tolerance;
+  std::optional<double> min_overlap;
 };
 
 struct BenchFlags {

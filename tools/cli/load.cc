@@ -52,7 +52,8 @@ absl::StatusOr<Model> Load(const LoadFlags& flags, std::shared_ptr<RowStore> sto
                  : flags.bad_ids == "row0" ? BadIdPolicy::kRowZero
                                            : BadIdPolicy::kError,
       .disabled_passes = flags.disabled_passes,
-      .store = std::move(store)};
+      .store = std::move(store),
+      .retrained = flags.retrained};
   if (flags.max_request_memory) options.max_request_memory = *flags.max_request_memory;
   if (flags.pad) options.pad = PadOptions{flags.max_batch, flags.max_ids};
   ABSL_ASSIGN_OR_RETURN(options.device, ParseDevice(flags.device));

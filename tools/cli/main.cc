@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/str_cat.h"
+#include "regraft/serialization/model_file/preamble.h"
 #include "regraft/tools/cli/commands.h"
 #include "regraft/tools/cli/quantize_flag.h"
 
@@ -16,14 +18,27 @@ namespace {
 
 enum ExitStatus { kDone = 0, kBadInput = 1, kBadUsage = 2 };
 
+constexpr char kVersion[] = "0.1.0";  // A test keeps it equal to that of pyproject.toml.
+
+void AddVersion(CLI::App& command) {
+  command.set_version_flag(
+      "--version",
+      absl::StrCat("regraft ", kVersion, "\nReads .regraft files up to format version ",
+                   model_file::kFormatVersion),
+      "Print the version and exit");
+}
+
 CLI::Validator Bytes() { return CLI::AsSizeValue(/*kb_is_1000=*/true).description(""); }
 
 void AddOptions(CLI::App& command, LoadFlags& flags) {
   command.add_option("MODEL", flags.model, "A .pt2 file saved by torch.export, or a .regraft file")
       ->required();
   command.option_defaults()->group("Loading");
-  command.add_option("--weights", flags.weights, "Safetensors for the tables exported on meta")
-      ->type_name("FILE");
+  CLI::Option* weights =
+      command.add_option("--weights", flags.weights, "Safetensors for the tables exported on meta")
+          ->type_name("FILE");
+  command.add_flag("--retrained", flags.retrained, "Those are newer than the stored answers")
+      ->needs(weights);
   command.add_option("--threads", flags.threads, "Threads for each request")
       ->check(CLI::Range(1, 4096));
   command.add_option("--tables", flags.tables, "Map the tables, or copy them to huge pages")
@@ -105,6 +120,9 @@ void AddOptions(CLI::App& command, UnpublishFlags&) { command.get_option("--stor
 void AddOptions(CLI::App& command, VerifyFlags& flags) {
   command.add_option("--tolerance", flags.tolerance, "Allowed, as a share of 1 + abs(expected)")
       ->check(CLI::NonNegativeNumber);
+  command
+      .add_option("--min-overlap", flags.min_overlap, "The share of stored ids that must come back")
+      ->check(CLI::Range(0.0, 1.0));
 }
 
 void AddOptions(CLI::App& command, BenchFlags& flags) {
@@ -139,6 +157,7 @@ void AddOptions(CLI::App& command, BenchFlags& flags) {
 int Main(int argc, char** argv) {
   CLI::App app("Runs an exported PyTorch recommender, with no Python.", "regraft");
   app.require_subcommand(1);
+  AddVersion(app);
   absl::Status status;
   LoadFlags load;
   const auto add = [&]<typename Flags>(const char* name, const char* description,
@@ -146,13 +165,14 @@ int Main(int argc, char** argv) {
     const auto flags = std::make_shared<Flags>();
     CLI::App& command = *app.add_subcommand(name, description);
     command.callback([&, flags, action] { status = action(load, *flags); });
+    AddVersion(command);
     AddOptions(command, load);
     AddOptions(command, *flags);
   };
   add("run", "Answer JSON Lines requests, one line each", Run);
   add("inspect", "Show the inputs, the tables and what was swapped", Inspect);
   add("convert", "Write a .regraft file, with tables quantized or not", Convert);
-  add("verify", "Check the checksums, and replay the stored requests", Verify);
+  add("verify", "Check the checksums and published rows, and replay the stored requests", Verify);
   add("bench", "Measure latency and throughput", Bench);
   add("publish", "Put the tables in a store, and write a file that refers to them", Publish);
   add("unpublish", "Remove a published file's tables from the store", Unpublish);

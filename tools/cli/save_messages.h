@@ -6,7 +6,7 @@
 
 #include "regraft/swap/save_options.h"
 
-// What `convert` tells the user.
+// What `convert` tells the user. `verify` shows its progress likewise.
 namespace regraft::cli {
 
 // Writes a line to standard error now and then, once the work has proved long.

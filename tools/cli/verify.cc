@@ -1,74 +1,83 @@
 #include <algorithm>
+#include <cstdint>
 #include <iostream>
+#include <map>
+#include <memory>
+#include <numeric>
 #include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "regraft/serialization/files/mapped_file.h"
+#include "regraft/serialization/model_file/checked_pass.h"
 #include "regraft/serialization/model_file/reader.h"
-#include "regraft/serialization/requests/request_parser.h"
-#include "regraft/serialization/requests/value_json.h"
-#include "regraft/tools/cli/answer_difference.h"
+#include "regraft/serialization/pt2/program_reader.h"
+#include "regraft/swap/modules/tables.h"
 #include "regraft/tools/cli/commands.h"
 #include "regraft/tools/cli/load.h"
+#include "regraft/tools/cli/replay.h"
+#include "regraft/tools/cli/save_messages.h"
 
 namespace regraft::cli {
 namespace {
 
-constexpr double kDefaultTolerance = 1e-4;
+// The most that one read asks of the store, which must answer within its deadline.
+constexpr int64_t kStepRows = 4096;
+constexpr int64_t kStepBytes = 4 << 20;
 
 // Says what was checked.
 absl::StatusOr<std::string> CheckBytes(const std::string& path) {
+  ProgressPrinter printer;
+  const auto progress = [&](std::string_view name, uint64_t done, uint64_t total) {
+    printer({name, done, total});
+  };
   ABSL_ASSIGN_OR_RETURN(const SharedBytes file, MapFile(path));
-  if (!model_file::HasMagic(file.bytes)) {
-    return "not checked; only a .regraft file's are, so convert the export";
+  if (model_file::HasMagic(file.bytes)) {
+    ABSL_ASSIGN_OR_RETURN(const model_file::Contents contents, model_file::Read(file));
+    ABSL_RETURN_IF_ERROR(model_file::VerifyChecksums(contents, progress));
+    return absl::StrCat("ok, for the header and ", contents.header.tensors.size(), " tensors");
   }
-  ABSL_ASSIGN_OR_RETURN(const model_file::Contents contents, model_file::Read(file));
-  ABSL_RETURN_IF_ERROR(model_file::VerifyChecksums(contents));
-  return absl::StrCat("ok, for the header and ", contents.header.tensors.size(), " tensors");
+  ABSL_ASSIGN_OR_RETURN(ChecksummedParts parts, pt2::ListChecksums(file));
+  const size_t entries = parts.size();
+  const size_t unchecked =
+      std::ranges::count_if(parts, [](const ChecksummedPart& part) { return !part.checksum; });
+  ABSL_RETURN_IF_ERROR(model_file::CheckedPass(std::move(parts), "the file").Finish(progress));
+  if (unchecked == 0) return absl::StrCat("ok, for the archive's ", entries, " entries");
+  return absl::StrCat("not checked for ", unchecked, " of the archive's ", entries,
+                      " entries, which were saved without one of their own");
 }
 
-absl::StatusOr<AnswerDifference> Replay(const Model& model, const StoredRequest& stored) {
-  ABSL_ASSIGN_OR_RETURN(const Arguments arguments,
-                        RequestParser(model.module().program()).Parse(stored.request));
-  ABSL_ASSIGN_OR_RETURN(const Value answer, model.Run(arguments));
-  ABSL_ASSIGN_OR_RETURN(const std::string json, ToJson(answer));
-  return CompareAnswers(json, stored.answer);
-}
-
-absl::Status ReplayAll(const Model& model, const VerifyFlags& flags) {
-  const std::vector<StoredRequest>& requests = model.stored_requests();
-  if (requests.empty()) {
-    std::cout << "Requests: none are stored; regraft.export stores some\n";
-    return absl::OkStatus();
+// Reads every row of the published tables, which `store` checks. Gives their number.
+absl::StatusOr<int64_t> ReadRowsBack(const Model& model, RowStore& store) {
+  std::map<std::string, TableRef> published;  // By key, which tables may share.
+  SaveProgress progress;
+  for (const TableRef& ref : ListTables(model.module())) {
+    const EmbeddingTable& table = ref.config.table;
+    if (table.store_key().empty() || !published.emplace(table.store_key(), ref).second) continue;
+    progress.bytes_total += table.data().nbytes();
   }
-  AnswerDifference largest;
-  for (size_t i = 0; i < requests.size(); ++i) {
-    ABSL_ASSIGN_OR_RETURN(const AnswerDifference difference, Replay(model, requests[i]),
-                          _.SetPrepend() << "stored request " << i + 1 << ": ");
-    largest = {std::max(largest.absolute, difference.absolute),
-               std::max(largest.relative, difference.relative), largest.other + difference.other};
+  ProgressPrinter printer;
+  int64_t count = 0;
+  for (const auto& [key, ref] : published) {
+    const EmbeddingTable& table = ref.config.table;
+    const int64_t row_bytes = table.data().size(1) * table.data().element_size();
+    const int64_t step = std::clamp<int64_t>(kStepBytes / row_bytes, 1, kStepRows);
+    std::vector<uint8_t> rows(step * row_bytes);
+    progress.weight = ref.weight_name;
+    for (int64_t first = 0; first < table.rows(); first += step) {
+      std::vector<int64_t> indices(std::min(step, table.rows() - first));
+      std::iota(indices.begin(), indices.end(), first);
+      ABSL_RETURN_IF_ERROR(store.Read({{key, row_bytes, indices, rows.data()}})).SetPrepend()
+          << "table '" << JoinPath(ref.module_path, ref.config.name) << "': ";
+      progress.bytes_written += indices.size() * row_bytes;
+      printer(progress);
+    }
+    count += table.rows();
   }
-  const bool requantized = model.report().requantized;
-  std::cout << absl::StreamFormat("Requests: %d replayed; largest difference %.3g%s\n",
-                                  requests.size(), largest.absolute,
-                                  requantized ? ", with tables quantized since the export" : "");
-  if (largest.other > 0) {
-    const std::string count =
-        absl::StrCat(largest.other, " of the answers' integers or bools differ");
-    if (!requantized || flags.tolerance)
-      return absl::FailedPreconditionError(count + "; do not serve this file");
-    std::cout << count << '\n';
-  }
-  // What quantizing may cost is for the user to say, but no finite answer may have been lost.
-  const double tolerance = flags.tolerance.value_or(requantized ? std::numeric_limits<double>::max()
-                                                                : kDefaultTolerance);
-  if (largest.relative <= tolerance) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrFormat(
-      "an answer is off by %.3g times 1 + abs(expected), which is beyond the tolerance; do not "
-      "serve this file, or set --tolerance if that is expected",
-      largest.relative));
+  return count;
 }
 
 }  // namespace
@@ -77,9 +86,18 @@ absl::Status Verify(const LoadFlags& load, const VerifyFlags& flags) {
   // First, since a damaged weight can also fail the load, with a less useful message.
   ABSL_ASSIGN_OR_RETURN(const std::string checksums, CheckBytes(load.model),
                         _.SetPrepend() << load.model << ": ");
-  ABSL_ASSIGN_OR_RETURN(const Model model, Load(load));
-  std::cout << "Checksums: " << checksums << "\nLoading: ok\n";
-  return ReplayAll(model, flags);
+  LoadFlags uncached = load;
+  uncached.store_cache_bytes = 0;
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<RowStore> store, Connect(uncached));
+  ABSL_ASSIGN_OR_RETURN(const Model model, Load(load, store));
+  std::cout << "Checksums: " << checksums
+            << (load.weights.empty() ? "" : "; a safetensors file has none") << "\nLoading: ok"
+            << std::endl;
+  if (store) {
+    ABSL_ASSIGN_OR_RETURN(const int64_t rows, ReadRowsBack(model, *store));
+    std::cout << "Published rows: " << rows << " read back\n";
+  }
+  return Replay(model, flags, std::cout);
 }
 
 }  // namespace regraft::cli

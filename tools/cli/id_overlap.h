@@ -1,0 +1,34 @@
+#ifndef REGRAFT_TOOLS_CLI_ID_OVERLAP_H_
+#define REGRAFT_TOOLS_CLI_ID_OVERLAP_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/types/span.h"
+
+namespace regraft::cli {
+
+// How much of an expected output of integers or bools an answer has.
+struct Overlap {
+  void Add(const Overlap& more);
+  double share() const { return total == 0 ? 1 : static_cast<double>(shared) / total; }
+
+  int64_t total = 0;
+  int64_t shared = 0;     // In any order within a row of ids, and otherwise in their own places.
+  int64_t misplaced = 0;  // The places that hold something else.
+};
+
+// Compares the elements, as text, of two tensors of one `shape`.
+//
+// Each row along the last axis is a set of ids, as a top k is. A single row in which an element
+// repeats has a label for each sample instead, and so is compared place by place, as bools are.
+//
+// `scores` are the expected answer's floats of the same shape. An id counts as in its place if one
+// of them shows that it ties with the expected id.
+Overlap CompareIds(absl::Span<const std::string> actual, absl::Span<const std::string> expected,
+                   absl::Span<const int64_t> shape, absl::Span<const std::vector<double>> scores);
+
+}  // namespace regraft::cli
+
+#endif  // REGRAFT_TOOLS_CLI_ID_OVERLAP_H_

@@ -1,0 +1,149 @@
+#include "regraft/tools/cli/replay.h"
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "regraft/serialization/requests/request_parser.h"
+#include "regraft/serialization/requests/value_json.h"
+#include "regraft/swap/modules/tables.h"
+#include "regraft/tools/cli/answer_difference.h"
+
+namespace regraft::cli {
+namespace {
+
+constexpr double kTolerance = 1e-4;
+
+// Eager rounds the pooled rows of half-precision tables, and Regraft does not. The first multiplies
+// what the export measured that to cost. Without that, the second multiplies the format's epsilon,
+// with room for the layers that follow to enlarge the error.
+constexpr double kPoolingErrors = 3;
+constexpr double kEpsilons = 8;
+
+// Where rounding or quantizing reorders close scores. A few stored rows make a noisy sample, and
+// wrong ids share next to nothing.
+constexpr double kRoughOverlap = 0.5;
+
+constexpr std::string_view kMayBeRetrained =
+    "the tables that --weights gave may not be those of the export: check that it is the right "
+    "file, and if they were retrained since, export again or give --retrained with --weights";
+
+// How near the answers must be.
+struct Bounds {
+  double tolerance = kTolerance;
+  std::optional<double> min_overlap;  // Without it, each id must be in its place.
+  std::string reason;                 // For a tolerance that was widened.
+};
+
+double PooledEpsilon(const Model& model) {
+  double epsilon = 0;
+  for (const TableRef& ref : ListTables(model.module())) {
+    const RowFormat format = ref.config.table.format();
+    if (ref.pooled && format == RowFormat::kFp16) epsilon = std::max(epsilon, 0x1p-10);
+    if (ref.pooled && format == RowFormat::kBf16) epsilon = std::max(epsilon, 0x1p-7);
+  }
+  return epsilon;
+}
+
+Bounds DefaultBounds(const Model& model) {
+  // What quantizing may cost is for the user to say, but no finite answer may have been lost.
+  if (model.report().requantized) return {std::numeric_limits<double>::max(), kRoughOverlap};
+  const std::optional<double> measured = model.findings().pooling_error;
+  const double extra = measured ? kPoolingErrors * *measured : kEpsilons * PooledEpsilon(model);
+  if (extra == 0) return {};
+  return {kTolerance + extra, kRoughOverlap,
+          absl::StrCat(
+              "eager PyTorch rounds the pooled rows of half-precision tables",
+              measured ? absl::StrFormat(", which moved its answers by %.3g", *measured) : "")};
+}
+
+absl::StatusOr<AnswerDifference> ReplayOne(const Model& model, const StoredRequest& stored) {
+  ABSL_ASSIGN_OR_RETURN(const Arguments arguments,
+                        RequestParser(model.module().program()).Parse(stored.request));
+  ABSL_ASSIGN_OR_RETURN(const Value answer, model.Run(arguments));
+  ABSL_ASSIGN_OR_RETURN(const std::string json, ToJson(answer));
+  if (model.report().answers_outdated) return AnswerDifference();
+  return CompareAnswers(json, stored.answer);
+}
+
+absl::Status Judge(const AnswerDifference& difference, const Bounds& bounds) {
+  if (difference.relative > bounds.tolerance) {
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "an answer is off by %.3g times 1 + abs(expected), which is beyond the tolerance; do not "
+        "serve this file, or set --tolerance if that is expected",
+        difference.relative));
+  }
+  if (!bounds.min_overlap) {
+    if (difference.other == 0) return absl::OkStatus();
+    return absl::FailedPreconditionError(
+        absl::StrCat(difference.other,
+                     " of the answers' integers or bools differ; do not serve this file, or set "
+                     "--min-overlap if scores that nearly tie explain it"));
+  }
+  for (const auto& [place, overlap] : difference.overlaps) {
+    if (overlap.share() >= *bounds.min_overlap) continue;
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "the integers or bools of %s overlap the stored ones by %.3g, which is below %.3g; do not "
+        "serve this file, or set --min-overlap if that is expected",
+        place, overlap.share(), *bounds.min_overlap));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReplayAll(const Model& model, const VerifyFlags& flags, std::ostream& out) {
+  const std::vector<StoredRequest>& requests = model.stored_requests();
+  AnswerDifference difference;
+  for (size_t i = 0; i < requests.size(); ++i) {
+    ABSL_ASSIGN_OR_RETURN(const AnswerDifference own, ReplayOne(model, requests[i]),
+                          _.SetPrepend() << "stored request " << i + 1 << ": ");
+    difference.Add(own);
+  }
+  const RegraftReport& report = model.report();
+  out << "Requests: " << requests.size() << " replayed; ";
+  if (report.answers_outdated) {
+    out << "not compared, since --weights changed the weights and the stored answers are "
+           "outdated\n";
+    return absl::OkStatus();
+  }
+  out << absl::StreamFormat("largest difference %.3g", difference.absolute);
+  if (report.requantized) {
+    out << ", with tables quantized since the export";
+    if (report.weights_supplied) out << ", and taken from --weights, which may be newer than it";
+  }
+  out << '\n';
+  for (const auto& [place, overlap] : difference.overlaps) {
+    out << absl::StreamFormat("Overlap: %.3g for %s, %d of %d; %d out of place\n", overlap.share(),
+                              place, overlap.shared, overlap.total, overlap.misplaced);
+  }
+  Bounds bounds = DefaultBounds(model);
+  if (flags.min_overlap) bounds.min_overlap = flags.min_overlap;
+  if (flags.tolerance) {
+    bounds.tolerance = *flags.tolerance;
+  } else if (!bounds.reason.empty()) {
+    out << absl::StreamFormat("Tolerance: %.3g, since %s\n", bounds.tolerance, bounds.reason);
+  }
+  return Judge(difference, bounds);
+}
+
+}  // namespace
+
+absl::Status Replay(const Model& model, const VerifyFlags& flags, std::ostream& out) {
+  if (model.stored_requests().empty()) {
+    out << "Requests: none are stored; regraft.export stores some\n";
+    return absl::OkStatus();
+  }
+  const absl::Status status = ReplayAll(model, flags, out);
+  const RegraftReport& report = model.report();
+  if (!absl::IsFailedPrecondition(status) || !report.weights_supplied || report.answers_outdated) {
+    return status;
+  }
+  return absl::FailedPreconditionError(absl::StrCat(status.message(), "; ", kMayBeRetrained));
+}
+
+}  // namespace regraft::cli
