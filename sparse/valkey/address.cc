@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <future>
 #include <memory>
+#include <system_error>
 #include <thread>
 #include <utility>
 
@@ -85,7 +86,12 @@ absl::StatusOr<std::string> Resolve(const std::string& host, Clock::time_point d
   // getaddrinfo has no timeout, so it gets a thread that can be left behind.
   std::packaged_task<absl::StatusOr<std::string>()> task([host] { return LookUp(host, 0); });
   std::future<absl::StatusOr<std::string>> result = task.get_future();
-  std::thread(std::move(task)).detach();
+  try {
+    std::thread(std::move(task)).detach();
+  } catch (const std::system_error& error) {
+    return absl::UnavailableError(
+        absl::StrCat("cannot start a thread to resolve its name: ", error.what()));
+  }
   if (result.wait_until(deadline) == std::future_status::timeout) {
     return absl::DeadlineExceededError("its name was not resolved in time");
   }

@@ -13,6 +13,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/cord.h"
 #include "regraft/sparse/valkey/commands.h"
 
 namespace regraft::valkey {
@@ -20,6 +21,8 @@ namespace {
 
 // An idle connection keeps an output buffer of at most this size.
 constexpr size_t kKeptBufferBytes = size_t{256} << 10;
+
+constexpr std::string_view kUnfitPayload = "regraft.valkey/unfit";
 
 absl::Status SystemError() {
   return absl::UnavailableError(std::generic_category().message(errno));
@@ -54,6 +57,16 @@ absl::Status ErrorOf(const redisReply& reply) {
         "it is out of memory; raise maxmemory, add nodes or unpublish an old version");
   }
   return absl::FailedPreconditionError(text);
+}
+
+absl::Status UnfitAnswer(std::string_view message) {
+  absl::Status status = absl::UnavailableError(message);
+  status.SetPayload(kUnfitPayload, absl::Cord());
+  return status;
+}
+
+bool IsUnfitAnswer(const absl::Status& status) {
+  return status.GetPayload(kUnfitPayload).has_value();
 }
 
 absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(const Address& address,
@@ -108,11 +121,11 @@ absl::Status Connection::Read(const ReplyHandler& on_reply) {
   while (true) {
     void* object = nullptr;
     if (redisGetReplyFromReader(context_.get(), &object) != REDIS_OK) {
-      return absl::UnavailableError("it does not speak the Redis protocol");
+      return UnfitAnswer("it does not speak the Redis protocol");
     }
     if (object == nullptr) return absl::OkStatus();
     const absl::Cleanup free = [object] { freeReplyObject(object); };
-    if (awaited_ == 0) return absl::UnavailableError("it sent a reply to no command");
+    if (awaited_ == 0) return UnfitAnswer("it sent a reply to no command");
     --awaited_;
     const redisReply& reply = *static_cast<redisReply*>(object);
     if (login_bytes_ > 0) {

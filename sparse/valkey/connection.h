@@ -26,6 +26,11 @@ inline std::string_view TextOf(const redisReply& reply) { return {reply.str, rep
 // The meaning of an error reply: kUnavailable if it may pass. Never quotes credentials.
 absl::Status ErrorOf(const redisReply& reply);
 
+// kUnavailable, for an answer that no working store gives. In the middle of a run that may pass,
+// but as a first answer it means that the address is wrong or the store is not set up.
+absl::Status UnfitAnswer(std::string_view message);
+bool IsUnfitAnswer(const absl::Status& status);
+
 // A pipeline of commands to one server, which never blocks. For one thread at a time.
 //
 // Replies are matched to commands by order alone, so a connection that has failed or timed out

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <memory>
 #include <optional>
-#include <thread>
 #include <utility>
 #include <vector>
 
@@ -11,15 +10,12 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "regraft/sparse/valkey/retries.h"
 
 namespace regraft::valkey {
 namespace {
 
 using std::chrono::milliseconds;
-
-// Enough for a connection that died while idle, then MOVED, then ASK. Later rounds pause first.
-constexpr int kPromptRounds = 4;
-constexpr milliseconds kLongestPause(100);
 
 // A command that is still to be done.
 struct Attempt {
@@ -56,13 +52,8 @@ class Execution {
   absl::Status Run() {
     pending_.reserve(commands_.size());
     for (size_t i = 0; i < commands_.size(); ++i) pending_.push_back({i});
-    milliseconds pause(1);
-    for (int round = 1; !pending_.empty(); ++round) {
-      if (round > kPromptRounds) {
-        std::this_thread::sleep_until(std::min(deadline_, Clock::now() + pause));
-        pause = std::min(2 * pause, kLongestPause);
-      }
-      if (round > 1 && Clock::now() >= deadline_) return GiveUp();
+    while (!pending_.empty()) {
+      if (!retries_.NextRound()) return retries_.GiveUp();
       RunRound();
       ABSL_RETURN_IF_ERROR(failure_);
     }
@@ -71,7 +62,7 @@ class Execution {
 
  private:
   void RunRound() {
-    const std::shared_ptr<const SlotMap> map = topology_.Current(deadline_);
+    const std::shared_ptr<const SlotMap> map = topology_.Current(retries_.deadline());
     absl::flat_hash_map<Node*, Leg> legs;
     for (Attempt& attempt : std::exchange(pending_, {})) {
       const int slot = commands_.slot(attempt.command);
@@ -93,13 +84,12 @@ class Execution {
       };
       exchanges.push_back({leg.connection.get(), on_reply, &leg.status});
     }
-    // Leaving a silent node at half time leaves time to ask the one that has replaced it.
-    Connection::Complete(exchanges, deadline_, Clock::duration(timeout_) / 2);
+    Connection::Complete(exchanges, retries_.deadline(), retries_.patience());
     for (auto& [node, leg] : legs) Finish(*node, leg);
   }
 
   absl::Status Start(Node& node, Leg& leg) {
-    ABSL_ASSIGN_OR_RETURN(leg.connection, node.Borrow(deadline_));
+    ABSL_ASSIGN_OR_RETURN(leg.connection, node.Borrow(retries_.deadline()));
     for (const Attempt& attempt : leg.attempts) {
       if (attempt.asking) leg.connection->Send(Command("ASKING"));
       leg.connection->Send(commands_.text(attempt.command));
@@ -165,29 +155,17 @@ class Execution {
   // An error that will not pass ends the call, but only after the round, which keeps the
   // connections in step.
   void Note(const absl::Status& error) {
-    const bool silence = absl::IsDeadlineExceeded(error);
-    if (!silence && !absl::IsUnavailable(error)) return failure_.Update(error);
+    if (!retries_.Note(error)) return failure_.Update(error);
     topology_.MarkStale();
-    // The last round is often cut short, which says less than what came before.
-    if (!silence || setback_.ok()) setback_ = error;
-  }
-
-  absl::Status GiveUp() const {
-    const absl::Status cause =
-        setback_.ok() ? absl::DeadlineExceededError("the store's nodes kept redirecting a command")
-                      : setback_;
-    return {cause.code(),
-            absl::StrCat(cause.message(), " (gave up after ", timeout_.count(), " ms)")};
   }
 
   Topology& topology_;
   const Commands& commands_;
   const bool replicated_;
   const milliseconds timeout_;
-  const Clock::time_point deadline_ = Clock::now() + timeout_;
+  Retries retries_{timeout_};
   const ResultHandler on_result_;
   std::vector<Attempt> pending_;
-  absl::Status setback_;  // Why something is pending.
   absl::Status failure_;
 };
 

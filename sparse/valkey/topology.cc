@@ -5,6 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
+#include "regraft/sparse/valkey/retries.h"
 
 namespace regraft::valkey {
 namespace {
@@ -44,10 +45,20 @@ Topology::Topology(const Address& seed, const Credentials& credentials)
 
 absl::StatusOr<std::unique_ptr<Topology>> Topology::Discover(const Address& seed,
                                                              const Credentials& credentials,
-                                                             Clock::time_point deadline) {
+                                                             std::chrono::milliseconds timeout) {
   std::unique_ptr<Topology> topology(new Topology(seed, credentials));
-  ABSL_RETURN_IF_ERROR(topology->Renew(deadline));
-  return topology;
+  Retries retries(timeout);
+  while (retries.NextRound()) {
+    absl::StatusOr<std::shared_ptr<const SlotMap>> map = topology->Ask(
+        topology->seed_, std::min(retries.deadline(), Clock::now() + retries.patience()));
+    if (map.ok()) {
+      topology->map_ = *std::move(map);
+      return topology;
+    }
+    absl::Status failure = topology->seed_->Blame(map.status());
+    if (IsUnfitAnswer(map.status()) || !retries.Note(failure)) return failure;
+  }
+  return retries.GiveUp();
 }
 
 std::shared_ptr<const SlotMap> Topology::Current(Clock::time_point deadline) {
@@ -123,10 +134,10 @@ absl::StatusOr<std::shared_ptr<const SlotMap>> Topology::Parse(
     return map;
   }
   if (reply.type != REDIS_REPLY_ARRAY || !std::ranges::all_of(ElementsOf(reply), IsSlotRange)) {
-    return absl::UnavailableError("its answer to CLUSTER SLOTS is malformed");
+    return UnfitAnswer("its answer to CLUSTER SLOTS is malformed");
   }
   if (reply.elements == 0) {
-    return absl::UnavailableError("its cluster has no slots assigned; create the cluster first");
+    return UnfitAnswer("its cluster has no slots assigned; create the cluster first");
   }
   for (const redisReply* range : ElementsOf(reply)) {
     const auto members = ElementsOf(*range).subspan(2);

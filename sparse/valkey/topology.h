@@ -3,6 +3,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <map>
 #include <memory>
@@ -29,10 +30,10 @@ struct SlotMap {
 // that finds the map stale renews it, while the others go on with the old one.
 class Topology {
  public:
-  // Fails unless the node at `seed` answers.
+  // Asks the node at `seed` until it answers or `timeout` has passed.
   static absl::StatusOr<std::unique_ptr<Topology>> Discover(const Address& seed,
                                                             const Credentials& credentials,
-                                                            Clock::time_point deadline);
+                                                            std::chrono::milliseconds timeout);
 
   // Spends at most half of the time left on renewing the map.
   std::shared_ptr<const SlotMap> Current(Clock::time_point deadline);

@@ -244,8 +244,7 @@ absl::StatusOr<std::shared_ptr<RowStore>> ConnectValkey(std::string_view url,
       .user = valkey::OrEnvironment(options.user, "REGRAFT_STORE_USER"),
       .password = valkey::OrEnvironment(options.password, "REGRAFT_STORE_PASSWORD")};
   ABSL_ASSIGN_OR_RETURN(auto cache, valkey::RowCache::Create(options.cache_bytes));
-  ABSL_ASSIGN_OR_RETURN(
-      auto topology, valkey::Topology::Discover(seed, credentials, valkey::Clock::now() + timeout));
+  ABSL_ASSIGN_OR_RETURN(auto topology, valkey::Topology::Discover(seed, credentials, timeout));
   return std::make_shared<valkey::ValkeyStore>(std::move(topology), std::move(cache), timeout);
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <future>
 #include <memory>
 #include <string>
 #include <thread>
@@ -156,7 +157,6 @@ TEST_F(ServerTest, OutlivesARestart) {
   const auto impatient = ConnectImpatiently(server_.url());
   server_.Kill();
   EXPECT_THAT(kTable.Read(*impatient), Refuses("127.0.0.1:" + server_.port()));
-  EXPECT_THAT(ConnectValkey(server_.url(), kUncached), Refuses("Connection refused"));
   server_.Start();
   EXPECT_THAT(kTable.Read(*store_), Refuses("is not in the store"));
   ABSL_ASSERT_OK(kTable.Write(*store_));
@@ -186,7 +186,8 @@ TEST_F(ServerTest, LogsInAndQuotesNoCredentials) {
                 "+cluster|slots", "+get", "+set", "+setrange", "+del", "+info", "+wait"});
   server_.Call({"CONFIG", "SET", "requirepass", "secret2"});
   EXPECT_THAT(connect("", ""), Refuses("set REGRAFT_STORE_PASSWORD"));
-  EXPECT_THAT(connect("alice", "secret2"), AllOf(Refuses("refuses the credentials"), discreet));
+  EXPECT_THAT(connect("alice", "secret2"),
+              AllOf(Refuses("refuses the credentials"), Not(Refuses("gave up")), discreet));
   ABSL_EXPECT_OK(connect("", "secret2"));
   const auto writer = connect("bob", "other").value();
   ABSL_ASSERT_OK(kTable.Write(*writer));
@@ -221,17 +222,23 @@ TEST(UrlTest, RefusesAllButAHostAndAPortWithoutQuotingIt) {
   }
 }
 
-// Answers one client's commands, which must come one at a time, from a script.
+// Answers one client's commands, which must come one at a time, from a script. Before that it hangs
+// up on `dropped` connections, and then says nothing on `ignored` more.
 class ScriptedServer {
  public:
   ScriptedServer() { EXPECT_EQ(listen(port.socket(), 1), 0); }
   ~ScriptedServer() { shutdown(port.socket(), SHUT_RDWR); }
 
-  void Play(const std::vector<std::string>& replies) {
-    thread_ = std::jthread([this, replies] {
+  void Play(const std::vector<std::string>& replies, int dropped = 0, int ignored = 0) {
+    thread_ = std::jthread([=, this] {
+      char command[4096];
+      for (int i = 0; i < dropped + ignored; ++i) {
+        const int client = accept(port.socket(), nullptr, nullptr);
+        while (i >= dropped && read(client, command, sizeof(command)) > 0) continue;
+        close(client);
+      }
       const int client = accept(port.socket(), nullptr, nullptr);
       for (const std::string& reply : replies) {
-        char command[4096];
         if (read(client, command, sizeof(command)) <= 0) break;
         send(client, reply.data(), reply.size(), MSG_NOSIGNAL);
       }
@@ -255,17 +262,48 @@ TEST(ScriptedTest, RefusesAServerThatMakesNoSense) {
   for (const auto& [reply, message] : cases) {
     ScriptedServer server;
     server.Play({reply});
-    EXPECT_THAT(ConnectValkey(server.port.url(), kUncached), Refuses(message));
+    EXPECT_THAT(ConnectValkey(server.port.url(), kUncached),
+                AllOf(Refuses(message), Not(Refuses("gave up"))));
   }
+}
+
+constexpr char kSingleServer[] = "-ERR This instance has cluster support disabled\r\n";
+
+TEST(ConnectTest, TriesAgainWhileANodeHangsUpOrIsNotReady) {
+  ScriptedServer server;
+  server.Play({"-LOADING later\r\n", "-CLUSTERDOWN later\r\n", kSingleServer}, /*dropped=*/5);
+  ABSL_EXPECT_OK(ConnectValkey(server.port.url(), kUncached));
+}
+
+TEST(ConnectTest, LeavesASilentConnectionForANewOne) {
+  ScriptedServer server;
+  server.Play({kSingleServer}, /*dropped=*/0, /*ignored=*/1);
+  ABSL_EXPECT_OK(ConnectValkey(server.port.url(), {.cache_bytes = 0, .deadline = 6s}));
+}
+
+TEST(ConnectTest, GivesUpAtTheDeadlineWithTheCause) {
+  const ReservedPort closed;
+  const auto store = ConnectValkey(closed.url(), {.cache_bytes = 0, .deadline = 500ms});
+  EXPECT_TRUE(absl::IsUnavailable(store.status())) << store.status();
+  EXPECT_THAT(store, Refuses(closed.number() + ": Connection refused (gave up after 500 ms)"));
+}
+
+TEST_F(ServerTest, ConnectsToAServerThatStartsLate) {
+  server_.Kill();
+  auto store =
+      std::async(std::launch::async, [&] { return ConnectValkey(server_.url(), kUncached); });
+  EXPECT_EQ(store.wait_for(100ms), std::future_status::timeout);
+  server_.Start();
+  ABSL_EXPECT_OK(kTable.Write(*store.get().value()));
 }
 
 TEST_F(ServerTest, TriesAgainWhileANodeIsNotReady) {
   ABSL_ASSERT_OK(kTable.Write(*store_));
-  const std::string single = "-ERR This instance has cluster support disabled\r\n";
   for (const std::string error : {"TRYAGAIN", "CLUSTERDOWN", "LOADING"}) {
     ScriptedServer node;
     // The error makes the client ask for the slots again. An empty host means the node's own.
-    node.Play({single, "-" + error + " later\r\n", single, "-MOVED 1 :" + server_.port() + "\r\n"});
+    node.Play({kSingleServer, "-" + error + " later\r\n", kSingleServer,
+               "-MOVED 1 :" + server_.port() + "\r\n"});
     ABSL_EXPECT_OK(kTable.Read(*ConnectValkey(node.port.url(), kUncached).value(), {5}));
   }
 }
