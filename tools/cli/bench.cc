@@ -1,9 +1,8 @@
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <fstream>
 #include <iostream>
-#include <thread>
+#include <string_view>
 #include <vector>
 
 #include "ATen/Parallel.h"
@@ -12,6 +11,7 @@
 #include "regraft/graph/runtime/profile.h"
 #include "regraft/sparse/keyed_jagged_tensor.h"
 #include "regraft/swap/modules/tables.h"
+#include "regraft/tools/cli/bench_callers.h"
 #include "regraft/tools/cli/bench_report.h"
 #include "regraft/tools/cli/commands.h"
 #include "regraft/tools/cli/input_file.h"
@@ -77,19 +77,17 @@ class Workload {
     std::ranges::transform(requests_, batches_.begin(), BatchOf);
   }
 
-  // Makes one call at least.
-  absl::Status CallFor(Seconds duration, std::vector<double>& latencies) {
-    const auto deadline = Clock::now() + duration;
-    Clock::time_point end;
-    do {
-      const size_t index = next_++ % requests_.size();
-      const Clock::time_point start = Clock::now();
-      ABSL_RETURN_IF_ERROR(model_.Run(requests_[index]).status());
-      end = Clock::now();
-      latencies.push_back(Microseconds(end - start).count());
-      samples_ += batches_[index];
-    } while (end < deadline);
-    return absl::OkStatus();
+  absl::StatusOr<Timings> Send(int callers, double seconds) {
+    const auto call = [&](size_t number) {
+      return model_.Run(requests_[(sent_ + number) % requests_.size()]).status();
+    };
+    ABSL_ASSIGN_OR_RETURN(
+        Timings timings,
+        TimeCalls({.count = callers, .seconds = seconds, .prepare = at::init_num_threads}, call));
+    for (size_t i = 0; i < timings.latencies.size(); ++i) {
+      samples_ += batches_[sent_++ % batches_.size()];
+    }
+    return timings;
   }
 
   int64_t samples() const { return samples_; }
@@ -98,49 +96,35 @@ class Workload {
   const Model& model_;
   std::vector<Arguments> requests_;
   std::vector<int64_t> batches_;
-  std::atomic<size_t> next_ = 0;
-  std::atomic<int64_t> samples_ = 0;
+  size_t sent_ = 0;
+  int64_t samples_ = 0;
 };
 
 absl::Status Time(Workload& workload, const BenchFlags& flags, BenchReport& report) {
-  std::vector<absl::Status> statuses(flags.callers);
-  std::vector<std::vector<double>> latencies(flags.callers);
-  const auto call = [&](int caller) {
-    at::init_num_threads();
-    statuses[caller] = workload.CallFor(Seconds(flags.seconds), latencies[caller]);
-  };
   const int64_t earlier_samples = workload.samples();
-  const Clock::time_point start = Clock::now();
-  {
-    std::vector<std::jthread> others;
-    for (int caller = 1; caller < flags.callers; ++caller) others.emplace_back(call, caller);
-    call(0);
-  }
-  report.seconds = Seconds(Clock::now() - start).count();
+  ABSL_ASSIGN_OR_RETURN(Timings timings, workload.Send(flags.callers, flags.seconds));
+  report.latencies = std::move(timings.latencies);
+  report.seconds = timings.seconds;
   report.samples = workload.samples() - earlier_samples;
-  for (int caller = 0; caller < flags.callers; ++caller) {
-    ABSL_RETURN_IF_ERROR(statuses[caller]);
-    std::ranges::copy(latencies[caller], std::back_inserter(report.latencies));
-  }
-  std::ranges::sort(report.latencies);
   return absl::OkStatus();
 }
 
 // In a run of its own, since reading the clock at every node slows a call down.
 absl::Status AddProfile(Workload& workload, const BenchFlags& flags, BenchReport& report) {
   const Profile profile;
-  std::vector<double> calls;
-  ABSL_RETURN_IF_ERROR(workload.CallFor(Seconds(flags.seconds), calls));
+  ABSL_ASSIGN_OR_RETURN(const Timings calls, workload.Send(/*callers=*/1, flags.seconds));
   for (const auto& [node, module, time] : profile.entries()) {
-    report.profile.push_back({node, module, Microseconds(time / calls.size()).count()});
+    report.profile.push_back({node, module, Microseconds(time / calls.latencies.size()).count()});
   }
   return absl::OkStatus();
 }
 
-// `report` has what is known already.
-absl::Status Measure(Workload workload, const BenchFlags& flags, BenchReport report) {
-  std::vector<double> warm_up;
-  ABSL_RETURN_IF_ERROR(workload.CallFor(Seconds(flags.seconds / 4), warm_up));
+// `report` has what is known already. `advice` goes in front of an error of the warm-up, which has
+// one caller and so can only fail for its requests.
+absl::Status Measure(Workload workload, const BenchFlags& flags, BenchReport report,
+                     std::string_view advice = "") {
+  ABSL_RETURN_IF_ERROR(workload.Send(/*callers=*/1, flags.seconds / 4).status()).SetPrepend()
+      << advice;
   ABSL_RETURN_IF_ERROR(Time(workload, flags, report));
   if (flags.profile) {
     ABSL_RETURN_IF_ERROR(AddProfile(workload, flags, report));
@@ -187,8 +171,8 @@ absl::Status Bench(const LoadFlags& load, const BenchFlags& flags) {
   }
   for (const std::optional<int64_t> batch : batches) {
     ABSL_ASSIGN_OR_RETURN(std::vector<Arguments> requests, RandomRequests(program, batch, flags));
-    ABSL_RETURN_IF_ERROR(Measure({model, std::move(requests)}, flags, known)).SetPrepend()
-        << "a generated request failed, so try real ones with --input: ";
+    ABSL_RETURN_IF_ERROR(Measure({model, std::move(requests)}, flags, known,
+                                 "a generated request failed, so try real ones with --input: "));
   }
   return absl::OkStatus();
 }
