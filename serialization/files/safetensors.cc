@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "absl/strings/str_cat.h"
 #include "regraft/serialization/files/mapped_file.h"
 #include "regraft/serialization/files/tensor_view.h"
 #include "regraft/serialization/json/json_reader.h"
@@ -18,20 +17,35 @@ constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
 
 using NamedDType = std::pair<std::string_view, at::ScalarType>;
 constexpr NamedDType kDTypes[] = {
-    {"F32", at::kFloat}, {"F16", at::kHalf},  {"BF16", at::kBFloat16}, {"F64", at::kDouble},
-    {"I64", at::kLong},  {"I32", at::kInt},   {"I16", at::kShort},     {"I8", at::kChar},
-    {"U8", at::kByte},   {"BOOL", at::kBool},
+    {"F32", at::kFloat},
+    {"F16", at::kHalf},
+    {"BF16", at::kBFloat16},
+    {"F64", at::kDouble},
+    {"I64", at::kLong},
+    {"I32", at::kInt},
+    {"I16", at::kShort},
+    {"I8", at::kChar},
+    {"U8", at::kByte},
+    {"BOOL", at::kBool},
+    {"U16", at::kUInt16},
+    {"U32", at::kUInt32},
+    {"U64", at::kUInt64},
+    {"C64", at::kComplexFloat},
+    {"F8_E4M3", at::kFloat8_e4m3fn},
+    {"F8_E5M2", at::kFloat8_e5m2},
+    {"F8_E4M3FNUZ", at::kFloat8_e4m3fnuz},
+    {"F8_E5M2FNUZ", at::kFloat8_e5m2fnuz},
+    {"F8_E8M0", at::kFloat8_e8m0fnu},
 };
 
 absl::StatusOr<at::Tensor> ReadTensor(const Json& entry, const SharedBytes& data) {
-  const std::string_view name = entry["dtype"].String();
-  const auto* dtype = std::ranges::find(kDTypes, name, &NamedDType::first);
-  if (dtype == std::end(kDTypes)) {
-    return absl::UnimplementedError(absl::StrCat("the dtype '", name, "' is not supported"));
-  }
   const uint64_t begin = entry["data_offsets"].At(0).Int();
   const uint64_t end = entry["data_offsets"].At(1).Int();
   ABSL_ASSIGN_OR_RETURN(const SharedBytes storage, data.Slice(begin, end - begin));
+  const auto* dtype = std::ranges::find(kDTypes, entry["dtype"].String(), &NamedDType::first);
+  if (dtype == std::end(kDTypes)) {
+    return ViewAsTensor(storage, {at::kBits8, {std::ssize(storage.bytes)}});
+  }
   ABSL_ASSIGN_OR_RETURN(at::Tensor tensor,
                         ViewAsTensor(storage, {dtype->second, entry["shape"].Ints()}));
   if (tensor.nbytes() != end - begin)
@@ -51,7 +65,8 @@ absl::StatusOr<std::map<std::string, at::Tensor>> ReadSafetensors(const std::str
         "this is not a safetensors file; write one with safetensors.torch.save_file");
   }
   ABSL_ASSIGN_OR_RETURN(const SharedBytes header_text, file.Slice(sizeof header_size, header_size));
-  ABSL_ASSIGN_OR_RETURN(const JsonDocument header, JsonDocument::Parse(header_text.bytes));
+  ABSL_ASSIGN_OR_RETURN(const JsonDocument header, JsonDocument::Parse(header_text.bytes),
+                        _.SetPrepend() << "its header is ");
   const SharedBytes data{file.owner, file.bytes.substr(sizeof header_size + header_size)};
 
   std::map<std::string, at::Tensor> tensors;

@@ -10,6 +10,9 @@
 namespace regraft {
 
 // The tensors of a safetensors file by name, mapped and read-only.
+//
+// A tensor of a dtype that no model can have, such as F4, comes as its bytes, of the dtype kBits8.
+// So it does no harm unless it is to stand for a weight, and then it does not match.
 absl::StatusOr<std::map<std::string, at::Tensor>> ReadSafetensors(const std::string& path);
 
 }  // namespace regraft
