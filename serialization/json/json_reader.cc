@@ -28,6 +28,10 @@ absl::StatusOr<JsonDocument> JsonDocument::Parse(std::string_view text) {
     error = parser.parse_into_document(result.state_->document, text.data(), text.size()).error();
   }
   if (!error) return result;
+  if (error == simdjson::MEMALLOC) {
+    return absl::ResourceExhaustedError(
+        "too large to parse, since the process is out of memory; give it more");
+  }
   if (error == simdjson::DEPTH_ERROR) {
     return absl::InvalidArgumentError(absl::StrCat("nested more than ", kMaxJsonDepth, " deep"));
   }

@@ -76,6 +76,7 @@ class Json {
 
 class JsonDocument {
  public:
+  // An error's message can follow "the text is ". kResourceExhausted is no fault of the text's.
   static absl::StatusOr<JsonDocument> Parse(std::string_view text);
 
   Json root() const;

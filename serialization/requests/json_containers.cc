@@ -126,7 +126,7 @@ absl::StatusOr<Value> ReadFormByFeature(dom::object object, const KeyList& featu
   }
   absl::StatusOr<at::Tensor> values = ReadJoined(bags, dtype);
   for (size_t k = 0; !values.ok(); ++k) {  // Finds the feature that is at fault.
-    if (k == found.size()) return values.status();
+    if (k == found.size() || absl::IsResourceExhausted(values.status())) return values.status();
     const auto own = ReadJoined(absl::MakeSpan(bags).subspan(k * batch, batch), dtype);
     if (!own.ok()) return in_feature(k, own.status().message());
   }

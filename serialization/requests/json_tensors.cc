@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "ATen/ops/empty.h"
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
@@ -15,6 +14,8 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "regraft/graph/runtime/dtype.h"
+#include "regraft/serialization/requests/request_limit.h"
+#include "regraft/sparse/host_tensor.h"
 
 namespace regraft::request {
 namespace {
@@ -39,7 +40,8 @@ absl::StatusOr<at::Tensor> ReadAs(absl::Span<const dom::array> arrays,
                                   absl::StatusOr<T> (*read)(Element)) {
   int64_t total = 0;
   for (const dom::array array : arrays) total += Count(array);
-  at::Tensor tensor = at::empty({total}, c10::CppTypeToScalarType<T>::value);
+  ABSL_ASSIGN_OR_RETURN(at::Tensor tensor,
+                        TryNewHostTensor({total}, c10::CppTypeToScalarType<T>::value));
   T* next = tensor.mutable_data_ptr<T>();
   for (const dom::array array : arrays) {
     for (const Element item : array) {
@@ -67,7 +69,8 @@ absl::Status CollectRows(Element json, absl::Span<const int64_t> shape,
 absl::StatusOr<at::Tensor> ReadScalar(Element json, at::ScalarType dtype) {
   dom::parser parser;
   dom::array one;
-  if (parser.parse("[" + simdjson::minify(json) + "]").get(one)) return Expected("a number", json);
+  const simdjson::error_code error = parser.parse("[" + simdjson::minify(json) + "]").get(one);
+  if (error) return error == simdjson::MEMALLOC ? OutOfMemory() : Expected("a number", json);
   ABSL_ASSIGN_OR_RETURN(const at::Tensor tensor, ReadJoined({one}, dtype));
   return tensor.squeeze();
 }

@@ -17,6 +17,12 @@ inline absl::Status CheckSize(size_t bytes) {
                                                    " MiB; split it into smaller batches"));
 }
 
+inline absl::Status OutOfMemory() {
+  return absl::ResourceExhaustedError(
+      "the process ran out of memory while reading the request; split it into smaller batches, or "
+      "give the process more memory");
+}
+
 }  // namespace regraft::request
 
 #endif  // REGRAFT_SERIALIZATION_REQUESTS_REQUEST_LIMIT_H_

@@ -10,6 +10,7 @@
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/graph/runtime/dtype.h"
 #include "regraft/serialization/json/json_reader.h"
+#include "regraft/serialization/requests/bare_floats.h"
 #include "regraft/serialization/requests/json_containers.h"
 #include "regraft/serialization/requests/json_tensors.h"
 #include "regraft/serialization/requests/request_limit.h"
@@ -43,11 +44,14 @@ class Schema {
     }
   }
 
-  // Whether `json` is an array that starts with an object of this dict's keys.
-  bool IsListOfThese(Element json) const {
-    dom::object first;
-    return json.is_array() && !json.at(0).get(first) && first.size() > 0 &&
-           keys_.IndexOf((*first.begin()).key).has_value();
+  // Whether `array` holds several of this dict, and cannot be one with its entries by position.
+  bool IsArrayOfThese(dom::array array) const {
+    Element first;
+    if (array.at(0).get(first) || (!children_.empty() && children_[0].MayBe(first))) return false;
+    for (const Element item : array) {
+      if (!NamesAChild(item) && !(item.is_array() && MayBe(item))) return false;
+    }
+    return true;
   }
 
   absl::StatusOr<Value> Read(Element json) const {
@@ -60,6 +64,54 @@ class Schema {
   }
 
  private:
+  // False only if the model is sure to refuse `json` here. It looks at the outline alone.
+  bool MayBe(Element json) const {
+    if (kind_ == ir::TreeSpec::kList || kind_ == ir::TreeSpec::kDict) return MayHoldChildren(json);
+    if (!is_required()) return json.is_null();
+    if (kind_ == kKeyedJaggedTensorSpec) {
+      return keys_.empty() || json["keys"].is_array() || json[keys_[0]].is_array();
+    }
+    if (kind_ == kJaggedTensorSpec || kind_ == kKeyedTensorSpec) return !json["values"].error();
+    if (!type_.is_tensor()) return !json.is_array() && !json.is_object();
+    if (json.is_object()) return json["shape"].is_array();
+    size_t rank = 0;
+    for (; json.is_array(); ++rank) {
+      if (json.at(0).get(json)) return rank < type_.sizes.size();  // Empty, so its shape is open.
+    }
+    return rank == type_.sizes.size() && !json.is_object();
+  }
+
+  bool MayHoldChildren(Element json) const {
+    auto missing = std::ranges::count_if(children_, &Schema::is_required);
+    const auto take = [&](size_t index, Element part) {
+      if (index >= children_.size() || !children_[index].MayBe(part)) return false;
+      missing -= children_[index].is_required();
+      return true;
+    };
+    if (dom::array array; !json.get(array)) {
+      for (size_t index = 0; const Element item : array) {
+        if (!take(index++, item)) return false;
+      }
+    } else if (dom::object object; !json.get(object)) {
+      for (const auto [key, field] : object) {
+        const std::optional<int64_t> index = keys_.IndexOf(key);
+        if (index && !take(*index, field)) return false;
+      }
+    }
+    return missing <= 0;
+  }
+
+  bool NamesAChild(Element json) const {
+    if (dom::object object; !json.get(object)) {
+      for (const auto [key, field] : object) {
+        if (keys_.IndexOf(key)) return true;
+      }
+    }
+    return false;
+  }
+
+  bool is_required() const { return kind_ != ir::TreeSpec::kNone; }
+
   absl::StatusOr<Value> ReadItems(dom::array array) const {
     Value::List items;
     for (const Element item : array) {
@@ -111,6 +163,37 @@ class Schema {
   std::vector<Schema> children_;
 };
 
+// The result is valid until `parser` is used again.
+absl::StatusOr<Element> ParseJson(std::string_view json, dom::parser& parser) {
+  Element root;
+  simdjson::error_code error = simdjson::SUCCESS;
+  if (parser.max_depth() != kMaxJsonDepth) error = parser.allocate(json.size(), kMaxJsonDepth);
+  if (!error) error = parser.parse(json.data(), json.size()).get(root);
+  if (error && error != simdjson::MEMALLOC) {
+    error = parser.parse(request::QuoteBareFloats(json)).get(root);
+  }
+  if (!error) return root;
+  if (error == simdjson::MEMALLOC) parser = dom::parser();  // Frees the buffers that it did get.
+  return request::SyntaxError(error, json);
+}
+
+absl::StatusOr<Arguments> ReadRequest(Element root, const Schema& schema) {
+  if (!root.is_object() && !root.is_array()) {
+    return request::Expected("an object of the model's arguments, or an array of them", root);
+  }
+  // These are not answered one by one, since `[a, b]` already means one request's arguments.
+  if (dom::array array; !root.get(array) && schema.IsArrayOfThese(array)) {
+    return absl::InvalidArgumentError(
+        "this is an array of requests, but the input is JSON Lines; write one request on each "
+        "line, with no array around them");
+  }
+  ABSL_ASSIGN_OR_RETURN(const Value request, schema.Read(root));
+  if (const auto* positional = request.As<Value::List>()) return Arguments::Positional(*positional);
+  Arguments arguments;
+  arguments.named = *request.As<Value::Dict>();
+  return arguments;
+}
+
 }  // namespace
 
 struct RequestParser::State {
@@ -130,24 +213,10 @@ RequestParser::~RequestParser() = default;
 
 absl::StatusOr<Arguments> RequestParser::Parse(std::string_view json) {
   ABSL_RETURN_IF_ERROR(request::CheckSize(json.size()));
-  dom::parser& parser = state_->parser;
-  Element root;
-  simdjson::error_code error = simdjson::SUCCESS;
-  if (parser.max_depth() != kMaxJsonDepth) error = parser.allocate(json.size(), kMaxJsonDepth);
-  if (!error) error = parser.parse(json.data(), json.size()).get(root);
-  if (error) return request::SyntaxError(error, json);
-  if (!root.is_object() && !root.is_array()) {
-    return request::Expected("an object of the model's arguments, or an array of them", root);
-  }
-  ABSL_ASSIGN_OR_RETURN(
-      const Value request, CatchExceptions([&] { return state_->schema.Read(root); }),
-      _.SetAppend() << (state_->schema.IsListOfThese(root)
-                            ? "; write one request on each line, with no array around them"
-                            : ""));
-  if (const auto* positional = request.As<Value::List>()) return Arguments::Positional(*positional);
-  Arguments arguments;
-  arguments.named = *request.As<Value::Dict>();
-  return arguments;
+  return CatchExceptions([&]() -> absl::StatusOr<Arguments> {
+    ABSL_ASSIGN_OR_RETURN(const Element root, ParseJson(json, state_->parser));
+    return ReadRequest(root, state_->schema);
+  });
 }
 
 }  // namespace regraft

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <new>
 #include <string_view>
 
 #include "absl/status/status_macros.h"
@@ -49,16 +50,30 @@ bool IsUtf16(std::string_view line) {
 }  // namespace
 
 absl::StatusOr<std::optional<std::string>> RequestStream::Next() {
+  first_line_ = lines_read_ + 1;
+  try {
+    return ReadRequest();
+  } catch (const std::bad_alloc&) {
+    return request::OutOfMemory();
+  }
+}
+
+absl::StatusOr<std::optional<std::string>> RequestStream::ReadRequest() {
   std::string request;
   int64_t depth = 0;
   for (std::string raw; ReadLine(input_, raw);) {
     ++lines_read_;
     const bool is_first = request.empty();
-    if (is_first) first_line_ = lines_read_;
-    ABSL_RETURN_IF_ERROR(request::CheckSize(request.size() + raw.size()));
     const std::string_view line =
         absl::StripTrailingAsciiWhitespace(absl::StripPrefix(raw, "\xEF\xBB\xBF"));
-    if (is_first && line.empty()) continue;
+    ABSL_RETURN_IF_ERROR(request::CheckSize(request.size() + raw.size())).SetAppend()
+        << (absl::StripLeadingAsciiWhitespace(is_first ? line : request).starts_with('[')
+                ? ", or if it is an array of requests, write one request on each line"
+                : "");
+    if (is_first && line.empty()) {
+      ++first_line_;
+      continue;
+    }
     if (IsUtf16(line)) return absl::InvalidArgumentError("the input is UTF-16; save it as UTF-8");
     absl::StrAppend(&request, is_first ? "" : "\n", line);
     depth += BracketBalance(line);

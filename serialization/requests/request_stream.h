@@ -23,6 +23,8 @@ class RequestStream {
   size_t line() const { return first_line_; }
 
  private:
+  absl::StatusOr<std::optional<std::string>> ReadRequest();
+
   std::istream& input_;
   size_t lines_read_ = 0;
   size_t first_line_ = 0;

@@ -6,10 +6,11 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "regraft/serialization/json/json_reader.h"
+#include "regraft/serialization/requests/bare_floats.h"
+#include "regraft/serialization/requests/request_limit.h"
 
 namespace regraft::request {
 namespace {
@@ -94,8 +95,6 @@ std::string DescribeCause(error_code error) {
     case simdjson::UNESCAPED_CHARS:
     case simdjson::UNCLOSED_STRING:
       return "a string is not closed, or has a bad escape or a control character";
-    case simdjson::MEMALLOC:
-      return "there is no room to parse it";
     default:
       return "a comma, colon, bracket or double quote is missing or out of place";
   }
@@ -104,18 +103,17 @@ std::string DescribeCause(error_code error) {
 }  // namespace
 
 absl::Status SyntaxError(error_code error, std::string_view json) {
+  if (error == simdjson::MEMALLOC) return OutOfMemory();
   const std::string_view start = absl::StripLeadingAsciiWhitespace(json);
   if (!start.starts_with('{') && !start.starts_with('[')) {
     return absl::InvalidArgumentError("not valid JSON: a request starts with { or [");
   }
-  const std::optional<Fault> fault = FindFault(json);
-  const bool has_bare_float = absl::StrContains(json, "NaN") || absl::StrContains(json, "Infinity");
+  const std::optional<Fault> fault = FindFault(ZeroBareFloats(json));
   return absl::InvalidArgumentError(
       absl::StrCat("not valid JSON", fault ? DescribePlace(*fault, json) : "", ": ",
                    fault && fault->is_after_the_end
                        ? "more text follows the request; end each one with a newline"
-                       : DescribeCause(error),
-                   has_bare_float ? " (write NaN and Infinity in quotes)" : ""));
+                       : DescribeCause(error)));
 }
 
 }  // namespace regraft::request

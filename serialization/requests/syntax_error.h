@@ -8,7 +8,8 @@
 
 namespace regraft::request {
 
-// Says why and where `json` failed to parse with `error`, in the words of whoever wrote it.
+// Says why and where `json` failed to parse with `error`, in the words of whoever wrote it. Its
+// bare floats are not at fault.
 absl::Status SyntaxError(simdjson::error_code error, std::string_view json);
 
 }  // namespace regraft::request
