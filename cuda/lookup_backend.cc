@@ -145,7 +145,8 @@ absl::StatusOr<std::unique_ptr<const DeviceLookup>> LookupBackend::Prepare(
   std::vector<Lookup::Output> outputs;
   for (const TableConfig& config : tables) {
     const EmbeddingTable& table = config.table;
-    const TableView rows = ViewRows(table.data(), {table.format(), table.layout(), table.dim()});
+    TableView rows = ViewRows(table.data(), {table.format(), table.layout(), table.dim()});
+    rows.pruned_ids = table.takes_pruned_ids();
     outputs.insert(outputs.end(), config.features.size(), {rows, config.pooling});
   }
   return CatchDeviceErrors([&]() -> absl::StatusOr<std::unique_ptr<const DeviceLookup>> {

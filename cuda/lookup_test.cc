@@ -220,6 +220,28 @@ TEST_F(LookupTest, SkipsBadIdsOrReadsRowZero) {
   }
 }
 
+TEST_F(LookupTest, TakesPrunedIdsOnlyInTheTablesThatDo) {
+  for (const RowFormat format : {RowFormat::kFp16, RowFormat::kInt4}) {
+    TableView table = NewTable({.format = format, .dim = 12});
+    table.pruned_ids = true;
+    AddFeature(table, Pooling::kMean, {{1, -1, 2, -1, 3}, {-1}, {4, 5}});
+    AddFeature(table, Pooling::kSum, {{-1, -1}, {6}, {7, -1}});
+  }
+  input_.weights = weights_.data();
+  ExpectBothFind(3, std::nullopt);
+
+  TableView table = outputs_[0].table;
+  AddFeature(table, Pooling::kMean, {{}, {-1, -2, 1}, {kRows, -1}});
+  table.pruned_ids = false;
+  AddFeature(table, Pooling::kMean, {{1, -1}, {}, {}});
+  input_.weights = weights_.data();
+  ExpectBothFind(3, BadId{.feature = 4, .bag = 1, .id = -2});
+  for (const BadIdPolicy policy : {BadIdPolicy::kSkip, BadIdPolicy::kRowZero}) {
+    policy_ = policy;
+    ExpectBothFind(3, std::nullopt);
+  }
+}
+
 TEST_F(LookupTest, HasNoRowZeroInAnEmptyTable) {
   AddFeature(NewTable({.dim = 4}, /*rows=*/0), Pooling::kSum, {{}, {0}});
   policy_ = BadIdPolicy::kRowZero;

@@ -67,6 +67,7 @@ DeviceTable DescribeTable(const TableView& table, Pooling pooling, BadIdPolicy b
   described.bad_id_row = reads_row_zero ? 0 : described.zero_row();
   described.mean = pooling == Pooling::kMean;
   described.reports_bad_ids = !reads_row_zero && bad_ids != BadIdPolicy::kSkip;
+  described.pruned_ids = table.pruned_ids;
   return described;
 }
 

@@ -70,7 +70,7 @@ struct PoolRow {
     int64_t length = end - begin;
     REGRAFT_NO_UNROLL
     for (int64_t position = end - 1; any_bad && position >= begin; --position) {
-      if (table.Has(feature.ids[position])) continue;
+      if (!table.IsBad(feature.ids[position])) continue;
       first_bad = position;
       if (table.bad_id_row == table.zero_row()) --length;
     }
@@ -96,7 +96,7 @@ struct PoolRow {
       Array<float, kRowsInFlight> weights;
       REGRAFT_UNROLL
       for (int i = 0; i < kRowsInFlight; ++i) {
-        any_bad |= !table.Has(ids[i]);
+        any_bad |= table.IsBad(ids[i]);
         const int64_t row = i < count ? table.RowOf(ids[i]) : table.zero_row();
         chunks[i] = Chunk(table, row, chunk);
         const bool weighted = feature.weights && row != table.zero_row();
@@ -122,7 +122,7 @@ struct GatherRow {
     const Chunk loaded(table, table.RowOf(id), chunk);
     REGRAFT_UNROLL
     for (int c = 0; c < Chunk::kColumns; ++c) values[c] = loaded[c];
-    return table.Has(id) ? kNoBadId : position;
+    return table.IsBad(id) ? position : kNoBadId;
   }
 };
 

@@ -29,11 +29,16 @@ struct DeviceTable {
   REGRAFT_DEVICE bool Has(int64_t id) const {
     return static_cast<uint64_t>(id) < static_cast<uint64_t>(rows);
   }
-  REGRAFT_DEVICE int64_t RowOf(int64_t id) const { return Has(id) ? id : bad_id_row; }
+  // A pruned id reads the zero row, and is not bad.
+  REGRAFT_DEVICE bool IsPruned(int64_t id) const { return pruned_ids && id == -1; }
+  REGRAFT_DEVICE bool IsBad(int64_t id) const { return !Has(id) && !IsPruned(id); }
+  REGRAFT_DEVICE int64_t RowOf(int64_t id) const {
+    return Has(id) ? id : IsPruned(id) ? zero_row() : bad_id_row;
+  }
 
   const std::byte* data = nullptr;
   int64_t rows = 0;
-  int64_t bad_id_row = 0;  // What an id out of range reads: row 0 or the zero row.
+  int64_t bad_id_row = 0;  // What a bad id reads: row 0 or the zero row.
   uint32_t row_stride = 0;
   int32_t scale_offset = 0;
   int32_t dim = 0;
@@ -41,6 +46,7 @@ struct DeviceTable {
   RowCodec codec = RowCodec::kFp32;
   bool mean = false;
   bool reports_bad_ids = false;
+  bool pruned_ids = false;
 };
 
 // A chunk's constructor only loads, and `operator[]` decodes a column. So a thread can start

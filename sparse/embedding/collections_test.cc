@@ -270,5 +270,26 @@ TEST(EmbeddingCollectionTest, FollowsItsBadIdPolicy) {
               IsCloseTo(at::tensor({3.f, 1.f})));
 }
 
+// As in torchrec.quant, a pruned id's row is zeros and counts in a mean.
+TEST(PrunedIdsTest, AreTakenUnderEveryPolicyByTheTablesThatDo) {
+  const EmbeddingTable plain = EmbeddingTable::FromWeights(at::zeros({kRows, 4}).add(6)).value();
+  const EmbeddingTable pruned =
+      plain.WithPrunedIds().ConvertTo(kInt8)->Slice(0, 5)->MakeResident().value();
+  const auto means = [&](BadIdPolicy policy, const std::vector<int64_t>& ids) {
+    return EmbeddingBagCollection::Create(
+               {{"a", {}, Pooling::kMean, pruned}, {"b", {}, Pooling::kMean, plain}},
+               /*weighted=*/false, {.bad_ids = policy})
+        ->Forward(Features({"a", "b"}, ids, {3, 2}));
+  };
+  const at::Tensor expected =
+      at::tensor({2.0F, 2.0F, 2.0F, 2.0F, 6.0F, 6.0F, 6.0F, 6.0F}).view({1, 8});
+  EXPECT_THAT(means(BadIdPolicy::kError, {-1, 1, -1, 1, 1}).value().values(), IsCloseTo(expected));
+  EXPECT_THAT(means(BadIdPolicy::kSkip, {-1, 1, -1, 1, -1}).value().values(), IsCloseTo(expected));
+  EXPECT_THAT(means(BadIdPolicy::kRowZero, {-1, 1, -1, 1, -1}).value().values(),
+              IsCloseTo(expected));
+  EXPECT_THAT(means(BadIdPolicy::kError, {-1, 1, -1, 1, -1}), Fails("id -1 of feature 'b'"));
+  EXPECT_THAT(means(BadIdPolicy::kError, {-1, 1, -2, 1, 1}), Fails("id -2 of feature 'a'"));
+}
+
 }  // namespace
 }  // namespace regraft

@@ -108,6 +108,12 @@ absl::StatusOr<EmbeddingTable> EmbeddingTable::Remote(std::string key, int64_t r
   return table;
 }
 
+EmbeddingTable EmbeddingTable::WithPrunedIds() const {
+  EmbeddingTable table = *this;
+  table.takes_pruned_ids_ = true;
+  return table;
+}
+
 absl::Status EmbeddingTable::CheckLocal() const {
   if (store_key_.empty()) return absl::OkStatus();
   return absl::FailedPreconditionError(
@@ -122,7 +128,7 @@ absl::StatusOr<EmbeddingTable> EmbeddingTable::ConvertTo(RowFormat format) const
   ABSL_ASSIGN_OR_RETURN(at::Tensor data, TryNewHostTensor({rows(), columns}, StorageType(format)));
   ABSL_RETURN_IF_ERROR(ConvertRows(ViewRows(data_, {format_, layout_, dim_}), encoding,
                                    static_cast<uint8_t*>(data.mutable_data_ptr())));
-  return EmbeddingTable(std::move(data), format, RowLayout::kFused, dim_);
+  return EmbeddingTable(std::move(data), format, RowLayout::kFused, dim_, takes_pruned_ids_);
 }
 
 at::Tensor EmbeddingTable::Dequantize() const {
@@ -142,14 +148,15 @@ absl::StatusOr<EmbeddingTable> EmbeddingTable::Slice(int64_t begin, int64_t end)
     return absl::OutOfRangeError(
         absl::StrCat("[", begin, ", ", end, ") is not a range of the table's ", rows(), " rows"));
   }
-  return EmbeddingTable(data_.narrow(0, begin, end - begin), format_, layout_, dim_);
+  return EmbeddingTable(data_.narrow(0, begin, end - begin), format_, layout_, dim_,
+                        takes_pruned_ids_);
 }
 
 absl::StatusOr<EmbeddingTable> EmbeddingTable::MakeResident() const {
   ABSL_RETURN_IF_ERROR(CheckLocal());
   ABSL_ASSIGN_OR_RETURN(at::Tensor copy, NewResidentLike(data_));
   copy.copy_(data_);
-  return EmbeddingTable(std::move(copy), format_, layout_, dim_);
+  return EmbeddingTable(std::move(copy), format_, layout_, dim_, takes_pruned_ids_);
 }
 
 }  // namespace regraft

@@ -44,6 +44,13 @@ class EmbeddingTable {
   // What FromWeights or FromQuantized would take to make this table. It need not be contiguous.
   const at::Tensor& data() const { return data_; }
 
+  // Whether the id -1 means a pruned row, as in torchrec.quant, whatever the BadIdPolicy. Such a
+  // row is zeros, and counts in a mean. This holds for the table-batched layout, and for all tables
+  // that are made from one for which it holds.
+  bool takes_pruned_ids() const { return takes_pruned_ids_; }
+  // The same rows, in a table for which it holds.
+  EmbeddingTable WithPrunedIds() const;
+
   // This table if it is in `format` already, and otherwise a copy in the fused layout, quantized
   // exactly as FBGEMM would. Fails on a row that `format` cannot hold.
   absl::StatusOr<EmbeddingTable> ConvertTo(RowFormat format) const;
@@ -59,14 +66,20 @@ class EmbeddingTable {
   absl::StatusOr<EmbeddingTable> MakeResident() const;
 
  private:
-  EmbeddingTable(at::Tensor data, RowFormat format, RowLayout layout, int64_t dim)
-      : data_(std::move(data)), format_(format), layout_(layout), dim_(dim) {}
+  EmbeddingTable(at::Tensor data, RowFormat format, RowLayout layout, int64_t dim,
+                 bool takes_pruned_ids = false)
+      : data_(std::move(data)),
+        format_(format),
+        layout_(layout),
+        takes_pruned_ids_(takes_pruned_ids || layout == RowLayout::kTableBatched),
+        dim_(dim) {}
 
   absl::Status CheckLocal() const;
 
   at::Tensor data_;
   RowFormat format_;
   RowLayout layout_;
+  bool takes_pruned_ids_;
   int64_t dim_;
   std::string store_key_;
 };

@@ -39,8 +39,10 @@ absl::StatusOr<std::unique_ptr<const FetchedRows>> FetchedRows::Fetch(
   absl::flat_hash_map<std::pair<std::string_view, int64_t>, LocalTable*> by_key;
   const auto table_for = [&](std::string_view key, const TableView& view) {
     LocalTable*& table = by_key[{key, view.row_bytes}];
-    if (table && table->view.rows == view.rows && table->view.encoding == view.encoding)
+    if (table && table->view.rows == view.rows && table->view.encoding == view.encoding &&
+        table->view.pruned_ids == view.pruned_ids) {
       return table;
+    }
     table = self->tables_.emplace_back(std::make_shared<LocalTable>(key, view)).get();
     if (request.bad_ids == BadIdPolicy::kRowZero) table->Renumber(0);
     return table;

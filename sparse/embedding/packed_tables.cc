@@ -148,9 +148,9 @@ absl::StatusOr<std::vector<EmbeddingTable>> UnpackTables(
   std::vector<EmbeddingTable> tables;
   tables.reserve(views.size());
   for (const TableView& view : views) {
-    ABSL_ASSIGN_OR_RETURN(EmbeddingTable table, ShareRows(weights, view),
+    ABSL_ASSIGN_OR_RETURN(const EmbeddingTable table, ShareRows(weights, view),
                           _.SetPrepend() << "feature " << tables.size() << ": ");
-    tables.push_back(std::move(table));
+    tables.push_back(table.WithPrunedIds());
   }
   return tables;
 }

@@ -13,7 +13,8 @@ namespace regraft {
 
 // Finds the tables in the one buffer that FBGEMM's table-batched inference operator
 // (int_nbit_split_embedding_codegen_lookup_function) packs them into. Gives one table per feature,
-// each a view of `weights`; features that share a table get equal views.
+// each a view of `weights`; features that share a table get equal views. As in that operator, all
+// of them take pruned ids.
 //
 //   weights          uint8 [bytes]
 //   weights_offsets  [features]      where each feature's table starts

@@ -122,7 +122,8 @@ PreparedLookup::PreparedLookup(std::vector<TableConfig> tables, LookupOptions op
       binder_(FeatureOfEachOutput(tables_)) {
   for (const TableConfig& config : tables_) {
     const EmbeddingTable& table = config.table;
-    const TableView view = ViewRows(table.data(), {table.format(), table.layout(), table.dim()});
+    TableView view = ViewRows(table.data(), {table.format(), table.layout(), table.dim()});
+    view.pruned_ids = table.takes_pruned_ids();
     const int64_t count = std::ssize(config.features);
     outputs_.insert(outputs_.end(), count, {&config, config.pooling, view});
     output_widths_.insert(output_widths_.end(), count, table.dim());

@@ -39,7 +39,7 @@ enum class Miss { kReadRowZero, kZeros, kSkip, kFail };
 
 template <typename Id>
 HWY_INLINE Miss Classify(const BagRange<Id>& bags, int64_t id) {
-  if (bags.request.pruned_ids && id == kPrunedId) return Miss::kZeros;
+  if (bags.request.IsPruned(*bags.feature.table, id)) return Miss::kZeros;
   if (bags.request.bad_ids == BadIdPolicy::kSkip) return Miss::kSkip;
   const bool reads = bags.request.bad_ids == BadIdPolicy::kRowZero && bags.feature.table->rows > 0;
   return reads ? Miss::kReadRowZero : Miss::kFail;

@@ -44,8 +44,13 @@ struct LookupRequest {
   std::variant<const int32_t*, const int64_t*> ids;
   const float* weights = nullptr;  // One per id, or null.
   BadIdPolicy bad_ids = BadIdPolicy::kError;
-  // Whether kPrunedId is a good id, whose row is zeros. It counts in a mean's divisor.
+  // Whether kPrunedId is a good id in every table. Its row is zeros, and it counts in a mean's
+  // divisor.
   bool pruned_ids = false;
+
+  bool IsPruned(const TableView& table, int64_t id) const {
+    return id == kPrunedId && (pruned_ids || table.pruned_ids);
+  }
 };
 
 // An id that is not a row of its table. A table with no rows reports one under kRowZero too.

@@ -52,7 +52,7 @@ int64_t IdAt(const LookupRequest& request, int64_t position) {
 // Nothing if the id fails the lookup.
 std::optional<Term> ReadTerm(const LookupRequest& request, const TableView& table, int64_t id) {
   Term term{.row = std::vector<double>(table.encoding.dim)};
-  if (request.pruned_ids && id == kPrunedId) return term;
+  if (request.IsPruned(table, id)) return term;
   if (id < 0 || id >= table.rows) {
     if (request.bad_ids == BadIdPolicy::kSkip) return Term{.row = term.row, .counted = false};
     if (request.bad_ids == BadIdPolicy::kError || table.rows == 0) return std::nullopt;

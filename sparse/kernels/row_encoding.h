@@ -62,6 +62,7 @@ struct TableView {
   int64_t row_stride = 0;  // In bytes.
   RowEncoding encoding;
   int64_t row_bytes = encoding.row_bytes();  // Kept for the kernels' inner loops; leave it unset.
+  bool pruned_ids = false;                   // As LookupRequest's, for this table alone.
 
   constexpr const uint8_t* row(int64_t index) const { return data + index * row_stride; }
 };

@@ -67,6 +67,9 @@ absl::StatusOr<std::vector<TableConfig>> RebuildTables(bool pooled,
     ABSL_ASSIGN_OR_RETURN(EmbeddingTable rows,
                           RebuildRows(table, metadata::WeightName(table.name, pooled), parts),
                           _.SetPrepend() << "table '" << table.name << "': ");
+    // The exporter gives this layout to all of torchrec.quant's tables, the floating-point ones
+    // too.
+    if (table.layout == RowLayout::kTableBatched) rows = rows.WithPrunedIds();
     configs.push_back({table.name, table.feature_names, table.pooling, std::move(rows)});
   }
   return configs;
