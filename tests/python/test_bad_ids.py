@@ -21,6 +21,7 @@ import programs
 import regraft
 from models import RECIPES
 from models.catalog import table
+from models.quantized import _register_fake_classes_once as register_fake_classes_once
 from regraft import _json
 from sampler import Sampler
 
@@ -149,6 +150,21 @@ def test_published_tables_take_pruned_ids(store, tmp_path):
     for policy in POLICIES:
         requests = pruned_requests(model.request)
         programs.assert_serves(path, model, requests, "--bad-ids", policy, *store)
+
+
+def test_a_plain_trace_of_an_unpooled_lookup_takes_pruned_ids(tmp_path):
+    class Sequences(Lookups):
+        def forward(self, features):
+            rows = self.lookups[-1](features)
+            return [rows[key].values() for key in self.keys]
+
+    register_fake_classes_once()
+    model, path = Sequences([DataType.INT4]), tmp_path / "model.pt2"
+    model(**model.request(Sampler(7, 1)))  # Export needs the caches that the first call fills.
+    program = torch.export.export(model, tuple(model.request(Sampler(7, 1)).values()), strict=False)
+    program.example_inputs = None
+    torch.export.save(program, path)
+    programs.assert_serves(path, model, pruned_requests(model.request)[:1])
 
 
 def test_a_float_table_refuses_minus_one_however_it_is_stored(float_export, tmp_path):
