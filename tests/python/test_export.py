@@ -1,9 +1,7 @@
 """`regraft.export`: what it writes, what it leaves alone and what it refuses."""
 
 import copy
-import json
 import math
-import zipfile
 from importlib import resources
 
 import pytest
@@ -37,6 +35,7 @@ from torchrec.sparse.jagged_tensor import ComputeJTDictToKJT, ComputeKJTToJTDict
 
 import programs
 import regraft
+from archives import stored
 from models import RECIPES
 from models.catalog import (
     POOLED_WIDTH,
@@ -49,7 +48,8 @@ from models.catalog import (
     table,
     weighted_shop_bags,
 )
-from regraft import _json, _models
+from regraft import _json
+from regraft._eager import Eager
 from sampler import Sampler
 
 RECIPE = {recipe.name: recipe for recipe in RECIPES}
@@ -58,12 +58,6 @@ RECIPE = {recipe.name: recipe for recipe in RECIPES}
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "model.pt2"
-
-
-def stored(path, name):
-    with zipfile.ZipFile(path) as archive:
-        lines = archive.read(f"model/extra/regraft_{name}.jsonl").splitlines()
-    return [json.loads(line) for line in lines]
 
 
 def with_forward(forward):
@@ -78,6 +72,7 @@ def sparse_requests(*batches):
     return [sparse_request(Sampler(batch, seed=batch)) for batch in batches]
 
 
+@pytest.mark.filterwarnings("error:Regraft lacks")
 @pytest.mark.parametrize("name", [recipe.name for recipe in RECIPES if not recipe.refusal])
 def test_serves_the_fixtures_models_at_any_batch_size(name, path):
     recipe = RECIPE[name]
@@ -115,9 +110,11 @@ def test_leaves_the_model_and_the_inputs_unchanged(name, path):
 
 def test_copies_no_table():
     model = Scorer()
-    light = _models.light_copy(model)
-    assert light.bags.embedding_bags.users.weight is model.bags.embedding_bags.users.weight
-    assert light.score.weight is not model.score.weight
+    eager = Eager(model)
+    eager.answer(sparse_request(Sampler(4)))
+    light = eager.copy()
+    assert light.bags.embedding_bags.users.weight.is_set_to(model.bags.embedding_bags.users.weight)
+    assert not light.score.weight.is_set_to(model.score.weight)
 
 
 def test_exports_eval_behaviour_straight_after_training(path):

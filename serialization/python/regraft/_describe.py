@@ -6,8 +6,10 @@ Each function raises UnsupportedError for a module that they could not describe 
 from typing import Any
 
 import torch
+from fbgemm_gpu.split_table_batched_embeddings_ops_common import PoolingMode
 from torch import nn
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils import _pytree as pytree
 from torchrec import PoolingType
 from torchrec.modules.embedding_modules import get_embedding_names_by_table
 from torchrec.modules.feature_processor_ import FeatureProcessorsCollection
@@ -25,15 +27,34 @@ def _require(condition: object, otherwise: str) -> None:
         raise UnsupportedError(otherwise)
 
 
-def _float_rows(table: Any, name: str) -> Fields:
+def _float_rows(table: Any, config: Any) -> Fields:
     _require(
         type(table) in (nn.Embedding, nn.EmbeddingBag)
+        and "weight" in table._parameters | table._buffers
         and table.padding_idx is None
         and table.max_norm is None
         and table.weight.dtype in _FLOAT_FORMATS,
-        f"its table '{name}' is no plain embedding of 16 or 32 bits",
+        f"its table '{config.name}' is no plain embedding of 16 or 32 bits",
     )
+    _require(
+        table.weight.shape[1:] == (config.embedding_dim,),
+        f"its table '{config.name}' is not {config.embedding_dim} wide, as it is configured",
+    )
+    if isinstance(table, nn.EmbeddingBag):
+        _require_pooling(table.mode, config)
+        _require(table.include_last_offset, f"its table '{config.name}' lacks include_last_offset")
     return {"rowFormat": _FLOAT_FORMATS[table.weight.dtype]}
+
+
+def _pooling(config: Any) -> str:
+    return getattr(config, "pooling", PoolingType.SUM).value.lower()
+
+
+def _require_pooling(actual: str, config: Any) -> None:
+    _require(
+        actual == _pooling(config),
+        f"its table '{config.name}' pools by {actual}, but is configured for {_pooling(config)}",
+    )
 
 
 def _quantized_rows(config: Any) -> Fields:
@@ -43,25 +64,51 @@ def _quantized_rows(config: Any) -> Fields:
     return {"rowFormat": row_format, "rowLayout": "tableBatched"}
 
 
+def _require_plain_kernels(module: Any) -> None:
+    """FBGEMM's kernels have settings of their own, which a collection's configs may not show."""
+    _require(module.output_dtype().is_floating_point, "its output is quantized")
+    for configs, kernel in zip(module._key_to_tables.values(), module._emb_modules, strict=True):
+        _require(
+            kernel.index_remapping_hash_table_cpu is None
+            and kernel.index_remapping_hash_table.numel() == 0
+            and kernel.index_remappings_array.numel() == 0,
+            "it maps ids to pruned rows",
+        )
+        for config in configs:
+            if hasattr(config, "pooling"):
+                _require_pooling(PoolingMode(kernel.pooling_mode).name.lower(), config)
+
+
 def _lookup(module: Any) -> Fields:
-    is_quantized = isinstance(module, _quantized.LOOKUPS)
-    _require(not is_quantized or module.output_dtype().is_floating_point, "its output is quantized")
+    configs = _quantized.ordered_configs(module)
+    children = getattr(module, _quantized.tables_name(module))
+    _require(configs, "it has no tables")
+    _require(
+        list(children) == [config.name for config in configs],
+        "its tables are not the ones that it is configured with",
+    )
+    if is_quantized := isinstance(module, _quantized.LOOKUPS):
+        _require_plain_kernels(module)
+    features = [list(config.feature_names) for config in configs]
+    _require(
+        pytree.tree_leaves(features) == module._feature_names
+        if is_quantized
+        else features == [list(names) for names in module._feature_names],
+        "it reads other features than it is configured with",
+    )
     tables = []
-    for config in _quantized.ordered_configs(module):
-        table = getattr(module, _quantized.tables_name(module))[config.name]
-        pooling = getattr(config, "pooling", PoolingType.SUM)
-        _require(pooling != PoolingType.NONE, f"its table '{config.name}' does not pool")
+    for config, table in zip(configs, children.values(), strict=True):
+        _require(_pooling(config) != "none", f"its table '{config.name}' does not pool")
         tables.append(
-            {
+            (_quantized_rows(config) if is_quantized else _float_rows(table, config))
+            | {
                 "name": config.name,
                 "numEmbeddings": table.weight.size(0),
                 "embeddingDim": config.embedding_dim,
                 "featureNames": list(config.feature_names),
-                "pooling": pooling.value.lower(),
+                "pooling": _pooling(config),
             }
-            | (_quantized_rows(config) if is_quantized else _float_rows(table, config.name))
         )
-    _require(tables, "it has no tables")
     # The module's own `device` is that of its construction, which `to` leaves as it was.
     return {"tables": tables, "device": str(table.weight.device)}
 
@@ -72,6 +119,10 @@ def pooled_lookup(module: Any) -> Fields:
 
 def unpooled_lookup(module: Any) -> Fields:
     _require(not module.need_indices(), "it has need_indices=True")
+    _require(
+        {c.embedding_dim for c in module.embedding_configs()} <= {module.embedding_dim()},
+        "its tables are not as wide as it is configured",
+    )
     if isinstance(module, _quantized.LOOKUPS):
         names = get_embedding_names_by_table(_quantized.ordered_configs(module))
         own_names = module._embedding_names_by_batched_tables.values()
@@ -87,13 +138,34 @@ def _require_raw_input(module: Any) -> None:
     _require(not getattr(module, "_pre_processed", False), "it is given positions as weights")
 
 
+def _require_position_weights(owner: Any, name: str) -> None:
+    weights = (owner._parameters | owner._buffers).get(name)
+    _require(
+        weights is not None and weights.dtype in _FLOAT_FORMATS,
+        "its position weights are no plain parameter of 16 or 32 bits",
+    )
+
+
 def position_weighting(module: Any) -> Fields:
     _require_raw_input(module)
+    _require_position_weights(module, "position_weight")
     return {"maxFeatureLength": len(module.position_weight)}
+
+
+def _are_equal(one: torch.Tensor, other: torch.Tensor) -> bool:
+    return one is other or (one.device == other.device and (one.is_meta or one.equal(other)))
 
 
 def keyed_position_weighting(module: Any) -> Fields:
     _require_raw_input(module)
+    read, stored = module.position_weights_dict, module.position_weights
+    for name in module.max_feature_lengths:
+        _require_position_weights(stored, name)
+    _require(
+        set(read) == set(module.max_feature_lengths)
+        and all(_are_equal(read[name], stored[name]) for name in read),
+        "the position weights that it reads are not the ones in its state_dict",
+    )
     lengths = module.max_feature_lengths.items()
     return {"features": [{"name": name, "maxFeatureLength": length} for name, length in lengths]}
 

@@ -1,21 +1,34 @@
 """From an eager model to an archive."""
 
-import contextlib
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import nn
 from torch.export import ExportedProgram
 
-from regraft import _files, _json, _models, _requests, _sizes
+from regraft import (
+    _audit,
+    _files,
+    _json,
+    _models,
+    _operators,
+    _padding,
+    _pooling,
+    _quantized,
+    _requests,
+    _sizes,
+    _tensors,
+)
+from regraft._eager import Case, Eager, EagerError
 from regraft._errors import ExportError
 from regraft._guard_log import GuardLog
 from regraft._placeholders import drop_size_assertions, is_placeholder
 from regraft._requests import Inputs, Request
 from regraft._serializer import encapsulate
+from regraft._writes import Writes
 
 
 def export(
@@ -30,7 +43,8 @@ def export(
     """Saves the model, as it behaves in eval mode, as a `.pt2` archive that Regraft can serve.
 
     The model and the inputs are left unchanged. The archive holds the inputs and the eager model's
-    answers to them, for `regraft verify`.
+    answers to them, for `regraft verify`. It warns of a sparse module that is traced because no
+    native one does the same, of a request that it drops, and of operators that Regraft lacks.
 
     Args:
         model: An unsharded model on the CPU.
@@ -52,40 +66,85 @@ def export(
     traced = _sizes.with_enough_ids(example)
     sizes = _sizes.free_sizes(traced, others, fixed_batch)
 
-    cases = [(request, _answer(model, request)) for request in (example, *others)]
-    if more_inputs is None and not fixed_batch:
-        for request in _requests.smaller(example):
-            with contextlib.suppress(ExportError):  # The model need not take what it was not given.
-                cases.append((request, _answer(model, request)))
+    eager = Eager(model)
+    cases = _given_cases(eager, example, others)
+    differences = _audit.differences(eager, [example, *others])
 
-    stand_in = _models.light_copy(model)
-    program = _trace(stand_in, traced, sizes)
+    stand_in = eager.copy()
+    changed = [t for name, t in _tensors.held_by(stand_in).items() if name in eager.changed]
+    stand_in.apply(_quantized.unfuse)
+    native = encapsulate(
+        stand_in, {stand_in.get_submodule(p): why for p, why in differences.items()}
+    )
+    stand_in.apply(_quantized.drop_cache_state)
+    writes = Writes(stand_in, changed)
+    program = _trace(stand_in, native, traced, sizes)
+    writes.check(program)
+    _warn_of_operators(program)
+
+    if more_inputs is None and not fixed_batch:
+        cases += _smaller_cases(eager, example)
+    findings = {
+        "padding_fault": _padding.fault(eager, [example, *others]) if fixed_batch else None,
+        "pooling_error": _pooling.error(eager, cases, native),
+    }
     extra_files = {
         "regraft_requests.jsonl": _json.lines(request for request, _ in cases),
         "regraft_answers.jsonl": _json.lines(answer for _, answer in cases),
+        "regraft_findings.json": _json.lines(
+            [{k: v for k, v in findings.items() if v is not None}]
+        ),
     }
     apart = {}
     if tables_path:
-        apart[tables_path] = _files.take_weights(program, _models.table_names(stand_in))
+        names = [name for name in _models.table_names(stand_in) if name not in writes.aliased]
+        apart[tables_path] = _files.take_weights(program, names)
     _files.save(program, extra_files, archive, apart)
 
 
-def _answer(model: nn.Module, request: Request) -> Any:
-    """As in the runtime, a call finds no trace of an earlier one in its buffers or inputs."""
-    fresh = _models.light_copy(model)
-    args, kwargs = _requests.arguments(model, _requests.copy(request))
-    try:
-        with torch.no_grad():
-            return fresh(*args, **kwargs)
-    except Exception as error:
-        raise ExportError(
-            f"the eager model fails on the given inputs ({type(error).__name__}: {error}); give "
-            "inputs that it takes in eval mode"
-        ) from error
+def _given_cases(eager: Eager, example: Request, others: list[Request]) -> list[Case]:
+    named = {"example_inputs": example} | {f"more_inputs[{i}]": r for i, r in enumerate(others)}
+    cases = []
+    for name, request in named.items():
+        try:
+            cases.append((request, eager.answer(request)))
+        except EagerError as error:
+            raise ExportError(
+                f"the eager model fails on {name} ({error}); give inputs that it takes in eval mode"
+            ) from error.__cause__
+    return cases
 
 
-def _trace(model: nn.Module, request: Request, sizes: list[_sizes.FreeSize]) -> ExportedProgram:
-    paths = encapsulate(model)
+def _smaller_cases(eager: Eager, example: Request) -> list[Case]:
+    cases = []
+    for count, request in _requests.smaller(example):
+        try:
+            cases.append((request, eager.answer(request)))
+        except EagerError as error:  # The model need not take what it was not given.
+            name = "sample" if count == 1 else f"{count} samples"
+            warnings.warn(
+                f"the eager model fails on the example's first {name} ({error}), so that request "
+                "is not stored and nothing checks such a batch; mend the model, or choose the "
+                "stored requests with more_inputs",
+                stacklevel=3,
+            )
+    return cases
+
+
+def _warn_of_operators(program: ExportedProgram) -> None:
+    if lacking := _operators.lacking(program.graph_module):
+        warnings.warn(
+            f"Regraft lacks these operators, and will not load the archive: {', '.join(lacking)}; "
+            "export the model without them, or link in a C++ library that registers your own with "
+            "libtorch",
+            stacklevel=3,
+        )
+
+
+def _trace(
+    model: nn.Module, paths: list[str], request: Request, sizes: list[_sizes.FreeSize]
+) -> ExportedProgram:
+    """`paths` are those of the encapsulated modules."""
     guards = GuardLog(model)
     args, kwargs = _requests.arguments(model, request)
     try:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 import torchrec
 from torch import nn
 from torchrec.modules import feature_processor_ as processors
@@ -13,7 +14,7 @@ from torchrec.modules.regroup import KTRegroupAsDict
 from torchrec.quant import embedding_modules as quant
 from torchrec.sparse.jagged_tensor import ComputeJTDictToKJT, ComputeKJTToJTDict
 
-from regraft import _describe, _placeholders
+from regraft import _describe, _placeholders, _quantized
 from regraft._metadata import Fields
 
 
@@ -24,6 +25,14 @@ class Kind:
     forward: Callable[..., Any]
     # The paths of the modules inside it that have metadata of their own.
     parts: Callable[[Any], list[str]] = lambda module: []
+    # The tensors that its results depend on, apart from those of its parts.
+    weights: Callable[[Any], list[torch.Tensor]] = lambda module: []
+
+
+def _tables(lookup: Any) -> list[torch.Tensor]:
+    if isinstance(lookup, _quantized.LOOKUPS):
+        return [kernel.weights_host for kernel in lookup._emb_modules]
+    return [table.weight for table in getattr(lookup, _quantized.tables_name(lookup)).values()]
 
 
 def _processed_parts(module: Any) -> list[str]:
@@ -38,8 +47,12 @@ def _remapped_lookup(member: str) -> Kind:
     return Kind(member, _describe.remapped_lookup, _placeholders.remapped_lookup, lambda _: parts)
 
 
-_POOLED = Kind("embeddingBagCollection", _describe.pooled_lookup, _placeholders.pooled_lookup)
-_UNPOOLED = Kind("embeddingCollection", _describe.unpooled_lookup, _placeholders.unpooled_lookup)
+_POOLED = Kind(
+    "embeddingBagCollection", _describe.pooled_lookup, _placeholders.pooled_lookup, weights=_tables
+)
+_UNPOOLED = Kind(
+    "embeddingCollection", _describe.unpooled_lookup, _placeholders.unpooled_lookup, weights=_tables
+)
 
 # By exact class, since a subclass may compute something else.
 KINDS: dict[type, Kind] = {
@@ -48,12 +61,16 @@ KINDS: dict[type, Kind] = {
     torchrec.EmbeddingCollection: _UNPOOLED,
     quant.EmbeddingCollection: _UNPOOLED,
     processors.PositionWeightedModule: Kind(
-        "positionWeightedModule", _describe.position_weighting, _placeholders.position_weighting
+        "positionWeightedModule",
+        _describe.position_weighting,
+        _placeholders.position_weighting,
+        weights=lambda module: [module.position_weight],
     ),
     processors.PositionWeightedModuleCollection: Kind(
         "positionWeightedModuleCollection",
         _describe.keyed_position_weighting,
         _placeholders.keyed_position_weighting,
+        weights=lambda module: list(module.position_weights_dict.values()),
     ),
     FeatureProcessedEmbeddingBagCollection: Kind(
         "featureProcessedEmbeddingBagCollection",
@@ -63,7 +80,10 @@ KINDS: dict[type, Kind] = {
     ),
     KTRegroupAsDict: Kind("ktRegroupAsDict", _describe.regroup, _placeholders.regroup),
     mc_modules.MCHManagedCollisionModule: Kind(
-        "managedCollisionModule", _describe.remap, _placeholders.remap
+        "managedCollisionModule",
+        _describe.remap,
+        _placeholders.remap,
+        weights=lambda module: [module._mch_sorted_raw_ids, module._mch_remapped_ids_mapping],
     ),
     mc_modules.ManagedCollisionCollection: Kind(
         "managedCollisionCollection",

@@ -5,15 +5,14 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-import torch
 from torch import nn
 from torchrec.distributed.types import ShardedModule
 from torchrec.modules.mc_modules import ManagedCollisionCollection
-from torchrec.modules.regroup import KTRegroupAsDict
 
-from regraft import _quantized
+from regraft import _quantized, _tensors
 from regraft._errors import ExportError
 from regraft._serializer import is_encapsulated
+from regraft._tensors import Storages
 
 
 def check(model: nn.Module) -> None:
@@ -36,39 +35,48 @@ def check(model: nn.Module) -> None:
             raise ExportError(f"the weight '{name}' is on {weight.device}, not the CPU; {cure}")
 
 
-def light_copy(model: nn.Module) -> nn.Module:
-    """A copy in eval mode that shares the embedding tables, which may fill most of the memory."""
-    memo: dict[int, Any] = {id(shared): shared for shared in _shared(model)}
-    for module in model.modules():
-        for value in vars(module).values():
-            if torch.is_tensor(value) and not value.is_leaf:  # Left over from training.
-                memo[id(value)] = value.detach().clone()
+def light_copy(model: nn.Module, shared: Storages) -> nn.Module:
+    """A copy in eval mode that keeps using the memory `shared`.
+
+    Tensors that view the same memory in the model do so in the copy.
+    """
+    memo: dict[int, Any] = {id(kept): kept for kept in (*shared, *_quantized_rows(model))}
     try:
+        for tensor in _tensors.held_by(model).values():
+            # Deep copies give each parameter memory of its own, and refuse what autograd made.
+            if id(tensor) not in memo and (type(tensor) is nn.Parameter or not tensor.is_leaf):
+                twin = copy.deepcopy(tensor.detach(), memo)
+                is_parameter = isinstance(tensor, nn.Parameter)
+                memo[id(tensor)] = (
+                    nn.Parameter(twin, tensor.requires_grad) if is_parameter else twin
+                )
         fresh = copy.deepcopy(model, memo).eval()
     except Exception as error:
         raise ExportError(
             f"the model cannot be copied ({error}); remove what copy.deepcopy refuses"
         ) from error
-    return fresh.apply(_forget_key_order)
+    return fresh.apply(forget_key_order)
 
 
-def _forget_key_order(module: nn.Module) -> None:
-    """These keep the order of their first call's keys, and misread a request in any other."""
+def forget_key_order(module: nn.Module) -> None:
+    """These keep the order of their first request's keys, and misread one in any other."""
     if isinstance(module, ManagedCollisionCollection):
         module._features_order, module._created_feature_order = [], [False]
-    elif isinstance(module, KTRegroupAsDict):
-        module.clear_cache()
     elif isinstance(module, _quantized.LOOKUPS):
         module._features_order = None
 
 
-def _shared(model: nn.Module) -> Iterator[object]:
+def _quantized_rows(model: nn.Module) -> Iterator[object]:
     for module in model.modules():
         if isinstance(module, _quantized.LOOKUPS):
             yield from _quantized.storage(module)
-        # With `max_norm`, a lookup writes to its table.
-        elif isinstance(module, nn.Embedding | nn.EmbeddingBag) and module.max_norm is None:
-            yield module.weight
+
+
+def table_storages(model: nn.Module) -> Storages:
+    """The memory of the embedding tables."""
+    lookups = (m for m in model.modules() if isinstance(m, nn.Embedding | nn.EmbeddingBag))
+    tables = (tensor for lookup in lookups for tensor in _tensors.held_by(lookup).values())
+    return _tensors.storages(itertools.chain(tables, _quantized_rows(model)))
 
 
 def table_names(model: nn.Module) -> list[str]:
@@ -76,7 +84,7 @@ def table_names(model: nn.Module) -> list[str]:
     names = []
     for path, module in model.named_modules(remove_duplicate=False):
         prefix = f"{path}." if path else ""
-        if type(module) in _quantized.LOOKUPS:
+        if type(module) in _quantized.LOOKUPS and is_encapsulated(module):
             child = _quantized.tables_name(module)
             names += [f"{prefix}{child}.{table}.weight" for table in getattr(module, child)]
         elif isinstance(module, nn.Embedding | nn.EmbeddingBag):

@@ -6,6 +6,7 @@ puts the native module in their place. A result has no cached field that the eag
 so that the eager module fits the same signature.
 """
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -141,17 +142,19 @@ def unpooled_lookup(self: Any, features: KeyedJaggedTensor) -> JaggedDict:
 
 
 def position_weighting(self: Any, features: JaggedTensor) -> JaggedTensor:
-    weights = _blank(features, torch.float32, _Size(features.values()))
+    weights = _blank(features, self.position_weight.dtype, _Size(features.values()))
     return JaggedTensor(
         features.values(), weights, features.lengths_or_none(), features.offsets_or_none()
     )
 
 
 def keyed_position_weighting(self: Any, features: KeyedJaggedTensor) -> KeyedJaggedTensor:
+    weights = self.position_weights
+    dtypes = (weights[key].dtype if key in weights else torch.float32 for key in features.keys())
     return KeyedJaggedTensor(
         features.keys(),
         features.values(),
-        _blank(features, torch.float32, _Size(features.values())),
+        _blank(features, functools.reduce(torch.promote_types, dtypes), _Size(features.values())),
         features.lengths_or_none(),
         features.offsets_or_none(),
         stride_per_key_per_rank=features._stride_per_key_per_rank,

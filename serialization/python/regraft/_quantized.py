@@ -48,27 +48,51 @@ def storage(lookup: Any) -> Iterator[object]:
         yield kernel.weights_host
 
 
-def strip(lookup: Any) -> None:
-    """Leaves one plain tensor for each table, and drops FBGEMM's kernels.
-
-    Those, and the tensor subclasses of the narrow formats, would be saved as pickles.
-    """
+def plain_tables(lookup: Any) -> nn.ModuleDict:
+    """One plain tensor for each table, with the rows that FBGEMM's kernels read."""
     tables = nn.ModuleDict()
     for configs, kernel in zip(lookup._key_to_tables.values(), lookup._emb_modules, strict=True):
         whole_rows = kernel.split_embedding_weights_with_scale_bias(split_scale_bias_mode=0)
         for config, (rows, _, _) in zip(configs, whole_rows, strict=True):
             if dtype := _FLOAT_DTYPES.get(config.data_type):
-                rows = rows[:, : config.embedding_dim * dtype.itemsize].contiguous().view(dtype)
+                rows = rows[:, : config.embedding_dim * dtype.itemsize].view(dtype)
             tables[config.name] = nn.Module()
-            tables[config.name].register_buffer("weight", rows.clone())
+            tables[config.name].register_buffer("weight", rows)
+    return tables
+
+
+def strip(lookup: Any) -> None:
+    """Leaves one plain tensor for each table, and drops FBGEMM's kernels.
+
+    Those, and the tensor subclasses of the narrow formats, would be saved as pickles.
+    """
+    tables = plain_tables(lookup)
+    for table in tables.values():
+        table.weight = table.weight.clone(memory_format=torch.contiguous_format)
     _keep_only(lookup, tables_name(lookup), tables)
 
 
+def drop_cache_state(module: Any) -> None:
+    """Lets a quantized collection be traced, and leaves any other module alone.
+
+    `torch.export` cannot fill its cache of the order of keys, and refuses the C++ objects in which
+    FBGEMM's kernels track a GPU's cache.
+    """
+    if not isinstance(module, LOOKUPS):
+        return
+    setattr(module, quant.MODULE_ATTR_CACHE_FEATURES_ORDER, False)
+    for kernel in module._emb_modules:
+        kernel.timestep_counter = kernel.timestep_prefetch_size = None
+        kernel.lxu_cache_locations_list = types.SimpleNamespace(pop=lambda: None)
+
+
 def unfuse(module: Any) -> None:
-    """Moves the work of one of FUSED into its child UNFUSED.
+    """Moves the work of one of FUSED into its child UNFUSED, and leaves any other module alone.
 
     The child is the ordinary compound module, around a plain quantized lookup.
     """
+    if type(module) not in FUSED or "forward" in vars(module):
+        return
     base = next(kind for kind in LOOKUPS if isinstance(module, kind))
     lookup = base.__new__(base)
     nn.Module.__init__(lookup)

@@ -106,10 +106,10 @@ def _without_caches(part: Any) -> Any:
     if not isinstance(part, JAGGED):
         return part
     lengths = _lengths(part)
-    return _with_bags(part, torch.arange(int(lengths.sum())), lengths)
+    return with_bags(part, torch.arange(int(lengths.sum())), lengths)
 
 
-def _with_bags(jagged: Any, ids: torch.Tensor, lengths: torch.Tensor) -> Any:
+def with_bags(jagged: Any, ids: torch.Tensor, lengths: torch.Tensor) -> Any:
     """The values and weights at the positions `ids`, under other lengths."""
     weights = jagged.weights_or_none()
     bags = jagged.values()[ids], None if weights is None else weights[ids], lengths
@@ -133,14 +133,17 @@ def samples(part: Any) -> int:
     return len(part) if torch.is_tensor(part) and part.dim() > 0 else 1
 
 
-def smaller(request: Request) -> list[Request]:
-    """The first sample and the first half, unless it is unclear what belongs to a sample."""
+def smaller(request: Request) -> list[tuple[int, Request]]:
+    """The first sample and the first half, each with its number of samples.
+
+    There are none where it is unclear what belongs to a sample.
+    """
     found = parts(request).values()
     batches = {samples(part) for part in found} - {1}
     if len(batches) != 1 or any(_lacks_samples(part) for part in found):
         return []
     counts = sorted({1, (batches.pop() + 1) // 2})
-    return [copy(map_parts(functools.partial(_first, count=count), request)) for count in counts]
+    return [(n, copy(map_parts(functools.partial(_first, count=n), request))) for n in counts]
 
 
 def _lacks_samples(part: Any) -> bool:
@@ -157,6 +160,11 @@ def _first(part: Any, count: int) -> Any:
         part = _without_caches(part)
         part._inverse_indices = part.keys(), part.inverse_indices()[1][:, :count]
         return part
-    lengths = part.lengths()
-    kept = torch.arange(len(lengths)) % samples(part) < count
-    return _with_bags(part, kept.repeat_interleave(lengths).nonzero()[:, 0], lengths[kept])
+    return keep_samples(part, torch.arange(samples(part)) < count)
+
+
+def keep_samples(jagged: Any, mask: torch.Tensor) -> Any:
+    """The bags of the samples that `mask` marks, of a jagged tensor with a fixed stride."""
+    lengths = jagged.lengths()
+    kept = mask.repeat(len(lengths) // len(mask))
+    return with_bags(jagged, kept.repeat_interleave(lengths).nonzero()[:, 0], lengths[kept])

@@ -1,11 +1,14 @@
 """Encapsulation: a sparse module gets its metadata, and a placeholder for a `forward`."""
 
+import inspect
 import types
 import warnings
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import torch
 from torch import nn
+from torch.nn.modules.module import _global_forward_hooks, _global_forward_pre_hooks
 from torchrec.modules.mc_modules import ManagedCollisionCollection
 
 from regraft import _metadata, _quantized
@@ -18,6 +21,11 @@ try:
 except ImportError:  # TorchRec's wheels leave that package out.
     SerializerInterface = object
 
+# Modules that must be traced though they can be described, each with what completes "because".
+Refusals = Mapping[nn.Module, str]
+
+_LIBRARIES = ("torch.", "torchrec.", "fbgemm_gpu.")
+
 
 def _type_name(kind: type) -> str:
     return f"{kind.__module__}.{kind.__qualname__}"
@@ -28,16 +36,25 @@ def is_encapsulated(module: nn.Module) -> bool:
 
 
 def _is_altered(module: nn.Module) -> bool:
-    """Whether calling it, or a module in it, runs more than its class's `forward`."""
-    return any(
-        inner._forward_hooks
-        or inner._forward_pre_hooks
-        or ("forward" in vars(inner) and not is_encapsulated(inner))
-        for inner in module.modules()
+    """Whether calling it, or a module in it, runs more than the methods of its class."""
+    kernels = [k for inner in module.modules() for k in getattr(inner, "_emb_modules", ())]
+    return bool(_global_forward_hooks or _global_forward_pre_hooks) or any(
+        inner._forward_hooks or inner._forward_pre_hooks or _has_replaced_method(inner)
+        for inner in (*module.modules(), *kernels)
     )
 
 
-def _describe(module: nn.Module) -> _metadata.Metadata:
+def _has_replaced_method(module: nn.Module) -> bool:
+    kind = type(module)
+    own = vars(module).keys() - ({"forward"} if is_encapsulated(module) else set())
+    if any(inspect.isfunction(getattr(kind, name, None)) for name in own):
+        return True
+    # A patch to the class runs with the globals of the patch's file, whatever it calls itself.
+    source = getattr(kind.forward, "__globals__", {}).get("__name__", "")
+    return kind.__module__.startswith(_LIBRARIES) and not source.startswith(_LIBRARIES)
+
+
+def describe(module: nn.Module, refusals: Refusals) -> _metadata.Metadata:
     """Raises UnsupportedError unless the module and all its parts have a native equal."""
     if is_encapsulated(module):  # It is tied to one that came earlier.
         return _metadata.decode(module.get_buffer(_metadata.BUFFER))
@@ -45,13 +62,39 @@ def _describe(module: nn.Module) -> _metadata.Metadata:
     if kind is None:
         raise UnsupportedError(f"there is no native {type(module).__name__}")
     if _is_altered(module):
-        raise UnsupportedError("it has forward hooks or a replaced forward")
+        raise UnsupportedError("it has forward hooks or a replaced forward or other method")
     for name in kind.parts(module):
         try:
-            _describe(module.get_submodule(name))
+            describe(module.get_submodule(name), refusals)
         except UnsupportedError as error:
             raise UnsupportedError(f"of '{name}': {error}") from error
+    if module in refusals:
+        raise UnsupportedError(refusals[module])
     return _metadata.Metadata(_type_name(type(module)), kind.member, kind.describe(module))
+
+
+def _encapsulate_one(module: nn.Module, refusals: Refusals, path: str = "") -> list[str]:
+    """Returns the paths of the modules inside it that still need encapsulating."""
+    _quantized.unfuse(module)
+    if type(module) in _quantized.FUSED and hasattr(module, _quantized.UNFUSED):
+        return [_quantized.UNFUSED]
+    kind = KINDS.get(type(module))
+    try:
+        metadata = describe(module, refusals)
+    except UnsupportedError as error:
+        name = f"the {type(module).__name__} '{path}'" if path else f"a {type(module).__name__}"
+        warnings.warn(f"{name} is traced instead of made native, because {error}", stacklevel=3)
+        # This collection hands its parts jagged tensors that no native module would accept.
+        if kind is None or isinstance(module, ManagedCollisionCollection):
+            return []
+        return kind.parts(module)
+    assert kind is not None
+    if not is_encapsulated(module):
+        if isinstance(module, _quantized.LOOKUPS):
+            _quantized.strip(module)
+        module.register_buffer(_metadata.BUFFER, _metadata.encode(metadata), persistent=False)
+        module.forward = types.MethodType(kind.forward, module)
+    return kind.parts(module)
 
 
 class CapnpSerializer(SerializerInterface):
@@ -73,29 +116,7 @@ class CapnpSerializer(SerializerInterface):
         """
         if _type_name(type(module)) not in cls.module_to_serializer_cls:
             raise ValueError(f"{type(module).__name__} is not a sparse module that Regraft knows")
-        if type(module) in _quantized.FUSED and "forward" not in vars(module):
-            _quantized.unfuse(module)
-        if type(module) in _quantized.FUSED and hasattr(module, _quantized.UNFUSED):
-            return [_quantized.UNFUSED]
-        kind = KINDS.get(type(module))
-        try:
-            metadata = _describe(module)
-        except UnsupportedError as error:
-            warnings.warn(
-                f"a {type(module).__name__} is traced instead of made native, because {error}",
-                stacklevel=2,
-            )
-            # This collection hands its parts jagged tensors that no native module would accept.
-            if kind is None or isinstance(module, ManagedCollisionCollection):
-                return []
-            return kind.parts(module)
-        assert kind is not None
-        if not is_encapsulated(module):
-            if isinstance(module, _quantized.LOOKUPS):
-                _quantized.strip(module)
-            module.register_buffer(_metadata.BUFFER, _metadata.encode(metadata), persistent=False)
-            module.forward = types.MethodType(kind.forward, module)
-        return kind.parts(module)
+        return _encapsulate_one(module, {})
 
     @classmethod
     def decapsulate_module(cls, module: nn.Module, device: torch.device | None = None) -> nn.Module:
@@ -112,13 +133,15 @@ CapnpSerializer.module_to_serializer_cls.update(
 )
 
 
-def encapsulate(module: nn.Module, path: str = "") -> list[str]:
+def encapsulate(module: nn.Module, refusals: Refusals, path: str = "") -> list[str]:
     """Encapsulates a whole tree. Returns every path of each module that now has a placeholder."""
     if _type_name(type(module)) in CapnpSerializer.module_to_serializer_cls:
-        inner = CapnpSerializer.encapsulate_module(module)
+        inner = _encapsulate_one(module, refusals, path)
     else:
         inner = [name for name, child in module._modules.items() if child is not None]
     paths = [path] if is_encapsulated(module) else []
     for name in inner:
-        paths += encapsulate(module.get_submodule(name), f"{path}.{name}" if path else name)
+        paths += encapsulate(
+            module.get_submodule(name), refusals, f"{path}.{name}" if path else name
+        )
     return paths
