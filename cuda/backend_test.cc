@@ -170,7 +170,7 @@ TEST_P(BackendTest, SumsLengths) {
     }
     ExpectBothRefuse(op, {Ints({INT32_MAX, 1, 1})}, "overflows int32");
     ExpectBothRefuse(op, {Longs({INT64_MAX, 1})}, "overflows int64");
-    ExpectBothRefuse(op, {Floats({1})}, "int32 or int64");
+    ExpectBothRefuse(op, {Ints({1}).to(at::kBool)}, "int32 or int64");
   }
 }
 
@@ -185,7 +185,8 @@ TEST_P(BackendTest, PermutesKeys) {
   const std::string op = "permute_1D_sparse_data";
   ExpectBothRefuse(op, {Ints({6}), lengths, values}, "outside [0, 6)");
   ExpectBothRefuse(op, {Ints({0}), Ints({3, -1}), values}, "negative");
-  ExpectBothRefuse(op, {picks, lengths, Counting({6})}, "only 6 values");
+  ExpectSame(op, {picks, lengths, Counting({3})});
+  ExpectBothRefuse(op, {Ints({5}), lengths, Counting({6})}, "only 6 values");
   ExpectBothRefuse(op, {picks, lengths, values, Counting({2})}, "only 2 weights");
   ExpectBothRefuse(op, {picks, lengths, values, kNone, 100}, "not to the given 100");
 }
@@ -199,8 +200,10 @@ TEST_P(BackendTest, PadsBags) {
   ExpectSame("jagged_1d_to_dense", {Longs({1, 2, 3, 4, 5, 6}), offsets, 2, INT64_MAX});
   ExpectSame("jagged_2d_to_dense", {values, offsets, 4});
   ExpectSame("jagged_2d_to_dense", {Counting({0, 5}), Ints({0, 0}), 2});
-  ExpectBothRefuse("jagged_2d_to_dense", {values, Ints({0, 7}), 2}, "outside [0, 6]");
-  ExpectBothRefuse("jagged_2d_to_dense", {values, Ints({2, 1}), 2}, "outside [2, 6]");
+  ExpectSame("jagged_to_padded_dense", {values.to(at::kHalf), nested, Sizes{2, 2}, -1e9});
+  ExpectSame("jagged_2d_to_dense", {values, Ints({0, 7}), 2});
+  ExpectSame("jagged_2d_to_dense", {values, Ints({2, 1}), 2});
+  ExpectBothRefuse("jagged_2d_to_dense", {values, Ints({5, 7}), 2}, "needs rows [5, 7)");
   ExpectBothRefuse("jagged_2d_to_dense", {values, offsets, -1}, "negative");
   ExpectBothRefuse("jagged_2d_to_dense", {values, offsets, INT64_MAX}, "overflow");
   ExpectBothRefuse("jagged_1d_to_dense", {values, offsets, 2, 0}, "1-D");

@@ -111,6 +111,18 @@ SparseData Permute1D(TorchStream& stream, const Tensor& permute, const Tensor& l
   return Permute(stream, permute, lengths, values, 1, weights, lengths_sum);
 }
 
+// What the CPU's operators pad an empty bag with.
+Tensor PaddingElement(at::ScalarType dtype, const c10::IValue& padding_value) {
+  const Tensor none = NewHostTensor(0, dtype);
+  const Tensor offsets = NewHostTensor(2, at::kLong).zero_();
+  const std::vector<c10::IValue> padded =
+      padding_value.isInt()
+          ? Rehearse("regraft_fbgemm::jagged_1d_to_dense", {none, offsets, 1, padding_value})
+          : Rehearse("regraft_fbgemm::jagged_to_padded_dense",
+                     {none, Tensors{offsets}, std::vector<int64_t>{1}, padding_value});
+  return padded[0].toTensor();
+}
+
 template <typename Number>
 Tensor Pad(TorchStream& stream, const Tensor& values, at::TensorList offsets,
            at::IntArrayRef max_lengths, Number padding_value) {
@@ -122,7 +134,7 @@ Tensor Pad(TorchStream& stream, const Tensor& values, at::TensorList offsets,
                             .toTensor();
   Tensor dense = stream.NewTensor(hollow.sizes().slice(0, hollow.dim() - 1), rows.scalar_type());
 
-  const Tensor element = NewHostTensor(1, rows.scalar_type()).fill_(padding_value);
+  const Tensor element = PaddingElement(rows.scalar_type(), padding_value);
   Padding padding{
       .values = rows.const_data_ptr(),
       // Not RowBytes, since there is padding to write even if there are no rows.
