@@ -56,6 +56,7 @@ absl::StatusOr<std::vector<metadata::Table>> ReadTables(capnp::List<schema::Tabl
     table.embedding_dim = in.getEmbeddingDim();
     table.feature_names = ToVector(in.getFeatureNames());
     table.store_key = FromText(in.getStoreKey());
+    table.pruned_ids = in.getPrunedIds();
     ABSL_ASSIGN_OR_RETURN(table.pooling, ReadEnum("pooling", kPoolings, in.getPooling()));
     ABSL_ASSIGN_OR_RETURN(table.format, ReadEnum("row format", kFormats, in.getRowFormat()));
     ABSL_ASSIGN_OR_RETURN(table.layout, ReadEnum("row layout", kLayouts, in.getRowLayout()));
@@ -75,6 +76,7 @@ void WriteTables(const std::vector<metadata::Table>& tables,
     out.setPooling(ToEnum<schema::Pooling>(kPoolings, table.pooling));
     out.setRowFormat(ToEnum<schema::RowFormat>(kFormats, table.format));
     out.setRowLayout(ToEnum<schema::RowLayout>(kLayouts, table.layout));
+    out.setPrunedIds(table.pruned_ids);
     if (!table.store_key.empty()) out.setStoreKey(ToText(table.store_key));
   }
 }

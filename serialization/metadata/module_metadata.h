@@ -33,6 +33,7 @@ struct Table {
   RowFormat format = RowFormat::kFp32;
   RowLayout layout = RowLayout::kFused;
   std::string store_key;
+  bool pruned_ids = false;
   bool operator==(const Table&) const = default;
 };
 

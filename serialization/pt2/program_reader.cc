@@ -38,7 +38,10 @@ absl::Status ReadJson(Archive& archive, const std::string& name,
   }
   ABSL_ASSIGN_OR_RETURN(const SharedBytes text, archive.Read(name));
   ABSL_ASSIGN_OR_RETURN(const JsonDocument document, JsonDocument::Parse(text.bytes),
-                        _.SetPrepend() << "the archive is damaged: " << name << " is ");
+                        _.SetPrepend() << (_.code() == absl::StatusCode::kResourceExhausted
+                                               ? ""
+                                               : "the archive is damaged: ")
+                                       << name << " is ");
   absl::Status status = CatchExceptions([&] { return read(document.root()); });
   ABSL_RETURN_IF_ERROR(document.status()).SetPrepend() << "cannot read " << name << ": ";
   return status;

@@ -68,6 +68,7 @@ absl::StatusOr<TreeSpec> ReadSpecNode(const Json& json, const std::optional<Json
   }
   // The context is JSON text once more, unless its class chose another encoding.
   const auto decoded = JsonDocument::Parse(context.is_string() ? context.String() : "");
+  if (absl::IsResourceExhausted(decoded.status())) return decoded.status();
   Interpret(type->String(), decoded.ok() ? decoded->root() : context, spec);
   if (decoded.ok()) {
     ABSL_RETURN_IF_ERROR(decoded->status()).SetPrepend() << "in a " << type->String() << ", ";

@@ -128,10 +128,14 @@ struct Table {
   # What the weight holds. TorchRec's float modules hold fp16 for every `data_type` but FP32.
 
   rowLayout @6 :RowLayout;
-  # Ignored for the floating-point formats.
+  # Says nothing of the rows in a floating-point format, but see `prunedIds`.
 
   storeKey @7 :Text;
   # Unless this is empty the table has no weight: a row store holds its rows, unpadded, by this key.
+
+  prunedIds @8 :Bool;
+  # Whether the id -1 means a pruned row, which is zeros and counts in a mean, as in torchrec.quant.
+  # A `rowLayout` of `tableBatched` implies it, in any format.
 }
 
 struct EmbeddingBagCollection {

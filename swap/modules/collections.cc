@@ -27,7 +27,8 @@ std::vector<metadata::Table> Describe(const std::vector<TableConfig>& configs) {
                       .pooling = pooling,
                       .format = table.format(),
                       .layout = table.layout(),
-                      .store_key = table.store_key()});
+                      .store_key = table.store_key(),
+                      .pruned_ids = table.takes_pruned_ids()});
   }
   return tables;
 }
@@ -70,7 +71,7 @@ absl::StatusOr<std::vector<TableConfig>> RebuildTables(bool pooled,
                           _.SetPrepend() << "table '" << table.name << "': ");
     // The exporter gives this layout to all of torchrec.quant's tables, the floating-point ones
     // too.
-    if (table.layout == RowLayout::kTableBatched) rows = rows.WithPrunedIds();
+    if (table.pruned_ids || table.layout == RowLayout::kTableBatched) rows = rows.WithPrunedIds();
     configs.push_back({table.name, table.feature_names, table.pooling, std::move(rows)});
   }
   return configs;

@@ -133,18 +133,32 @@ def test_other_bad_ids_are_refused_or_read_row_zero_as_in_fbgemm(quantized_expor
 
 
 @pytest.mark.parametrize("name", ["quantized", "quantized_mean", "quantized_weighted"])
-def test_a_plain_trace_takes_pruned_ids_raised_or_not(name):
+def test_a_plain_trace_takes_pruned_ids_raised_or_not(name, tmp_path):
     recipe = next(recipe for recipe in RECIPES if recipe.name == name)
     model, requests = recipe.build(), pruned_requests(recipe.request)
     path = programs.ROOT / f"tests/fixtures/data/{name}_plain/model.pt2"
     for policy in POLICIES:
         programs.assert_serves(path, model, requests, "--bad-ids", policy)
     programs.assert_serves(path, model, requests, "--disable-pass", "raise-quantized-lookups")
+    programs.command("convert", path, tmp_path / "model.regraft")
+    programs.assert_serves(tmp_path / "model.regraft", model, requests)
 
 
-def test_published_tables_take_pruned_ids(store, tmp_path):
-    model, source, path = Lookups(TYPES[2:]), tmp_path / "model.pt2", tmp_path / "model.regraft"
-    regraft.export(model, model.request(Sampler(4)), source, more_inputs=[])
+@pytest.mark.parametrize(
+    ("options", "tolerance"),
+    [([], 1e-5), (["--quantize", "fp32"], 1e-5), (["--quantize", "int8"], 1e-2)],
+)
+def test_converted_tables_take_pruned_ids(options, tolerance, quantized_export, tmp_path):
+    model, source = quantized_export
+    path = tmp_path / "model.regraft"
+    programs.command("convert", source, path, *options)
+    programs.command("convert", path, path)
+    programs.assert_serves(path, model, pruned_requests(model.request), tolerance=tolerance)
+
+
+def test_published_tables_take_pruned_ids(store, quantized_export, tmp_path):
+    model, source = quantized_export
+    path = tmp_path / "model.regraft"
     programs.command("publish", source, path, *store)
     assert all(table["published"] for table in programs.inspect(path)["tables"])
     for policy in POLICIES:
