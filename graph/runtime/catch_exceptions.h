@@ -3,8 +3,10 @@
 
 #include <exception>
 #include <new>
+#include <string_view>
 
 #include "absl/status/status.h"
+#include "absl/strings/match.h"
 #include "c10/util/Exception.h"
 
 namespace regraft {
@@ -19,7 +21,11 @@ auto CatchExceptions(Body&& body) -> decltype(body()) {
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError("the process is out of memory");
   } catch (const c10::Error& error) {
-    return absl::InvalidArgumentError(error.what_without_backtrace());
+    // The CPU allocator throws no OutOfMemoryError.
+    const std::string_view message = error.what_without_backtrace();
+    return absl::StrContains(message, "can't allocate memory")
+               ? absl::ResourceExhaustedError(message)
+               : absl::InvalidArgumentError(message);
   } catch (const std::exception& error) {
     return absl::InvalidArgumentError(error.what());
   }

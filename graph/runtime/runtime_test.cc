@@ -152,6 +152,11 @@ TEST(MemoryLimitTest, CountsWhatIsHeldAtOnce) {
                              "1048576; ask for less"));
 }
 
+TEST(ExecutorTest, TellsThatTheProcessIsOutOfMemory) {
+  const auto result = Execute("%y = call aten.empty.memory_format([1000000000000000])  output(%y)");
+  EXPECT_TRUE(absl::IsResourceExhausted(result.status())) << result.status();
+}
+
 TEST(MemoryLimitTest, CountsTheStepsOfAScanOverNothing) {
   const MemoryLimit limit(1 << 20, "ask for less");
   EXPECT_THAT(Execute(R"(

@@ -38,6 +38,14 @@ std::optional<int64_t> Extent(const TensorLayout& layout, const std::vector<int6
   return extent;
 }
 
+SharedBytes AlignedFor(at::ScalarType dtype, const SharedBytes& storage) {
+  const std::string_view bytes = storage.bytes;
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % at::elementSize(dtype) == 0) return storage;
+  const auto copy = std::make_shared<at::Tensor>(at::empty({std::ssize(bytes)}, at::kByte));
+  std::ranges::copy(bytes, static_cast<char*>(copy->data_ptr()));
+  return {copy, {static_cast<const char*>(copy->data_ptr()), bytes.size()}};
+}
+
 }  // namespace
 
 absl::StatusOr<at::Tensor> ViewAsTensor(const SharedBytes& storage, const TensorLayout& layout) {
@@ -57,14 +65,6 @@ absl::StatusOr<at::Tensor> ViewAsTensor(const SharedBytes& storage, const Tensor
              {static_cast<int64_t>(all.bytes.size() / element_size)}, [owner = all.owner](void*) {},
              layout.dtype)
       .as_strided_(layout.sizes, *strides, layout.offset);
-}
-
-SharedBytes AlignedFor(at::ScalarType dtype, const SharedBytes& storage) {
-  const std::string_view bytes = storage.bytes;
-  if (reinterpret_cast<uintptr_t>(bytes.data()) % at::elementSize(dtype) == 0) return storage;
-  const auto copy = std::make_shared<at::Tensor>(at::empty({std::ssize(bytes)}, at::kByte));
-  std::ranges::copy(bytes, static_cast<char*>(copy->data_ptr()));
-  return {copy, {static_cast<const char*>(copy->data_ptr()), bytes.size()}};
 }
 
 }  // namespace regraft

@@ -22,9 +22,6 @@ struct TensorLayout {
 // against the storage's size. Bytes that are not aligned for the dtype are copied.
 absl::StatusOr<at::Tensor> ViewAsTensor(const SharedBytes& storage, const TensorLayout& layout);
 
-// `storage`, or such a copy, for several tensors to share.
-SharedBytes AlignedFor(at::ScalarType dtype, const SharedBytes& storage);
-
 }  // namespace regraft
 
 #endif  // REGRAFT_SERIALIZATION_FILES_TENSOR_VIEW_H_

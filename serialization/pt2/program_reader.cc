@@ -130,7 +130,9 @@ absl::Status ReadGuards(const Json& model, ExportedProgram& program) {
   for (const auto& [symbol, bounds] : model["range_constraints"].Fields()) {
     SymbolRange& range = ranges.emplace_back(std::string(symbol));
     if (const auto min = bounds.Find("min_val")) range.min = min->Int();
-    if (const auto max = bounds.Find("max_val")) range.max = max->Int();
+    // One from 2^63 up rules out no size.
+    if (const auto max = bounds.Find("max_val"); max && max->Double() < 0x1p63)
+      range.max = max->Int();
   }
   const std::optional<Json> code = model.Find("guards_code");
   for (const std::string& guard : AddGuards(code ? code->Strings() : std::vector<std::string>(),

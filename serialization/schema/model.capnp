@@ -126,7 +126,8 @@ struct Argument {
     boolean @2 :Bool;
     integer @3 :Int64;
     real @4 :Float64;
-    text @5 :Text;     # Also a dtype, layout, memory format or device.
+    text @5 :Text;     # Also a dtype, layout, memory format or device, and the numbers that fit no
+                       # other member: "9223372036854775808" and up, and "complex(1, -2)".
     list @6 :List(Argument);
     graph @7 :Graph;   # It sees only its own inputs.
   }
@@ -186,6 +187,7 @@ struct TreeSpec {
   type @0 :Text;          # "*" (a leaf), "none", "list", "dict", or a container's class name.
   keys @1 :List(Text);    # The children's names, or a container's keys.
   sizes @2 :List(Int64);  # Further facts about a container, such as a keyed tensor's widths.
+                          # A keyed jagged tensor's [1] allows values past the last offset.
   children @3 :List(TreeSpec);
 }
 

@@ -196,7 +196,7 @@ def test_more_inputs_free_the_sizes_in_which_they_differ(path):
 
 def test_an_example_without_ids(path):
     model = Scorer()
-    regraft.export(model, sparse_request(Sampler(3, no_ids=True)), path)
+    regraft.export(model, sparse_request(Sampler(3, most_ids=0)), path)
     programs.assert_serves(path, model, sparse_requests(1, 5))
 
 

@@ -46,8 +46,8 @@ def path(tmp_path):
     return tmp_path / "model.pt2"
 
 
-def request(batch, no_ids=False):
-    return {"features": Sampler(batch, seed=batch, no_ids=no_ids).kjt(IDS)}
+def request(batch, most_ids=None):
+    return {"features": Sampler(batch, seed=batch, most_ids=most_ids).kjt(IDS)}
 
 
 class Model(nn.Module):
@@ -184,7 +184,7 @@ def swap_remapped_features(model):
 def assert_traced(model, reason, path):
     """The example has no ids, and so shows nothing by itself."""
     with pytest.warns(UserWarning, match="is traced instead") as caught:
-        regraft.export(model, request(3, no_ids=True), path)
+        regraft.export(model, request(3, most_ids=0), path)
     assert any(reason in str(warning.message) for warning in caught)
     programs.assert_serves(path, model, [request(1), request(7)])
     programs.command("verify", path)

@@ -63,7 +63,7 @@ def test_finds_that_padding_is_wrong(name, path):
 
 
 def test_an_example_of_zeros_hides_nothing(path):
-    example = sparse_request(Sampler(BATCH, no_ids=True)) | {"dense": torch.zeros(BATCH, 3)}
+    example = sparse_request(Sampler(BATCH, most_ids=0)) | {"dense": torch.zeros(BATCH, 3)}
     assert padding_fault(of_pooled(lambda x, dense: x / len(x)), example, path)
     assert padding_fault(of_pooled(lambda x, dense: dense / len(x)), example, path)
 

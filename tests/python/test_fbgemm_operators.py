@@ -56,7 +56,7 @@ def check(export):
     """Traces the first request, and expects eager's answer to each."""
 
     def run(forward, requests, tolerance=0):
-        model = type("Model", (nn.Module,), {"forward": forward})()
+        model = programs.net(forward)
         programs.assert_serves(export(model, requests[0]), model, requests, tolerance=tolerance)
 
     return run
@@ -96,7 +96,7 @@ def test_padding_that_the_dtype_cannot_hold(check):
             if dtype in FLOATS or padding < 2**31
         ]
 
-    check(forward, [{"x": rows(sum(n)), "offsets": offsets_of(n)} for n in LENGTHS[:3]])
+    check(forward, [{"x": rows(sum(n)), "offsets": offsets_of(n)} for n in LENGTHS if sum(n)])
 
 
 def test_offsets_matter_only_where_rows_are_read(check):
@@ -216,9 +216,7 @@ def test_attention(check, dtypes, tolerance):
         }
         for n in LENGTHS
     ]
-    # Tracing the products at a larger batch assumes that it is not one.
-    check(forward, requests[:4], tolerance)
-    check(forward, requests[4:], tolerance)
+    check(forward, requests, tolerance)
 
 
 def test_products_ignore_autocast(check):

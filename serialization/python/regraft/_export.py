@@ -12,6 +12,7 @@ from torch.export import ExportedProgram
 from regraft import (
     _audit,
     _files,
+    _hashing,
     _json,
     _models,
     _operators,
@@ -22,6 +23,7 @@ from regraft import (
     _sizes,
     _tensors,
 )
+from regraft._branches import Branches
 from regraft._eager import Case, Eager, EagerError
 from regraft._errors import ExportError
 from regraft._guard_log import GuardLog
@@ -44,7 +46,8 @@ def export(
 
     The model and the inputs are left unchanged. The archive holds the inputs and the eager model's
     answers to them, for `regraft verify`. It warns of a sparse module that is traced because no
-    native one does the same, of a request that it drops, and of operators that Regraft lacks.
+    native one does the same, of a request that it drops, of a branch that the trace
+    lacks, and of operators that Regraft lacks.
 
     Args:
         model: An unsharded model on the CPU.
@@ -76,14 +79,16 @@ def export(
     native = encapsulate(
         stand_in, {stand_in.get_submodule(p): why for p, why in differences.items()}
     )
-    stand_in.apply(_quantized.drop_cache_state)
+    stand_in.apply(_quantized.drop_cache_state).apply(_hashing.keep_raw_ids)
     writes = Writes(stand_in, changed)
     program = _trace(stand_in, native, traced, sizes)
     writes.check(program)
     _warn_of_operators(program)
+    branches = Branches(program, eager, _tensors.storages(changed))
+    branches.guard(traced, sizes)
 
     if more_inputs is None and not fixed_batch:
-        cases += _smaller_cases(eager, example)
+        cases += [case for case in _smaller_cases(eager, example) if branches.allows(case[0])]
     findings = {
         "padding_fault": _padding.fault(eager, [example, *others]) if fixed_batch else None,
         "pooling_error": _pooling.error(eager, cases, native),

@@ -15,6 +15,7 @@ from regraft._guard_log import GuardLog
 from regraft._requests import JAGGED, Request
 
 _LEAST_FREE_SIZE = 2  # Tracing takes a size of 0 or 1 for a constant.
+_BATCH = "the batch size of"
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,10 @@ class FreeSize:
     # If set, the size must stay free: "the batch size of 'x'", say.
     meaning: str | None = None
     step: int = 1  # What one more sample or id adds to it.
+
+    @property
+    def is_batch(self) -> bool:
+        return self.meaning is not None and self.meaning.startswith(_BATCH)
 
 
 def with_enough_ids(request: Request) -> Request:
@@ -67,7 +72,7 @@ def _batch_sizes(parts: dict[str, Any], jagged: list[Any]) -> Iterator[FreeSize]
             "one, or pass fixed_batch=True"
         )
     for name, part in parts.items():
-        meaning = f"the batch size of '{name}'" if _requests.samples(part) in batches else None
+        meaning = f"{_BATCH} '{name}'" if _requests.samples(part) in batches else None
         if _is_variable(part):
             if part.inverse_indices_or_none() is not None:
                 yield FreeSize(part.inverse_indices()[1], 1, meaning)
@@ -116,18 +121,24 @@ def as_shapes(sizes: Sequence[FreeSize]) -> ShapesCollection:
     return shapes
 
 
-def check_still_free(
-    program: ExportedProgram, call: Any, sizes: Sequence[FreeSize], guards: GuardLog
-) -> None:
-    """`call` is the (args, kwargs) that were traced."""
+def fixed_by(program: ExportedProgram, call: Any, sizes: Sequence[FreeSize]) -> Iterator[FreeSize]:
+    """Those of `sizes` that tracing has fixed. `call` is the (args, kwargs) that were traced."""
     leaves = pytree.tree_leaves(call)
     inputs = program.graph.find_nodes(op="placeholder")[-len(leaves) :]
     traced = {id(leaf): node.meta["val"] for leaf, node in zip(leaves, inputs, strict=True)}
     for size in sizes:
         fake = traced[id(size.tensor)]
-        shape_env = fake.fake_mode.shape_env
         example = size.tensor.size(size.dim)
-        if size.meaning and _is_fixed(fake.size(size.dim), example, size.step, shape_env):
+        if _is_fixed(fake.size(size.dim), example, size.step, fake.fake_mode.shape_env):
+            yield size
+
+
+def check_still_free(
+    program: ExportedProgram, call: Any, sizes: Sequence[FreeSize], guards: GuardLog
+) -> None:
+    for size in fixed_by(program, call, sizes):
+        if size.meaning:
+            example = size.tensor.size(size.dim)
             count = example // size.step
             raise ExportError(
                 f"tracing fixed {size.meaning} at {count}{guards.blame(example)}. "
