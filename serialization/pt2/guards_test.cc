@@ -29,10 +29,11 @@ class GuardsTest : public testing::Test {
     return AddGuards(code, ranges, graph, types, interface_);
   }
 
+  // As in the runtime, a guard that divides by 0 does not fail.
   bool Allows(std::map<std::string, int64_t, std::less<>> sizes) const {
     return std::ranges::all_of(interface_.guards, [&](const ir::SizeExpr& guard) {
-      return guard.Evaluate([&](std::string_view symbol) { return sizes.find(symbol)->second; }) ==
-             1;
+      return guard.Evaluate([&](std::string_view symbol) { return sizes.find(symbol)->second; }) !=
+             0;
     });
   }
 
