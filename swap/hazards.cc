@@ -6,9 +6,16 @@
 #include "regraft/graph/ir/describe.h"
 #include "regraft/graph/passes/copy_on_write.h"
 #include "regraft/graph/runtime/dispatcher_operators.h"
+#include "regraft/serialization/write_warning.h"
 
 namespace regraft::swap {
 namespace {
+
+bool DropsNothing(const ir::Node& call) {
+  const ir::Argument zero(0.0);
+  return !call.argument("train").is_none() &&
+         (call.argument("p") == zero || call.argument("dropout") == zero);
+}
 
 bool IsInTrainingMode(const ir::Node& call) {
   const auto is_set = [&](std::string_view name) {
@@ -25,18 +32,13 @@ bool IsInTrainingMode(const ir::Node& call) {
 
 std::vector<std::string> WarnOfWrites(const ir::Graph& graph, const ir::EffectsOracle& oracle) {
   std::vector<std::string> warnings;
-  for (const std::string& name : ir::WrittenAttributes(graph, oracle)) {
-    // FBGEMM counts bad ids there, and never reads the count.
-    if (name.ends_with("bounds_check_warning")) continue;
-    warnings.push_back(absl::StrCat("the model writes to '", name,
-                                    "'; every call starts from its exported value"));
-  }
+  for (const std::string& name : ir::WrittenAttributes(graph, oracle)) WarnOfWrite(name, warnings);
   return warnings;
 }
 
 std::optional<std::string> WarnOfChance(const ir::Graph& graph) {
   for (const ir::Node* node : graph.Nodes()) {
-    if (node->kind() != ir::NodeKind::kCall) continue;
+    if (node->kind() != ir::NodeKind::kCall || DropsNothing(*node)) continue;
     if (IsInTrainingMode(*node)) {
       return absl::StrCat(ir::Describe(*node),
                           " was traced in training mode, so scores may be random or depend on the "

@@ -114,7 +114,8 @@ void WarnOfOptions(const Regrafted& model, const LoadOptions& options,
   if (options.pad && program.interface.fixed_batch && !model.findings.padding_fault) {
     warnings.push_back(
         "padding gives wrong answers if the model uses its batch size as a number, which a "
-        "fixed-batch export does not show; export it with regraft.export, which checks that");
+        "fixed-batch export does not show, and regraft.export has not ruled that out for this one; "
+        "compare a small batch's answer with the eager model's");
   }
   // Copying the weights has checked them, and left only the verdict.
   if (options.tables == TableStorage::kResident && model.checksums) {
@@ -135,7 +136,7 @@ absl::StatusOr<std::shared_ptr<const Module>> Pad(const Regrafted& model,
 
 absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& options) {
   if (options.retrained && options.weights_path.empty()) {
-    return absl::InvalidArgumentError("`retrained` speaks of `weights_path`, which is empty");
+    return absl::InvalidArgumentError("`retrained` needs a `weights_path`, with the new weights");
   }
   if (!options.device.is_cpu()) {
     ABSL_RETURN_IF_ERROR(DeviceBackend::For(options.device).status());

@@ -64,9 +64,11 @@ absl::Status MakeResident(std::map<std::string, at::Tensor>& weights,
                           std::shared_ptr<const SourceChecksums>& checksums) {
   model_file::CheckedPass pass(checksums.get(), "the file that the model was loaded from");
   ABSL_RETURN_IF_ERROR(CopyAll(weights, pass));
-  const absl::Status verdict = pass.Finish();
+  absl::Status verdict = pass.Finish();
   checksums = nullptr;
-  if (!verdict.ok()) checksums = std::make_shared<SourceChecksums>([verdict] { return verdict; });
+  if (!verdict.ok())
+    checksums = std::make_shared<SourceChecksums>(
+        [verdict]() -> absl::StatusOr<ChecksummedParts> { return absl::Status(verdict); });
   return absl::OkStatus();
 }
 

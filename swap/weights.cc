@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "regraft/serialization/files/safetensors.h"
+#include "regraft/serialization/model_file/mapped_pages.h"
 #include "regraft/swap/file/snapshot.h"
 
 namespace regraft::swap {
@@ -26,8 +27,18 @@ struct Stored {
   uintptr_t end = 0;
 };
 
-// Bit for bit, so that a NaN equals itself. Both have one shape and dtype.
-bool AreSame(const at::Tensor& a, const at::Tensor& b) {
+// Bit for bit, so that a NaN equals itself. Both have one shape and dtype. Tables are compared a
+// piece at a time, and none of their pages stay.
+bool AreSame(const at::Tensor& a, const at::Tensor& b, const model_file::MappedPages& pages) {
+  constexpr size_t kPieceBytes = 4 << 20;
+  if (a.nbytes() > kPieceBytes) {
+    if (a.size(0) == 1) return AreSame(a[0], b[0], pages);
+    const int64_t half = a.size(0) / 2;
+    return AreSame(a.slice(0, 0, half), b.slice(0, 0, half), pages) &&
+           AreSame(a.slice(0, half), b.slice(0, half), pages);
+  }
+  const model_file::BorrowedPages first(pages, MemoryOf(a));
+  const model_file::BorrowedPages second(pages, MemoryOf(b));
   return MemoryOf(a.contiguous()) == MemoryOf(b.contiguous());
 }
 
@@ -62,11 +73,12 @@ at::Tensor ViewOfSupplied(const Stored& whole, const Stored& part) {
 }
 
 // What `weight` becomes when those of `tied`, which it is one of, are supplied.
-absl::StatusOr<at::Tensor> Follow(const Stored& weight, absl::Span<const Stored> tied) {
+absl::StatusOr<at::Tensor> Follow(const Stored& weight, absl::Span<const Stored> tied,
+                                  const model_file::MappedPages& pages) {
   for (const Stored& other : tied) {
-    const at::Tensor view = ViewOfSupplied(other, weight);
+    at::Tensor view = ViewOfSupplied(other, weight);
     if (!view.defined()) continue;
-    if (&other == &weight || !weight.supplied.defined() || AreSame(view, weight.supplied)) {
+    if (&other == &weight || !weight.supplied.defined() || AreSame(view, weight.supplied, pages)) {
       return view;
     }
     return absl::InvalidArgumentError(
@@ -76,7 +88,7 @@ absl::StatusOr<at::Tensor> Follow(const Stored& weight, absl::Span<const Stored>
   }
   for (const Stored& other : tied) {
     if (other.supplied.defined() && other.begin < weight.end && weight.begin < other.end &&
-        !AreSame(other.own, other.supplied)) {
+        !AreSame(other.own, other.supplied, pages)) {
       return absl::InvalidArgumentError(
           absl::StrCat("'", other.name, "' is tied to '", weight.name,
                        "', which shares its memory in the model; give both"));
@@ -88,8 +100,9 @@ absl::StatusOr<at::Tensor> Follow(const Stored& weight, absl::Span<const Stored>
 // Replaces the weights that have data, and tells whether that outdates the stored answers.
 absl::StatusOr<bool> Override(const Weights& supplied, ExportedProgram& exported) {
   const std::vector<Stored> stored = ListStored(exported.weights, supplied);
-  const auto changes = [](const Stored& weight) {
-    return weight.supplied.defined() && !AreSame(weight.own, weight.supplied);
+  const model_file::MappedPages pages;
+  const auto changes = [&](const Stored& weight) {
+    return weight.supplied.defined() && !AreSame(weight.own, weight.supplied, pages);
   };
   const bool has_answers = !exported.stored_requests.empty();
   bool outdated = false;
@@ -106,7 +119,7 @@ absl::StatusOr<bool> Override(const Weights& supplied, ExportedProgram& exported
       outdated = has_answers;
     }
     for (const Stored& weight : tied) {
-      ABSL_ASSIGN_OR_RETURN(exported.weights[weight.name], Follow(weight, tied));
+      ABSL_ASSIGN_OR_RETURN(exported.weights[weight.name], Follow(weight, tied, pages));
     }
   }
   return outdated;
@@ -121,6 +134,10 @@ absl::StatusOr<SuppliedWeights> SupplyWeights(const std::string& path, ExportedP
     const auto weight = exported.weights.find(name);
     if (weight == exported.weights.end()) {
       unknown.push_back(name);
+    } else if (tensor.scalar_type() == at::kBits8) {
+      return absl::UnimplementedError(absl::StrCat(
+          "'", name, "' has a dtype that Regraft lacks; save it as it was exported, as ",
+          Value(weight->second).Describe()));
     } else if (weight->second.sizes() != tensor.sizes() ||
                weight->second.dtype() != tensor.dtype()) {
       return absl::InvalidArgumentError(absl::StrCat("'", name, "' is ", Value(tensor).Describe(),

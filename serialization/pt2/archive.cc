@@ -41,13 +41,18 @@ absl::Status NotAnExport(std::string_view what, std::string_view cure = kHowToSa
       absl::StrCat("this is ", what, ", not a torch.export archive; ", cure));
 }
 
-// Why libtorch could not open `file`, which starts like a ZIP file.
+// Why libtorch could not open or list `file`, which starts like a ZIP file.
 absl::Status Diagnose(std::string_view file) {
   const std::string_view tail = file.substr(file.size() - std::min(file.size(), kTailBytes));
   if (!absl::StrContains(tail, "PK\5\6")) {
     return absl::DataLossError("the archive is truncated: its end is missing; copy it again");
   }
   if (absl::StrContains(tail, "serialized_exported_program.json")) return TooOld();
+  if (absl::StrContains(tail, "__MACOSX/")) {
+    return absl::InvalidArgumentError(
+        "the archive was zipped again by macOS, which added the folder __MACOSX; remove that, or "
+        "use the original");
+  }
   return NotAnExport("a damaged or ordinary ZIP file");
 }
 
@@ -63,6 +68,7 @@ absl::StatusOr<Archive> Archive::Open(SharedBytes file) {
   const absl::Status opened = CatchExceptions([&] {
     archive.zip_ = std::make_shared<caffe2::serialize::PyTorchStreamReader>(
         std::make_shared<caffe2::serialize::MemoryReadAdapter>(bytes.data(), bytes.size()));
+    archive.zip_->getAllRecords();  // Throws for an entry outside the one root folder.
     return absl::OkStatus();
   });
   if (!opened.ok()) return Diagnose(bytes);
@@ -131,8 +137,8 @@ absl::StatusOr<SharedBytes> Archive::Read(const std::string& name, size_t alignm
 
 absl::StatusOr<ChecksummedPart> Archive::PartOf(const std::string& name,
                                                 std::string_view path) const {
-  // No checksum covers a name, and an optional entry would go missing with it. But it is there
-  // twice.
+  // No checksum covers an entry's name, and damage to it would hide an optional entry. So the name
+  // in the directory is compared with the one in the entry's own header.
   ABSL_ASSIGN_OR_RETURN(const SharedBytes own_path,
                         file_.Slice(zip_->getRecordHeaderOffset(name) + kPathOffset, path.size()));
   if (!absl::EqualsIgnoreCase(own_path.bytes, path)) {

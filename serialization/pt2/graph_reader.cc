@@ -79,8 +79,10 @@ std::string OperatorName(std::string_view target) {
 // nothing. The graph has no devices, so that cannot be told later.
 bool IsIdleAutocast(const Json& node) {
   if (OperatorName(node["target"].String()) != "higher_order.wrap_with_autocast") return false;
-  const std::string_view device = node["inputs"].At(0)["arg"]["as_string"].String();
-  const Json tensors = node["inputs"].At(4)["arg"]["as_graph"]["graph"]["tensor_values"];
+  const std::vector<Json> inputs = node["inputs"].Items();
+  if (inputs.size() < 5) return false;
+  const std::string_view device = inputs[0]["arg"]["as_string"].String();
+  const Json tensors = inputs[4]["arg"]["as_graph"]["graph"]["tensor_values"];
   return std::ranges::none_of(tensors.Fields(), [&](const Json::Field& tensor) {
     const std::string_view place = tensor.second["device"]["type"].String();
     return place == device || (place == "meta" && device == "cpu");
@@ -219,7 +221,7 @@ class GraphReader {
     for (const Json& input : json["inputs"].Items()) {
       def.arguments.push_back({std::string(input["name"].String()), Lookup(input["arg"])});
     }
-    if (IsIdleAutocast(json) && def.arguments.size() > 4) {
+    if (IsIdleAutocast(json)) {
       def.target = "higher_order.invoke_subgraph";
       def.arguments.erase(def.arguments.begin() + 1, def.arguments.begin() + 4);
     }

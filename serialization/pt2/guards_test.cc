@@ -91,13 +91,17 @@ TEST_F(GuardsTest, LetsOneUserStandBesideAnyNumberOfCandidates) {
 }
 
 TEST_F(GuardsTest, DropsWhatOnlySaysThatAViewChangesASize) {
-  const std::vector<std::string> code = {"(5*" + rows_ + ") != (5*" + other_ + ")"};
-  body_ = "%y: float32[5, rows] = call aten.t.default(%dense)";
-  Add(code);
-  EXPECT_FALSE(Allows({{"rows", 4}, {"other", 4}}));
-  body_ = "%y: float32[other, 5] = call aten.slice.Tensor(%dense)";
-  Add(code);
-  EXPECT_TRUE(Allows({{"rows", 4}, {"other", 4}}));
+  const auto allows_equal_sizes = [&](const std::string& factor, const std::string& call) {
+    body_ = "%x: float32[7, rows, 5] = call f(%dense)  %y: float32" + call;
+    Add({"(" + factor + rows_ + ") != (" + factor + other_ + ")"});
+    return Allows({{"rows", 4}, {"other", 4}});
+  };
+  EXPECT_TRUE(allows_equal_sizes("5*", "[7, other, 5] = call aten.slice.Tensor(%x)"));
+  EXPECT_TRUE(allows_equal_sizes("", "[7, other, ?] = call aten.reshape.default(%x)"));
+  // Tracing would have compared strides, so these are the model's own.
+  EXPECT_FALSE(allows_equal_sizes("", "[7, other, 5] = call aten.slice.Tensor(%x)"));
+  EXPECT_FALSE(allows_equal_sizes("5*", "[other, 5] = call aten.slice.Tensor(%dense)"));
+  EXPECT_FALSE(allows_equal_sizes("", "[7, other, 5] = call aten.gather.default(%x)"));
 }
 
 TEST_F(GuardsTest, KeepsBranchesEvenForSizesOfOne) {

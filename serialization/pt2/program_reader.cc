@@ -20,6 +20,7 @@
 #include "regraft/serialization/pt2/graph_reader.h"
 #include "regraft/serialization/pt2/guards.h"
 #include "regraft/serialization/pt2/signature_reader.h"
+#include "regraft/serialization/write_warning.h"
 
 namespace regraft::pt2 {
 namespace {
@@ -108,13 +109,9 @@ void ReadLifted(const Json& signature, ExportedProgram& program) {
 void WarnOfState(const Json& signature, ExportedProgram& program) {
   for (const Json& spec : signature["output_specs"].Items()) {
     const auto [kind, fields] = spec.Choice();
-    if (kind != "buffer_mutation" && kind != "parameter_mutation") continue;
-    const std::string_view name =
-        fields[kind == "buffer_mutation" ? "buffer_name" : "parameter_name"].String();
-    // FBGEMM counts bad ids there, and never reads the count.
-    if (name.ends_with("bounds_check_warning")) continue;
-    program.warnings.push_back(absl::StrCat("the model writes to '", name,
-                                            "'; every call starts from its exported value"));
+    if (kind == "buffer_mutation") WarnOfWrite(fields["buffer_name"].String(), program.warnings);
+    if (kind == "parameter_mutation")
+      WarnOfWrite(fields["parameter_name"].String(), program.warnings);
   }
 }
 

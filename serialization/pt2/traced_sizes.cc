@@ -17,10 +17,13 @@ constexpr std::string_view kReshapes[] = {"aten.view.default",         "aten.vie
                                           "aten._unsafe_view.default", "aten.reshape.default",
                                           "aten.reshape_as.default",   "aten.flatten.using_ints",
                                           "aten.unflatten.int"};
-constexpr std::string_view kResizes[] = {"aten.slice.Tensor",     "aten.narrow.default",
-                                         "aten.split.Tensor",     "aten.split_with_sizes.default",
-                                         "aten.chunk.default",    "aten.expand.default",
-                                         "aten.expand_as.default"};
+constexpr std::string_view kCuts[] = {"aten.slice.Tensor", "aten.narrow.default",
+                                      "aten.split.Tensor", "aten.split_with_sizes.default",
+                                      "aten.chunk.default"};
+
+bool Expands(const ir::Node& node) {
+  return node.Calls("aten.expand.default") || node.Calls("aten.expand_as.default");
+}
 
 // libtorch has no tensor of more dimensions, and pairs of them are compared.
 constexpr size_t kMostDimensions = 64;
@@ -57,11 +60,15 @@ absl::Span<const SizeExpr> TracedSizes::With(const std::string& symbol) const {
 }
 
 bool TracedSizes::Reshapes(const SizeExpr& a, const SizeExpr& b) const {
-  return Changes(reshapes_, a, b);
+  const std::optional<Values> x = ValuesOf(a);
+  const std::optional<Values> y = ValuesOf(b);
+  return x && y && (reshapes_.contains(Ratio(*x, *y)) || reshapes_.contains(Ratio(*y, *x)));
 }
 
 bool TracedSizes::Resizes(const SizeExpr& a, const SizeExpr& b) const {
-  return Changes(resizes_, a, b);
+  const std::optional<Values> x = ValuesOf(a);
+  const std::optional<Values> y = ValuesOf(b);
+  return x && y && resizes_.contains(std::minmax({Exactly(*x), Exactly(*y)}));
 }
 
 TracedSizes::Key TracedSizes::Ratio(const Values& a, const Values& b) {
@@ -71,6 +78,12 @@ TracedSizes::Key TracedSizes::Ratio(const Values& a, const Values& b) {
     return std::abs(ratio) < 1e38 ? static_cast<float>(ratio) : 0;
   });
   return key;
+}
+
+TracedSizes::Key TracedSizes::Exactly(const Values& values) {
+  Values ones;
+  ones.fill(1);
+  return Ratio(values, ones);
 }
 
 TracedSizes::Key TracedSizes::Direction(const Values& values) {
@@ -83,15 +96,14 @@ void TracedSizes::AddGraph(const ir::Graph& graph) {
   for (const ir::Node* node : graph.Nodes()) {
     for (const ir::Graph* subgraph : node->Subgraphs()) AddGraph(*subgraph);
     const ir::Value* operand = node->argument(0).value();
-    const bool reshapes = absl::c_linear_search(kReshapes, node->target());
-    const bool changes = reshapes || absl::c_linear_search(kResizes, node->target());
-    const auto* step = node->argument("step").As<int64_t>();
+    const bool reshapes = operand && absl::c_linear_search(kReshapes, node->target());
+    const bool resizes =
+        operand && (Expands(*node) || absl::c_linear_search(kCuts, node->target()));
     for (const ir::Value* output : node->outputs()) {
       if (!output->type().is_tensor()) continue;
       AddShape(output->type().sizes);
-      if (!changes || !operand) continue;
-      AddChange(operand->type().sizes, output->type().sizes, step ? static_cast<double>(*step) : 1,
-                reshapes ? reshapes_ : resizes_);
+      if (reshapes) AddReshape(operand->type().sizes, output->type().sizes);
+      if (resizes) AddResize(*node, operand->type().sizes, output->type().sizes);
     }
   }
 }
@@ -110,9 +122,8 @@ void TracedSizes::AddShape(absl::Span<const SizeExpr> sizes) {
   for (const Values& stride : RunningProducts(innermost_first)) sizes_.insert(Direction(stride));
 }
 
-// What a change of shape compares is the leading products of the dimensions that differ.
-void TracedSizes::AddChange(absl::Span<const SizeExpr> from, absl::Span<const SizeExpr> to,
-                            double step, std::set<Key>& changes) const {
+// A reshape compares the leading products of the dimensions that differ.
+void TracedSizes::AddReshape(absl::Span<const SizeExpr> from, absl::Span<const SizeExpr> to) {
   while (!from.empty() && !to.empty() && from.back() == to.back()) {
     from.remove_suffix(1);
     to.remove_suffix(1);
@@ -122,9 +133,27 @@ void TracedSizes::AddChange(absl::Span<const SizeExpr> from, absl::Span<const Si
     to.remove_prefix(1);
   }
   const std::vector<Values> before = RunningProducts(from);
-  for (Values after : RunningProducts(to)) {
-    for (double& value : after) value *= step;
-    for (const Values& count : before) changes.insert(Ratio(count, after));
+  for (const Values& after : RunningProducts(to)) {
+    for (const Values& count : before) reshapes_.insert(Ratio(count, after));
+  }
+}
+
+void TracedSizes::AddResize(const ir::Node& node, absl::Span<const SizeExpr> from,
+                            absl::Span<const SizeExpr> to) {
+  const auto* step = node.argument("step").As<int64_t>();
+  SizeExpr inner = 1;
+  // Nothing is asked about the first dimension of a slice, which no stride depends on.
+  const size_t least = Expands(node) ? 0 : 1;
+  for (size_t left = kMostDimensions; left > 0 && std::min(from.size(), to.size()) > least;
+       --left) {
+    const auto before = ValuesOf(SizeExpr::Apply(SizeExpr::Op::kMul, {from.back(), inner}));
+    const auto after =
+        ValuesOf(SizeExpr::Apply(SizeExpr::Op::kMul, {to.back(), inner, step ? *step : 1}));
+    if (before && after && from.back() != to.back())
+      resizes_.insert(std::minmax({Exactly(*before), Exactly(*after)}));
+    if (!Expands(node)) inner = SizeExpr::Apply(SizeExpr::Op::kMul, {from.back(), inner});
+    from.remove_suffix(1);
+    to.remove_suffix(1);
   }
 }
 
@@ -159,14 +188,6 @@ std::optional<TracedSizes::Values> TracedSizes::ValuesOf(const SizeExpr& expr) c
     values[point] = static_cast<double>(value.value_or(0));  // A division by 0, at this point.
   }
   return values;
-}
-
-bool TracedSizes::Changes(const std::set<Key>& changes, const SizeExpr& a,
-                          const SizeExpr& b) const {
-  const std::optional<Values> first = ValuesOf(a);
-  const std::optional<Values> second = ValuesOf(b);
-  return first && second &&
-         (changes.contains(Ratio(*first, *second)) || changes.contains(Ratio(*second, *first)));
 }
 
 }  // namespace regraft::pt2

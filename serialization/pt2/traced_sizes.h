@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -32,7 +33,8 @@ class TracedSizes {
 
   // Whether some reshape regroups `a` elements into `b`, or `b` into `a`, but for a common factor.
   bool Reshapes(const ir::SizeExpr& a, const ir::SizeExpr& b) const;
-  // The same for a slice, a split or an expansion.
+  // Whether `a` and `b` are a size before and after an expansion, or the stride that a slice or a
+  // split leaves and the one that its result would have if it were contiguous.
   bool Resizes(const ir::SizeExpr& a, const ir::SizeExpr& b) const;
 
  private:
@@ -41,22 +43,23 @@ class TracedSizes {
   using Key = std::array<float, kPoints>;  // Narrower, so that rounding makes no difference.
 
   static Key Ratio(const Values& a, const Values& b);
+  static Key Exactly(const Values& values);
   static Key Direction(const Values& values);
 
   void AddGraph(const ir::Graph& graph);
   void AddShape(absl::Span<const ir::SizeExpr> sizes);
-  void AddChange(absl::Span<const ir::SizeExpr> from, absl::Span<const ir::SizeExpr> to,
-                 double step, std::set<Key>& changes) const;
+  void AddReshape(absl::Span<const ir::SizeExpr> from, absl::Span<const ir::SizeExpr> to);
+  void AddResize(const ir::Node& node, absl::Span<const ir::SizeExpr> from,
+                 absl::Span<const ir::SizeExpr> to);
   std::vector<Values> RunningProducts(absl::Span<const ir::SizeExpr> sizes) const;
   std::optional<Values> ValuesOf(const ir::SizeExpr& expr) const;
-  bool Changes(const std::set<Key>& changes, const ir::SizeExpr& a, const ir::SizeExpr& b) const;
 
   absl::flat_hash_map<std::string, std::array<int64_t, kPoints>> points_;  // By input symbol.
   absl::flat_hash_map<std::string, std::vector<ir::SizeExpr>> by_symbol_;
   absl::flat_hash_set<std::string> dimensions_;  // As text.
   std::set<Key> sizes_;
   std::set<Key> reshapes_;
-  std::set<Key> resizes_;
+  std::set<std::pair<Key, Key>> resizes_;
 };
 
 }  // namespace regraft::pt2

@@ -19,7 +19,7 @@ namespace regraft::pt2 {
 // What a request must meet in place of each of `guards`. With `s // 2` and `n - 1` among the sizes:
 //
 //   s // 2 != 1, 4 < 4*n - 4     need not hold where such a size is 0 or 1
-//   4*n != 12                    is always met, if the graph slices `n` down to 3
+//   4*n != 12                    is always met, if the graph slices [s, n, 4] to [s, 3, 4]
 //   n > 4, n != s, n % 2 == 0    stay as they are
 std::vector<ir::SizeExpr> RelaxGuards(absl::Span<const ir::SizeExpr> guards,
                                       const TracedSizes& sizes);

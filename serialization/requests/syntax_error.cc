@@ -96,7 +96,8 @@ std::string DescribeCause(error_code error) {
     case simdjson::UNCLOSED_STRING:
       return "a string is not closed, or has a bad escape or a control character";
     default:
-      return "a comma, colon, bracket or double quote is missing or out of place";
+      return "a comma, colon, bracket or double quote is missing or out of place, or a word is "
+             "none of true, false, null, NaN and Infinity";
   }
 }
 

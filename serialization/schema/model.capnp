@@ -1,6 +1,7 @@
 # The header of a `.regraft` file. docs/file-format.md describes the bytes around it.
 #
-# Every file that was ever written must keep opening, with the same answers. So:
+# Every file that was ever written must keep opening, with the same answers unless those were wrong.
+# So:
 #
 # 1. Only add. Never remove, renumber or retype a field or an enumerant, and never change a default
 #    or a meaning. Names may change, since they are not stored.
@@ -8,10 +9,11 @@
 # 3. An addition that an older reader may ignore and still answer rightly keeps the format version.
 #    Any other takes a new version: a field that changes what is computed, a union member, an
 #    enumerant, a new form of a module's metadata. A file states the lowest version that can hold it.
+#    An operator, a constant or a request that an older reader refuses, as it did before, needs none.
 # 4. Strings that the runtime interprets are part of the format too: the names of operators, their
 #    arguments, dtypes, containers and module types, and the order of a container's leaves. If the
 #    runtime renames one, the reader translates.
-# 5. Each version adds files to tests/format/, and those are never regenerated.
+# 5. Each version or addition adds files to tests/format/, and those are never regenerated.
 
 @0x93985501b1ab307d;
 

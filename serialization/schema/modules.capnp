@@ -15,6 +15,7 @@
 #    renumber or retype one, nor change its default, its meaning or the name of a weight.
 # 2. A new field's default must mean what its absence meant.
 # 3. If a reader that ignored the addition could compute another result, raise `currentVersion`.
+#    One that only makes a bad id valid needs no new version: such a reader still finds it bad.
 #    Readers refuse versions above their own, and any union member or enumerant they do not know.
 # 4. A writer records the lowest version that can express its module, so that old readers keep
 #    reading what they can. Readers read every older version.
@@ -128,7 +129,7 @@ struct Table {
   # What the weight holds. TorchRec's float modules hold fp16 for every `data_type` but FP32.
 
   rowLayout @6 :RowLayout;
-  # Says nothing of the rows in a floating-point format, but see `prunedIds`.
+  # For the floating-point formats, this matters only to `prunedIds`.
 
   storeKey @7 :Text;
   # Unless this is empty the table has no weight: a row store holds its rows, unpadded, by this key.

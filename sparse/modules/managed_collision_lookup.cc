@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
@@ -27,9 +29,13 @@ absl::Status CheckSameTables(absl::Span<const TableConfig> tables,
     return absl::InvalidArgumentError(absl::StrCat("there are ", mappings.size(), " mappings for ",
                                                    tables.size(), " tables; give one for each"));
   }
+  // By name, since a quantized collection groups its tables by format.
+  absl::flat_hash_map<std::string_view, const ManagedCollisionTable*> by_name;
+  for (const ManagedCollisionTable& mapping : mappings) by_name[mapping.name] = &mapping;
   for (size_t i = 0; i < tables.size(); ++i) {
     const TableConfig& table = tables[i];
-    const ManagedCollisionTable& mapping = mappings[i];
+    const auto named = by_name.find(table.name);
+    const ManagedCollisionTable& mapping = named == by_name.end() ? mappings[i] : *named->second;
     if (table.name == mapping.name && table.features == mapping.features &&
         table.table.rows() == mapping.module.num_rows()) {
       continue;

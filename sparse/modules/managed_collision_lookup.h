@@ -23,7 +23,7 @@ class ManagedCollisionLookup {
     std::optional<KeyedJaggedTensor> remapped_features;  // If return_remapped_features().
   };
 
-  // The two must have the same tables in the same order, with the same features and row counts.
+  // The two must have the same tables, in any order, with the same features and row counts.
   static absl::StatusOr<ManagedCollisionLookup> Create(Lookup lookup,
                                                        ManagedCollisionCollection remapper,
                                                        bool return_remapped_features = false);

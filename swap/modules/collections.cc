@@ -82,7 +82,7 @@ absl::StatusOr<Value> ForwardPooled(const EmbeddingBagCollection& module,
   const Value* features = arguments.Find(0, "features");
   const auto* raised = features ? features->As<BagsWithSurplus>() : nullptr;
   if (!raised) return ForwardFeatures<EmbeddingBagCollection, KeyedJaggedTensor>(module, arguments);
-  ABSL_ASSIGN_OR_RETURN(const KeyedTensor pooled, module.Forward(raised->bags));
+  ABSL_ASSIGN_OR_RETURN(KeyedTensor pooled, module.Forward(raised->bags));
   if (pooled.values().numel() > 0 && module.tables()[0].pooling == Pooling::kMean) {
     const auto length = raised->bags.lengths()[-1].item<double>();
     pooled.values()[-1].mul_(length / (length + static_cast<double>(raised->surplus)));

@@ -208,7 +208,8 @@ TEST(UsageTest, ExitsWithTwo) {
   for (const char* arguments :
        {"", "run", "run x --tables huge", "inspect x --json --dot", "convert x y --quantize int3",
         "publish x y", "unpublish x", "run x --max-batch 4", "verify x --retrained",
-        "verify x --min-overlap 2", "bench x --bag-sizes 3 2"}) {
+        "verify x --min-overlap 2", "verify x --tolerance nan", "bench x --seconds nan",
+        "bench x --bag-sizes 3 2"}) {
     EXPECT_EQ(Regraft(arguments).status, 2) << arguments;
   }
   EXPECT_EQ(Regraft("--help").status, 0);

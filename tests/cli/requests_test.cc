@@ -144,7 +144,7 @@ TEST(WeightsTest, MayHoldAnyDTypeThatTheModelDoesNotNeed) {
   EXPECT_EQ(extra.status, 0) << extra.err;
   EXPECT_THAT(extra.err, HasSubstr("no use for 'extra'"));
   EXPECT_EQ(extra.out, run("{", "{").out);
-  ExpectRefusal(run("\"F32\"", "\"F4\""), ".weight' is a tensor of Bits8");
+  ExpectRefusal(run("\"F32\"", "\"F4\""), ".weight' has a dtype that Regraft lacks");
 }
 
 // There is room for some of the threads' stacks, but not for all.

@@ -24,5 +24,9 @@ TEST(FormatTest, ReadsEveryKindOfModuleInVersionOne) {
                   "ComputeKJTToJTDict", "ComputeJTDictToKJT"));
 }
 
+TEST(FormatTest, ReadsWhatVersionOneHasGained) {
+  EXPECT_EQ(ExpectStoredFilesAnswer({}, "v1_additions").size(), 4);
+}
+
 }  // namespace
 }  // namespace regraft

@@ -2,6 +2,7 @@
 #define REGRAFT_TESTS_FORMAT_STORED_FILES_H_
 
 #include <filesystem>
+#include <string>
 #include <vector>
 
 #include "gtest/gtest.h"
@@ -10,10 +11,11 @@
 
 namespace regraft {
 
-// Loads every file of this folder, and checks it against the eager answers that it stores.
-inline std::vector<Model> ExpectStoredFilesAnswer(const LoadOptions& options = {}) {
+// Loads every file of a folder here, and checks it against the eager answers that it stores.
+inline std::vector<Model> ExpectStoredFilesAnswer(const LoadOptions& options = {},
+                                                  const std::string& folder = "v1") {
   std::vector<Model> models;
-  for (const auto& file : std::filesystem::directory_iterator("tests/format/v1")) {
+  for (const auto& file : std::filesystem::directory_iterator("tests/format/" + folder)) {
     SCOPED_TRACE(file.path());
     const Model& model = models.emplace_back(Model::Load(file.path(), options).value());
     EXPECT_FALSE(model.stored_requests().empty());

@@ -45,7 +45,7 @@ def refusal(path, bad):
 )
 def test_a_branch_for_one_sample_is_refused(is_single, path):
     model = shop(lambda scores, past: scores if is_single(scores, past) else scores.softmax(0))
-    with pytest.warns(UserWarning, match="a branch of its own for a batch of one"):
+    with pytest.warns(UserWarning, match="does not hold where the batch size of 'x' is 1,"):
         regraft.export(model, request(4), path)
     programs.assert_serves(path, model, [request(2), request(3, 0, 0), request(2, 1, 1)])
     assert "needs dimension 0 of 'x' to differ from 1" in refusal(path, request(1))
@@ -54,10 +54,73 @@ def test_a_branch_for_one_sample_is_refused(is_single, path):
 
 def test_a_branch_for_no_ids_is_refused_for_that_input_alone(path):
     model = shop(lambda scores, past: scores + 1 if past.values().numel() == 0 else scores)
-    with pytest.warns(UserWarning, match="a branch of its own for no ids in 'past'"):
+    with pytest.warns(UserWarning, match="the number of ids in 'past' is 0,"):
         regraft.export(model, request(4), path)
     programs.assert_serves(path, model, [request(1), request(3, 1, 0)])
     assert "the number of ids in 'past' to differ from 0" in refusal(path, request(3, 0))
+
+
+def test_a_cold_start_is_found_though_a_product_could_hide_it(path):
+    def forward(s, x, past, features):
+        items = s.bags(features).values()
+        return items * (s.bags(past).values() if past.values().numel() > 0 else 0.5)
+
+    with pytest.warns(UserWarning, match="the number of ids in 'past' is 0,"):
+        regraft.export(net(forward, bags=shop_bags()), request(4), path)
+    refusal(path, request(3, 0))
+
+
+def history(length, candidates=5):
+    return {"x": torch.randn(candidates, length), "y": torch.randn(6)}
+
+
+HISTORIES = {
+    "single": (lambda x: x.diff().sum(1) if x.size(1) > 1 else x.sum(1), [1]),
+    "halved": (
+        lambda x: x[:, : x.size(1) // 2].sum(1) if x.size(1) // 2 > 1 else -x.sum(1),
+        [1, 3],
+    ),
+    "equal": (lambda x: -x[:, :5].sum(1) if x.size(1) == 5 else x[:, :5].sum(1), [5]),
+    "averaged": (lambda x: x.sum(1) / max(x.size(1), 1), [0]),
+    "tiny": (lambda x: x.sum(1) * (1e-7 if x.size(1) > 1 else 2e-7), [1]),
+    "random": (lambda x: x.sum(1) + (1 if x.size(1) == 1 else 0) + (torch.rand(()) > 2), [1]),
+}
+
+
+@pytest.mark.filterwarnings("ignore:the trace does not hold")
+@pytest.mark.parametrize("name", HISTORIES)
+def test_a_branch_on_the_length_of_a_history_is_refused(name, path):
+    score, others = HISTORIES[name]
+    model = net(lambda s, x, y: score(x) + y.sum() * 0)
+    regraft.export(model, history(8), path, more_inputs=[history(9)])
+    programs.assert_serves(path, model, [history(6, 1), history(11)])
+    for length in others:
+        assert "dimension 1 of 'x'" in refusal(path, history(length))
+
+
+def test_a_branch_for_an_empty_vector_of_ids_is_refused(path):
+    def forward(s, past, items):
+        return s.rows(items) @ (s.rows(past).mean(0) if past.numel() > 0 else s.rows.weight[0])
+
+    model = net(forward, rows=torch.nn.Embedding(9, 2))
+    with pytest.warns(UserWarning, match="'past' is 0,"):
+        regraft.export(model, (torch.arange(5), torch.arange(4)), path)
+    refusal(path, {"past": torch.arange(0), "items": torch.arange(3)})
+
+
+def test_a_branch_for_one_bag_of_plain_tensors_is_refused(path):
+    def forward(s, offsets, ids):
+        pooled = s.bag(ids, offsets)
+        return pooled + 1 if pooled.size(0) == 1 else pooled
+
+    def bags(*offsets):
+        return {"offsets": torch.tensor(offsets), "ids": torch.arange(offsets[-1])}
+
+    model = net(forward, bag=torch.nn.EmbeddingBag(9, 2, mode="max", include_last_offset=True))
+    with pytest.warns(UserWarning, match="does not hold"):
+        regraft.export(model, bags(0, 1, 3, 3, 7), path)
+    programs.assert_serves(path, model, [bags(0, 0, 0), bags(0, 1, 1, 1)])
+    refusal(path, bags(0, 2))
 
 
 def test_the_models_own_check_is_kept(path):
@@ -76,7 +139,7 @@ def test_a_branch_that_changes_nothing_is_not(path):
 
 def test_torch_can_read_the_guard(path):
     model = net(lambda s, x: x if x.size(0) == 1 else x - x.mean(0))
-    with pytest.warns(UserWarning, match="a branch of its own"):
+    with pytest.warns(UserWarning, match="does not hold"):
         regraft.export(model, (torch.randn(4, 2),), path)
     x = torch.randn(3, 2)
     torch.testing.assert_close(torch.export.load(path).module()(x), model(x))

@@ -126,3 +126,13 @@ def test_the_lists_of_operators_are_the_runtimes(path):
     lacking = re.search("unsupported operators: (.*?);", refusal)[1].split(", ")
     differing = supported ^ (names - set(lacking))
     assert not differing, f"_operators.py is wrong about {sorted(differing)}"
+
+
+@pytest.mark.parametrize(
+    ("forward", "cure"),
+    [(lambda s, x: x.topk(1), "plain containers"), (lambda s, x: x * 1j, "view_as_real")],
+)
+def test_a_result_that_cannot_be_stored_is_refused(forward, cure, tmp_path):
+    with pytest.raises(regraft.ExportError, match=cure):
+        regraft.export(programs.net(forward), (torch.ones(3, 2),), tmp_path / "model.pt2")
+    assert not list(tmp_path.iterdir())

@@ -424,5 +424,6 @@ def test_hash_module_in_front_of_a_table(tmp_path):
         }
         for n in LENGTHS
     ]
-    regraft.export(model, requests[0], tmp_path / "model.pt2")
+    with pytest.warns(UserWarning, match="there is no native HashZch"):
+        regraft.export(model, requests[0], tmp_path / "model.pt2")
     programs.assert_serves(tmp_path / "model.pt2", model, requests)

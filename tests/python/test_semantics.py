@@ -142,6 +142,7 @@ def test_autocast_for_another_device_does_nothing(on_cpu, elsewhere, route, path
         (lambda s, x: nn.functional.rrelu(x, training=True), "draws random numbers"),
         (lambda s, x: x * s.w.detach().mul_(2), "writes to 'w'"),
         (lambda s, x: (x * s.w, s.w.detach().add_(1))[0], "writes to 'w'"),
+        (lambda s, x: nn.functional.dropout(x, 0.0), None),
         (lambda s, x: s.quiet(s.gru(x)[0]), None),
         (lambda s, x: nn.functional.scaled_dot_product_attention(*[x[None, None]] * 3), None),
     ],

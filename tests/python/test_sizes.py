@@ -184,6 +184,11 @@ BRANCHES = {
         [(1, 2, 1), (3, 4, 3)],
         "dimension 1 of 'x' modulo 2 to differ from 0",
     ),
+    "full": (
+        lambda s, x, y: -x if x.size(1) == 3 else x[:, :3],
+        [(2, 3, 2)],
+        "dimension 1 of 'x' to differ from 3",
+    ),
     "checked": (
         lambda s, x, y: (torch._check(x.size(0) * x.size(1) <= 40), y + 1)[1],
         [(1, 41, 1), (7, 6, 3)],

@@ -179,6 +179,12 @@ def test_a_view_is_checked_with_all_of_its_storage(tmp_path):
         assert_damaged(written(data), "part", tmp_path)
 
 
+def test_an_archive_that_macos_zipped_again_is_named(ranker):
+    with zipfile.ZipFile(path := written(zipped(entries(ranker))), "a") as file:
+        file.writestr("__MACOSX/._model", "")
+    assert "zipped again by macOS" in verify(path, status=1)
+
+
 def test_an_archive_without_checksums_is_not_refused(ranker):
     writer = torch._C.PyTorchFileWriter("bare.pt2", False)
     for name, data in entries(ranker).items():
@@ -215,6 +221,13 @@ def test_half_precision_tables_pass_within_their_rounding(dtype, tmp_path):
             assert (f"by {error:.3g}" in report) == bool(findings)
         verify(path, "--tolerance", 1e-4, status=1)
         verify(with_shifted_answers(archive, too_far, findings), status=1)
+
+
+def test_half_precision_tables_may_reorder_ids(tmp_path):
+    model = Ranker(top=100, data_type=DataType.FP16)
+    model.lookup.to(torch.bfloat16)
+    model.register_forward_hook(lambda module, features, best: best[1])
+    assert "; 0 out of place" not in verify(exported(tmp_path, model))
 
 
 def test_other_models_keep_the_narrow_tolerance(ranker):
@@ -285,6 +298,28 @@ def test_other_weights_outdate_the_stored_answers(ranker):
     assert "outdated" in warnings_of("convert", ranker, "model.regraft", *weights)
     report = verify(convert("model.regraft", "--quantize", "int8"), "--tolerance", 0)
     assert "outdated" in report and "quantized" not in report
+
+
+def test_other_weights_must_still_give_numbers(ranker):
+    weights = supplied({"head.bias": torch.full((200,), torch.nan)})
+    assert "not finite" in verify(ranker, *weights, status=1)
+    assert "not finite" in verify(convert(ranker, *weights), status=1)
+
+
+def test_equal_weights_are_compared_in_little_memory(tmp_path):
+    model = programs.net(lambda s, ids: s.rows(ids), rows=nn.Embedding(500_000, 32))  # 64 MB
+    archive = exported(tmp_path, model, (torch.tensor([1, 2, 3]),))
+
+    def peak_bytes(*options):
+        words = [programs.BIN / "tools/regraft", "run", archive, *options]
+        with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+            run.stdin.write(b'{"ids": [1]}\n')
+            run.stdin.flush()
+            assert run.stdout.readline()
+            status = Path(f"/proc/{run.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) << 10
+
+    assert peak_bytes(*supplied(model.state_dict())) - peak_bytes() < 32 << 20
 
 
 def test_retrained_tables_are_named_as_a_cause_and_can_be_declared(tmp_path):

@@ -55,9 +55,17 @@ TEST(CompareAnswersTest, TakesEachRowOfIdsAsASet) {
 }
 
 TEST(CompareAnswersTest, TakesLabelsAndBoolsPlaceByPlace) {
-  EXPECT_THAT(OverlapOf("4", "1, 0, 0, 1", "0, 1, 0, 1"), FieldsAre(4, 2, 2));
+  EXPECT_THAT(OverlapOf("4", "2, 0, 0, 1", "0, 2, 0, 1"), FieldsAre(4, 2, 2));
+  EXPECT_THAT(OverlapOf("2, 3", "5, 5, 7, 1, 2, 2", "7, 5, 5, 1, 2, 2"), FieldsAre(6, 4, 2));
+  EXPECT_THAT(OverlapOf("2, 3", "1, 0, 0, 0, 0, 1", "0, 1, 0, 0, 0, 1"), FieldsAre(3, 1, 2));
   EXPECT_THAT(OverlapOf("1, 2", "true, false", "false, true"), FieldsAre(2, 0, 2));
   EXPECT_THAT(OverlapOf("", "7", "8"), FieldsAre(1, 0, 1));
+}
+
+TEST(CompareAnswersTest, TakesTheBestOfAWholeRanking) {
+  const char* ranking = "7, 3, 0, 1, 2, 4, 5, 6";
+  EXPECT_THAT(OverlapOf("1, 8", "3, 7, 0, 1, 2, 4, 6, 5", ranking), FieldsAre(2, 2, 4));
+  EXPECT_THAT(OverlapOf("1, 8", "6, 5, 4, 2, 1, 0, 3, 7", ranking), FieldsAre(2, 0, 8));
 }
 
 TEST(CompareAnswersTest, ExcusesOnlyTheTiesThatScoresShow) {

@@ -24,8 +24,10 @@ void WarnOfOtherWeights(const Model& model) {
   if (model.report().answers_outdated) {
     std::cerr << "regraft: warning: --weights changed the weights, so the stored answers are "
                  "outdated and `verify` will not compare them; export again for new ones\n";
-  } else if (const absl::Status status = Replay(model, {}, unused); !status.ok()) {
-    std::cerr << "regraft: warning: even before converting, " << status.message() << '\n';
+  }
+  if (const absl::Status status = Replay(model, {}, unused); !status.ok()) {
+    std::cerr << "regraft: warning: `verify` fails even before converting: " << status.message()
+              << '\n';
   }
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <map>
+#include <ranges>
 #include <set>
 #include <string_view>
 
@@ -55,10 +56,36 @@ Overlap CompareSets(Ids actual, Ids expected, absl::Span<const Scores> scores) {
   return overlap;
 }
 
-bool AreSets(Ids expected, size_t rank) {
-  if (rank == 0 || expected[0] == "true" || expected[0] == "false") return false;
-  return rank > 1 ||
-         std::set<std::string_view>(expected.begin(), expected.end()).size() == expected.size();
+// Only what either side has set counts, or a sparse mask could be all wrong and still overlap.
+Overlap CompareMasks(Ids actual, Ids expected) {
+  Overlap overlap = ComparePlaces(actual, expected);
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const bool is_unset = actual[i] == expected[i] && (actual[i] == "0" || actual[i] == "false");
+    overlap.total -= is_unset;
+    overlap.shared -= is_unset;
+  }
+  return overlap;
+}
+
+// Any order of all the ids is the same set, so only the best of them count.
+Overlap CompareRankings(Ids actual, Ids expected, absl::Span<const Scores> scores) {
+  const size_t best = (expected.size() + 3) / 4;
+  Overlap overlap = CompareSets(actual, expected, scores);
+  if (overlap.misplaced == 0) return {static_cast<int64_t>(best), static_cast<int64_t>(best)};
+  const Overlap leading = CompareSets(actual.first(best), expected.first(best), {});
+  return {leading.total, leading.shared, overlap.misplaced};
+}
+
+bool IsMask(Ids values) {
+  return std::ranges::all_of(values, [](std::string_view value) {
+    return value == "0" || value == "1" || value == "true" || value == "false";
+  });
+}
+
+// Whether `ids` are 0 to n - 1, as `argsort` gives them.
+bool IsRanking(const std::set<std::string_view>& ids) {
+  return std::ranges::all_of(std::views::iota(size_t{0}, ids.size()),
+                             [&](size_t id) { return ids.contains(std::to_string(id)); });
 }
 
 }  // namespace
@@ -71,13 +98,19 @@ void Overlap::Add(const Overlap& more) {
 
 Overlap CompareIds(Ids actual, Ids expected, absl::Span<const int64_t> shape,
                    absl::Span<const std::vector<double>> scores) {
-  if (expected.empty() || !AreSets(expected, shape.size())) return ComparePlaces(actual, expected);
+  if (IsMask(expected) && IsMask(actual)) return CompareMasks(actual, expected);
+  if (shape.empty()) return ComparePlaces(actual, expected);
   const size_t width = shape.back();
   Overlap overlap;
   for (size_t start = 0; start < expected.size(); start += width) {
+    const Ids got = actual.subspan(start, width);
+    const Ids wanted = expected.subspan(start, width);
     std::vector<Scores> rows;
     for (const Scores all : scores) rows.push_back(all.subspan(start, width));
-    overlap.Add(CompareSets(actual.subspan(start, width), expected.subspan(start, width), rows));
+    const std::set<std::string_view> distinct(wanted.begin(), wanted.end());
+    overlap.Add(distinct.size() < width ? ComparePlaces(got, wanted)
+                : IsRanking(distinct)   ? CompareRankings(got, wanted, rows)
+                                        : CompareSets(got, wanted, rows));
   }
   return overlap;
 }

@@ -21,8 +21,9 @@ struct Overlap {
 
 // Compares the elements, as text, of two tensors of one `shape`.
 //
-// Each row along the last axis is a set of ids, as a top k is. A single row in which an element
-// repeats has a label for each sample instead, and so is compared place by place, as bools are.
+// Each row along the last axis is a set of ids, as a top k is. But of a row that ranks all of 0 to
+// n - 1, only the first quarter counts, and one in which an element repeats has labels, which are
+// compared place by place. So is a mask, at the places where either side is set.
 //
 // `scores` are the expected answer's floats of the same shape. An id counts as in its place if one
 // of them shows that it ties with the expected id.

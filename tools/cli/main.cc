@@ -1,5 +1,6 @@
 // The `regraft` command line. docs/cli.md is its manual.
 
+#include <cmath>
 #include <cstdlib>
 #include <filesystem>
 #include <iostream>
@@ -20,6 +21,14 @@ enum ExitStatus { kDone = 0, kBadInput = 1, kBadUsage = 2 };
 
 constexpr char kVersion[] = "0.1.0";  // A test keeps it equal to that of pyproject.toml.
 
+// NaN passes every check of a range.
+CLI::Validator Within(double least, double most) {
+  const auto check = [](const std::string& text) {
+    return std::isnan(std::strtod(text.c_str(), nullptr)) ? text + " is not a number" : "";
+  };
+  return CLI::Range(least, most) & CLI::Validator(check, "");
+}
+
 void AddVersion(CLI::App& command) {
   command.set_version_flag(
       "--version",
@@ -37,7 +46,7 @@ void AddOptions(CLI::App& command, LoadFlags& flags) {
   CLI::Option* weights =
       command.add_option("--weights", flags.weights, "Safetensors for the tables exported on meta")
           ->type_name("FILE");
-  command.add_flag("--retrained", flags.retrained, "Those are newer than the stored answers")
+  command.add_flag("--retrained", flags.retrained, "The weights are newer than the export")
       ->needs(weights);
   command.add_option("--threads", flags.threads, "Threads for each request")
       ->check(CLI::Range(1, 4096));
@@ -119,10 +128,10 @@ void AddOptions(CLI::App& command, UnpublishFlags&) { command.get_option("--stor
 
 void AddOptions(CLI::App& command, VerifyFlags& flags) {
   command.add_option("--tolerance", flags.tolerance, "Allowed, as a share of 1 + abs(expected)")
-      ->check(CLI::NonNegativeNumber);
+      ->check(Within(0, HUGE_VAL).description(""));
   command
       .add_option("--min-overlap", flags.min_overlap, "The share of stored ids that must come back")
-      ->check(CLI::Range(0.0, 1.0));
+      ->check(Within(0, 1));
 }
 
 void AddOptions(CLI::App& command, BenchFlags& flags) {
@@ -143,10 +152,10 @@ void AddOptions(CLI::App& command, BenchFlags& flags) {
       ->type_name("MIN MAX")
       ->excludes("--input");
   command.add_option("--zipf", flags.zipf, "The skew of generated ids; 0 is uniform")
-      ->check(CLI::Range(0.0, 10.0))
+      ->check(Within(0, 10))
       ->excludes("--input");
   command.add_option("--seconds", flags.seconds, "How long to measure")
-      ->check(CLI::Range(0.0, 86400.0))
+      ->check(Within(0, 86400))
       ->capture_default_str();
   command.add_option("--callers", flags.callers, "Threads that send requests at the same time")
       ->check(CLI::Range(1, 4096));

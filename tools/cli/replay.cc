@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "regraft/serialization/requests/request_parser.h"
@@ -45,8 +46,10 @@ double PooledEpsilon(const Model& model) {
   double epsilon = 0;
   for (const TableRef& ref : ListTables(model.module())) {
     const RowFormat format = ref.config.table.format();
-    if (ref.pooled && format == RowFormat::kFp16) epsilon = std::max(epsilon, 0x1p-10);
-    if (ref.pooled && format == RowFormat::kBf16) epsilon = std::max(epsilon, 0x1p-7);
+    // FBGEMM pools the tables that TorchRec quantized in float32.
+    if (!ref.pooled || ref.config.table.takes_pruned_ids()) continue;
+    if (format == RowFormat::kFp16) epsilon = std::max(epsilon, 0x1p-10);
+    if (format == RowFormat::kBf16) epsilon = std::max(epsilon, 0x1p-7);
   }
   return epsilon;
 }
@@ -56,7 +59,7 @@ Bounds DefaultBounds(const Model& model) {
   if (model.report().requantized) return {std::numeric_limits<double>::max(), kRoughOverlap};
   const std::optional<double> measured = model.findings().pooling_error;
   const double extra = measured ? kPoolingErrors * *measured : kEpsilons * PooledEpsilon(model);
-  if (extra == 0) return {};
+  if (!measured && extra == 0) return {};  // An answer of ids alone measures as 0.
   return {kTolerance + extra, kRoughOverlap,
           absl::StrCat(
               "eager PyTorch rounds the pooled rows of half-precision tables",
@@ -68,8 +71,14 @@ absl::StatusOr<AnswerDifference> ReplayOne(const Model& model, const StoredReque
                         RequestParser(model.module().program()).Parse(stored.request));
   ABSL_ASSIGN_OR_RETURN(const Value answer, model.Run(arguments));
   ABSL_ASSIGN_OR_RETURN(const std::string json, ToJson(answer));
-  if (model.report().answers_outdated) return AnswerDifference();
-  return CompareAnswers(json, stored.answer);
+  if (!model.report().answers_outdated) return CompareAnswers(json, stored.answer);
+  for (const std::string_view lost : {"NaN\"", "Infinity\""}) {
+    if (!absl::StrContains(json, lost) || absl::StrContains(stored.answer, lost)) continue;
+    return absl::FailedPreconditionError(
+        "the answer has a float that is not finite, which the exported weights did not give; do "
+        "not serve this file, and check those of --weights");
+  }
+  return AnswerDifference();
 }
 
 absl::Status Judge(const AnswerDifference& difference, const Bounds& bounds) {
@@ -138,7 +147,7 @@ absl::Status Replay(const Model& model, const VerifyFlags& flags, std::ostream& 
     out << "Requests: none are stored; regraft.export stores some\n";
     return absl::OkStatus();
   }
-  const absl::Status status = ReplayAll(model, flags, out);
+  absl::Status status = ReplayAll(model, flags, out);
   const RegraftReport& report = model.report();
   if (!absl::IsFailedPrecondition(status) || !report.weights_supplied || report.answers_outdated) {
     return status;

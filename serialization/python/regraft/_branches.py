@@ -1,161 +1,134 @@
-"""Finds out whether `forward` treats a single sample, no ids or one id in a way of its own.
+"""Finds the sizes at which `forward` does something else than its trace.
 
-Tracing assumes that no size is 0 or 1, so it takes the other side of `if len(x) == 1` and leaves
-no sign of it. The runtime lets such sizes through. So the trace and the eager model both answer
-some small requests, and where they differ the export gets a guard that the runtime never relaxes.
+The runtime relaxes guards that look like tracing's own, and tracing takes the other side of
+`if len(x) == 1` with no guard at all. So the trace and the eager model both answer some small
+requests. Where they differ, or where the model's own branch was never seen to be harmless, the
+export gets a guard that the runtime does not relax.
 """
 
-import contextlib
 import enum
 import warnings
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
+import sympy
 import torch
-from torch import nn
 from torch.export import ExportedProgram
-from torch.utils import _pytree as pytree
 
-from regraft import _quantized, _requests, _sizes, _tensors
+from regraft import _quantized, _tensors
 from regraft._eager import Eager, EagerError
 from regraft._replay import Replay, ReplayError
-from regraft._requests import JAGGED, Request
+from regraft._requests import Request
+from regraft._shrinking import Group, Shrinker
 from regraft._sizes import FreeSize
+from regraft._symbols import Symbols
 from regraft._tensors import Storages
 
-_TOLERANCE = 1e-4  # As a share of 1 + abs(expected). Both run the same operators, or nearly.
+# As a share of an output's size. Both sides run the same operators, or nearly.
+_TOLERANCE = 1e-4
 _HALF_TOLERANCE = 2e-2
 
-
-class Size(NamedTuple):
-    """One size of one of the graph's inputs."""
-
-    leaf: int
-    dim: int
-    value: int
-
-    def is_in(self, leaves: Sequence[Any]) -> bool:
-        return bool(leaves[self.leaf].size(self.dim) == self.value)
+_LARGEST_SMALL = 3  # At which `length // 2` and `length - 2` are still 1.
+_MOST_GROUPS = 32  # Each costs a few calls of the model.
 
 
 class _Verdict(enum.Enum):
-    SAME = enum.auto()  # Or there is no telling.
+    SAME = enum.auto()
     DIFFERENT = enum.auto()
     REFUSED = enum.auto()  # By the eager model alone.
+    UNKNOWN = enum.auto()
 
 
 class Branches:
     """`written` are the weights of `program` that it writes to."""
 
-    def __init__(self, program: ExportedProgram, eager: Eager, written: Storages) -> None:
+    def __init__(
+        self, program: ExportedProgram, symbols: Symbols, eager: Eager, written: Storages
+    ) -> None:
         self._program = program
+        self._symbols = symbols
         self._eager = eager
         self._written = written
-        self._model = self._copy()
-        self._ruled_out: list[Size] = []
+        self._scales: list[float] = []  # How large each output is, for the first request.
+        self._agreed: list[Request] = []
+        self._exact: list[Any] = []
 
-    def guard(self, example: Request, sizes: Sequence[FreeSize]) -> None:
-        """`example` was traced, and `sizes` are of its tensors."""
-        if self._compare(example) is not _Verdict.SAME:
-            if self._is_repeatable(example):
-                warnings.warn(
-                    "the traced graph does not give the eager model's answer to the example, so "
-                    "Regraft will not either; look for code that behaves differently under "
-                    "torch.export, and do not serve the archive until `regraft verify` passes",
-                    stacklevel=3,
-                )
-            return
-        call = _requests.arguments(self._model, example)
-        fixed = set(map(id, _sizes.fixed_by(self._program, call, sizes)))
-        sizes = [size for size in sizes if id(size) not in fixed]
-        for count in (0, 1):
-            self._guard_ids(example, sizes, count)
-        for count, request in _requests.smaller(example):
-            if count == 1 and self.allows(request):
-                batches = [size for size in sizes if size.is_batch]
-                self._rule_out(example, request, batches, "a batch of one")
+    def guard(
+        self, requests: Sequence[Request], sizes: Sequence[FreeSize], own_guards: Sequence[Any]
+    ) -> None:
+        """The first request was traced, with `sizes` left free. The model made `own_guards`."""
+        verdicts = [self._compare(request) for request in requests]
+        if verdicts[0] is _Verdict.SAME:
+            free = [size for size in sizes if not self._symbols.is_fixed(size)]
+            shrinker = Shrinker(self._symbols, requests[0], free)
+            for group in shrinker.groups()[-_MOST_GROUPS:]:
+                self._try_small(shrinker, group)
+        self._exact += [
+            guard
+            for guard in map(self._symbols.translate, own_guards)
+            if all(self._symbols.holds(guard, request) for request in self._agreed)
+        ]
+        self._program._guards_code += filter(None, map(self._symbols.exact_code, self._exact))
+        if any(
+            verdict is _Verdict.DIFFERENT and self.allows(request)
+            for verdict, request in zip(verdicts, requests, strict=True)
+        ):
+            warnings.warn(
+                "the traced graph does not give the eager model's answer to the given inputs, so "
+                "Regraft will not either; look for code that behaves differently under "
+                "torch.export, and do not serve the archive until `regraft verify` passes",
+                stacklevel=3,
+            )
 
     def allows(self, request: Request) -> bool:
-        leaves = self._leaves(request)
-        return not any(size.is_in(leaves) for size in self._ruled_out)
+        return all(self._symbols.holds(guard, request) for guard in self._exact)
 
-    def _guard_ids(self, example: Request, sizes: Sequence[FreeSize], count: int) -> None:
-        jagged = {
-            n: part for n, part in _requests.parts(example).items() if isinstance(part, JAGGED)
-        }
-        # One request clears all inputs at once, as it does for nearly every model.
-        if (
-            not jagged
-            or self._compare(_cut(example, list(jagged.values()), count)) is _Verdict.SAME
-        ):
-            return
-        for name, part in jagged.items():
-            ids = [size for size in sizes if size.tensor is part.values()]
-            what = f"{'one id' if count else 'no ids'} in '{name}'"
-            self._rule_out(example, _cut(example, [part], count), ids, what)
-
-    def _rule_out(
-        self, example: Request, small: Request, sizes: Sequence[FreeSize], what: str
-    ) -> None:
-        if not sizes or (verdict := self._compare(small)) is _Verdict.SAME:
-            return
-        place = {id(leaf): index for index, leaf in enumerate(self._leaves(example))}
-        for free in sizes:
-            leaf = place[id(free.tensor)]
-            size = Size(leaf, free.dim, self._leaves(small)[leaf].size(free.dim))
-            self._ruled_out.append(size)
-            self._program._guards_code.append(
-                f"bool(L['flat_args'][{leaf}].size()[{size.dim}] != {size.value})"
-            )
-        if verdict is _Verdict.DIFFERENT:
+    def _try_small(self, shrinker: Shrinker, group: Group) -> None:
+        size, differing = group[0], []
+        for count in range(_LARGEST_SMALL + 1):
+            request = shrinker.shrunk(group, count)
+            if request is None or not self.allows(request):
+                continue
+            verdict = self._compare(request)
+            if verdict in (_Verdict.DIFFERENT, _Verdict.REFUSED):
+                self._exact.append(sympy.Ne(self._symbols.of(size), count * size.step))
+            if verdict is _Verdict.DIFFERENT:
+                differing.append(str(count))
+        if differing:
             warnings.warn(
-                f"forward takes a branch of its own for {what}, which tracing cannot see, so the "
-                "archive refuses such a request; remove the branch, or write it with torch.cond",
+                f"the trace does not hold where {size.name} is "
+                f"{' or '.join(differing)}, so the archive refuses such a request. An `if`, a "
+                "max() or a slice in forward depends on that size; use torch.cond or clamp instead",
                 stacklevel=4,
             )
 
     def _compare(self, request: Request) -> _Verdict:
-        replay = Replay(self._program, self._copy())
+        replay = Replay(self._program, self._eager.copy().apply(_quantized.unfuse))
         try:
-            traced = replay.answer(request, self._written)
-            return (
-                _Verdict.SAME if _agree(traced, self._eager.answer(request)) else _Verdict.DIFFERENT
-            )
+            traced = _seeded(lambda: replay.answer(request, self._written))
+            expected = _seeded(lambda: self._eager.answer(request))
         except ReplayError:
-            return _Verdict.SAME
+            return _Verdict.UNKNOWN
         except EagerError:
-            return _Verdict.SAME if replay.failed_an_assertion else _Verdict.REFUSED
-
-    def _is_repeatable(self, request: Request) -> bool:
-        with contextlib.suppress(EagerError):
-            return _agree(self._eager.answer(request), self._eager.answer(request))
-        return False
-
-    def _copy(self) -> nn.Module:
-        return self._eager.copy().apply(_quantized.unfuse)
-
-    def _leaves(self, request: Request) -> list[Any]:
-        return pytree.tree_leaves(_requests.arguments(self._model, request))
-
-
-def _cut(request: Request, parts: list[Any], count: int) -> Request:
-    """With only the first `count` ids of each of `parts`."""
-
-    def cut(part: Any) -> Any:
-        if not any(part is chosen for chosen in parts):
-            return part
-        lengths = part.lengths()
-        ends = lengths.cumsum(0, dtype=lengths.dtype).clamp(max=count)
-        lengths = ends.diff(prepend=ends.new_zeros(1))
-        return _requests.with_bags(part, torch.arange(int(lengths.sum())), lengths)
-
-    return _requests.copy(_requests.map_parts(cut, request))
+            return _Verdict.UNKNOWN if replay.failed_an_assertion else _Verdict.REFUSED
+        (structure, given), (expected_structure, wanted) = map(
+            _tensors.contents, (traced, expected)
+        )
+        self._scales = self._scales or [
+            _tensors.largest(t) if t.is_floating_point() else 0 for t in wanted
+        ]
+        if structure != expected_structure or not all(map(_agree, given, wanted, self._scales)):
+            return _Verdict.DIFFERENT
+        self._agreed.append(request)
+        return _Verdict.SAME
 
 
-def _agree(one: Any, other: Any) -> bool:
-    (structure, ones), (other_structure, others) = map(_tensors.contents, (one, other))
-    return structure == other_structure and all(
-        _tensors.distance(a, b, 1)
-        <= (_HALF_TOLERANCE if b.dtype in _tensors.HALF_DTYPES else _TOLERANCE)
-        for a, b in zip(ones, others, strict=True)
-    )
+def _seeded(call: Callable[[], Any]) -> Any:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        return call()
+
+
+def _agree(got: torch.Tensor, want: torch.Tensor, scale: float) -> bool:
+    tolerance = _HALF_TOLERANCE if want.dtype in _tensors.HALF_DTYPES else _TOLERANCE
+    return _tensors.distance(got, want, min(scale, 1) or 1) <= tolerance

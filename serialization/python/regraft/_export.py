@@ -30,6 +30,7 @@ from regraft._guard_log import GuardLog
 from regraft._placeholders import drop_size_assertions, is_placeholder
 from regraft._requests import Inputs, Request
 from regraft._serializer import encapsulate
+from regraft._symbols import Symbols
 from regraft._writes import Writes
 
 
@@ -81,11 +82,12 @@ def export(
     )
     stand_in.apply(_quantized.drop_cache_state).apply(_hashing.keep_raw_ids)
     writes = Writes(stand_in, changed)
-    program = _trace(stand_in, native, traced, sizes)
+    guards = GuardLog(stand_in)
+    program = _trace(stand_in, native, traced, sizes, guards)
     writes.check(program)
     _warn_of_operators(program)
-    branches = Branches(program, eager, _tensors.storages(changed))
-    branches.guard(traced, sizes)
+    branches = Branches(program, Symbols(program, model, traced), eager, _tensors.storages(changed))
+    branches.guard([traced, *others], sizes, guards.own)
 
     if more_inputs is None and not fixed_batch:
         cases += [case for case in _smaller_cases(eager, example) if branches.allows(case[0])]
@@ -147,10 +149,13 @@ def _warn_of_operators(program: ExportedProgram) -> None:
 
 
 def _trace(
-    model: nn.Module, paths: list[str], request: Request, sizes: list[_sizes.FreeSize]
+    model: nn.Module,
+    paths: list[str],
+    request: Request,
+    sizes: list[_sizes.FreeSize],
+    guards: GuardLog,
 ) -> ExportedProgram:
     """`paths` are those of the encapsulated modules."""
-    guards = GuardLog(model)
     args, kwargs = _requests.arguments(model, request)
     try:
         with torch.no_grad():  # Which also keeps the model's own `no_grad` blocks inline.

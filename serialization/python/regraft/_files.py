@@ -56,7 +56,13 @@ def save(
 
         drafts = {path: draft(path, "tables") for path in tables}
         drafts[archive] = draft(archive, "model.pt2")
-        torch.export.save(program, drafts[archive], extra_files=extra_files)
+        try:
+            torch.export.save(program, drafts[archive], extra_files=extra_files)
+        except NotImplementedError as error:
+            raise ExportError(
+                f"torch.export cannot save the model ({error}); take and return plain containers, "
+                "such as tuple(x.topk(5)) for x.topk(5), or register a name for the class"
+            ) from error
         for path, weights in tables.items():
             safetensors.torch.save_file(weights, drafts[path])
             shutil.copymode(drafts[archive], drafts[path])  # safetensors may ignore the umask.

@@ -1,10 +1,12 @@
-"""Finds the line of a model that fixed a size. Torch records only its own innermost frame."""
+"""Finds the code that made each guard. Torch records only its own innermost frame."""
 
+import inspect
 import itertools
 import traceback
 from pathlib import Path
 from typing import Any
 
+import fbgemm_gpu
 import torch
 import torchrec
 from torch import nn
@@ -27,11 +29,28 @@ def _model_frame() -> traceback.FrameSummary | None:
     return min(frames, key=lambda frame: _is_in(frame, torchrec.__file__), default=None)
 
 
+def _is_models_own() -> bool:
+    """Whether the model itself is testing a size, and not an operator or a library for it."""
+    torch_folder = Path(torch.__file__).parent
+    testing = (
+        __file__,
+        torch.__file__,
+        str(torch_folder / "fx" / "experimental" / "sym"),
+        str(torch_folder / "fx" / "experimental" / "recording"),
+    )
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    asker = Path(next(file for file in files if not file.startswith(testing)))
+    libraries = (torch, torchrec, fbgemm_gpu)
+    folders = (Path(file).parent for file in (__file__, *map(inspect.getfile, libraries)))
+    return not any(map(asker.is_relative_to, folders))
+
+
 class GuardLog(list[Any]):
     """Takes the place of the list of guards when `model` is next traced."""
 
     def __init__(self, model: nn.Module) -> None:
         self._equalities: list[tuple[Any, traceback.FrameSummary]] = []
+        self.own: list[Any] = []  # Of the model's branches and checks. Equalities are left out.
         model.register_forward_pre_hook(self._install)
 
     def _install(self, *_: object) -> None:
@@ -41,6 +60,8 @@ class GuardLog(list[Any]):
 
     def append(self, guard: Any) -> None:
         super().append(guard)
+        if not guard.expr.is_Equality and _is_models_own():
+            self.own.append(guard.expr)
         may_pin = guard.expr.is_Equality and len(guard.expr.free_symbols) == 1
         if may_pin and (frame := _model_frame()):
             self._equalities.append((guard.expr, frame))

@@ -10,6 +10,8 @@ import torch
 from torch.utils import _pytree as pytree
 from torchrec import JaggedTensor, KeyedJaggedTensor, KeyedTensor
 
+from regraft._errors import ExportError
+
 _NON_FINITE = {math.inf: "Infinity", -math.inf: "-Infinity"}
 
 
@@ -23,6 +25,11 @@ def encode(value: Any) -> Any:
             return value
         case float():
             return value if math.isfinite(value) else _NON_FINITE.get(value, "NaN")
+        case torch.Tensor() if value.is_complex():
+            raise ExportError(
+                "the model takes or returns a complex tensor, which Regraft's JSON cannot hold; "
+                "use torch.view_as_real"
+            )
         case torch.Tensor():
             dtype = str(value.dtype).removeprefix("torch.")
             return {"dtype": dtype, "shape": list(value.shape), "data": _items(value)}

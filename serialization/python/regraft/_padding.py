@@ -23,6 +23,7 @@ _HARMLESS = 1e-5
 _WRONG = 1e-4
 _ROUNDING_STEPS = 4  # What `_WRONG` is instead in a model that computes in half precision.
 _LEAST_SIZE = 1e-2  # Smaller answers may be all rounding error.
+_LEAST_TELLING = 1e-4  # In smaller ones, a change would pass for harmless.
 
 _SMALL_COUNTS = 8  # Every number of samples up to this is tried.
 _REPEATS = 3  # How often a wrong answer must come back, to be no random one.
@@ -69,7 +70,7 @@ def fault(eager: Eager, requests: Sequence[Request]) -> str | None:
     if batches[0].size == 1:
         return ""
     batches.append(batches[0].scrambled())
-    seen = []  # For each trial, whether each float tensor of the answer held anything but zeros.
+    seen = []  # For each trial, whether each float tensor of the answer was large enough to tell.
     is_harmless = True
     for batch, kept in _choices(batches):
         try:
@@ -88,7 +89,7 @@ def fault(eager: Eager, requests: Sequence[Request]) -> str | None:
             )
         is_harmless &= trial.difference <= _HARMLESS
         floats = (t for t in _tensors.contents(trial.alone)[1] if t.is_floating_point())
-        seen.append([_tensors.largest(tensor) > 0 for tensor in floats])
+        seen.append([_tensors.largest(tensor) > _LEAST_TELLING for tensor in floats])
     is_telling = bool(seen) and all(map(any, zip(*seen, strict=False)))
     return "" if is_harmless and is_telling else None
 

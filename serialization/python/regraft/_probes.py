@@ -19,9 +19,8 @@ from torchrec.modules.feature_processor_ import (
 )
 from torchrec.modules.mc_modules import MCHManagedCollisionModule
 
-from regraft import _quantized
+from regraft import _quantized, _tensors
 
-_CONTAINERS = (JaggedTensor, KeyedJaggedTensor, KeyedTensor)
 _LOOKUPS = (EmbeddingBagCollection, EmbeddingCollection, *_quantized.LOOKUPS)
 _LENGTHS = (3, 0, 1, 8, 2, 0, 16)  # Of each feature's bags.
 _SOME_RAW_IDS = 32
@@ -34,7 +33,9 @@ def like(call: Any, module: nn.Module) -> Any:
     that differ if the real call had weights.
     """
     draw = _Draw(module)
-    return pytree.tree_map_only(_CONTAINERS, draw.like, call, lambda v: isinstance(v, _CONTAINERS))
+    return pytree.tree_map_only(
+        _tensors.CONTAINERS, draw.like, call, lambda v: isinstance(v, _tensors.CONTAINERS)
+    )
 
 
 class _Draw:

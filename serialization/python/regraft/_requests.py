@@ -143,7 +143,7 @@ def smaller(request: Request) -> list[tuple[int, Request]]:
     if len(batches) != 1 or any(_lacks_samples(part) for part in found):
         return []
     counts = sorted({1, (batches.pop() + 1) // 2})
-    return [(n, copy(map_parts(functools.partial(_first, count=n), request))) for n in counts]
+    return [(n, copy(map_parts(functools.partial(first, count=n), request))) for n in counts]
 
 
 def _lacks_samples(part: Any) -> bool:
@@ -151,7 +151,7 @@ def _lacks_samples(part: Any) -> bool:
     return is_variable and part.inverse_indices_or_none() is None
 
 
-def _first(part: Any, count: int) -> Any:
+def first(part: Any, count: int) -> Any:
     if samples(part) == 1:
         return part
     if torch.is_tensor(part):

@@ -1,5 +1,6 @@
 """Which sizes an export leaves free, and the check that tracing did not fix them."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,20 +16,16 @@ from regraft._guard_log import GuardLog
 from regraft._requests import JAGGED, Request
 
 _LEAST_FREE_SIZE = 2  # Tracing takes a size of 0 or 1 for a constant.
-_BATCH = "the batch size of"
 
 
 @dataclass(frozen=True)
 class FreeSize:
     tensor: torch.Tensor
     dim: int
-    # If set, the size must stay free: "the batch size of 'x'", say.
-    meaning: str | None = None
+    name: str  # "the batch size of 'x'", say.
+    must_stay_free: bool = False
     step: int = 1  # What one more sample or id adds to it.
-
-    @property
-    def is_batch(self) -> bool:
-        return self.meaning is not None and self.meaning.startswith(_BATCH)
+    is_batch: bool = False
 
 
 def with_enough_ids(request: Request) -> Request:
@@ -49,12 +46,11 @@ def free_sizes(request: Request, others: Sequence[Request], fixed_batch: bool) -
     jagged = {name: part for name, part in parts.items() if isinstance(part, JAGGED)}
     for name, part in jagged.items():
         # A fixed batch of bags with fixed lengths has a fixed number of ids.
-        meaning = None if fixed_batch else f"the number of ids in '{name}'"
-        sizes.append(FreeSize(part.values(), 0, meaning))
+        sizes.append(FreeSize(part.values(), 0, f"the number of ids in '{name}'", not fixed_batch))
         if part.weights_or_none() is not None:
-            sizes.append(FreeSize(part.weights(), 0))
+            sizes.append(FreeSize(part.weights(), 0, f"the number of weights in '{name}'"))
         if _is_variable(part):
-            sizes.append(FreeSize(part.lengths(), 0))
+            sizes.append(FreeSize(part.lengths(), 0, f"the number of bags in '{name}'"))
     return sizes if fixed_batch else sizes + list(_batch_sizes(parts, list(jagged.values())))
 
 
@@ -72,15 +68,17 @@ def _batch_sizes(parts: dict[str, Any], jagged: list[Any]) -> Iterator[FreeSize]
             "one, or pass fixed_batch=True"
         )
     for name, part in parts.items():
-        meaning = f"{_BATCH} '{name}'" if _requests.samples(part) in batches else None
+        is_batch = _requests.samples(part) in batches
+        words = f"the batch size of '{name}'" if is_batch else f"dimension 0 of '{name}'"
+        size = functools.partial(FreeSize, name=words, must_stay_free=is_batch, is_batch=is_batch)
         if _is_variable(part):
             if part.inverse_indices_or_none() is not None:
-                yield FreeSize(part.inverse_indices()[1], 1, meaning)
+                yield size(part.inverse_indices()[1], 1)
         elif isinstance(part, JAGGED):
             keys = len(part.keys()) if isinstance(part, KeyedJaggedTensor) else 1
-            yield FreeSize(part.lengths(), 0, meaning, keys)
+            yield size(part.lengths(), 0, step=keys)
         elif torch.is_tensor(part) and part.dim() > 0:
-            yield FreeSize(part, 0, meaning)
+            yield size(part, 0)
 
 
 def _differing_sizes(
@@ -102,7 +100,7 @@ def _differing_sizes(
                 )
             for dim in range(1, part.dim() if torch.is_tensor(part) else 0):
                 if part.size(dim) != other[name].size(dim):
-                    yield FreeSize(part, dim, f"dimension {dim} of '{name}'")
+                    yield FreeSize(part, dim, f"dimension {dim} of '{name}'", must_stay_free=True)
 
 
 def _form(part: Any) -> Any:
@@ -121,27 +119,19 @@ def as_shapes(sizes: Sequence[FreeSize]) -> ShapesCollection:
     return shapes
 
 
-def fixed_by(program: ExportedProgram, call: Any, sizes: Sequence[FreeSize]) -> Iterator[FreeSize]:
-    """Those of `sizes` that tracing has fixed. `call` is the (args, kwargs) that were traced."""
+def check_still_free(
+    program: ExportedProgram, call: Any, sizes: Sequence[FreeSize], guards: GuardLog
+) -> None:
+    """`call` is the (args, kwargs) that were traced."""
     leaves = pytree.tree_leaves(call)
     inputs = program.graph.find_nodes(op="placeholder")[-len(leaves) :]
     traced = {id(leaf): node.meta["val"] for leaf, node in zip(leaves, inputs, strict=True)}
     for size in sizes:
-        fake = traced[id(size.tensor)]
-        example = size.tensor.size(size.dim)
-        if _is_fixed(fake.size(size.dim), example, size.step, fake.fake_mode.shape_env):
-            yield size
-
-
-def check_still_free(
-    program: ExportedProgram, call: Any, sizes: Sequence[FreeSize], guards: GuardLog
-) -> None:
-    for size in fixed_by(program, call, sizes):
-        if size.meaning:
+        if size.must_stay_free and is_fixed(size, traced[id(size.tensor)]):
             example = size.tensor.size(size.dim)
             count = example // size.step
             raise ExportError(
-                f"tracing fixed {size.meaning} at {count}{guards.blame(example)}. "
+                f"tracing fixed {size.name} at {count}{guards.blame(example)}. "
                 "That happens where a size becomes a Python int, as in len(x), int(n), range(n) or "
                 "KeyedJaggedTensor.from_jt_dict, or has to equal a constant. Use x.size(0), -1 and "
                 "ComputeJTDictToKJT instead, and an example whose batch size is none of the "
@@ -149,8 +139,10 @@ def check_still_free(
             )
 
 
-def _is_fixed(size: Any, example: int, step: int, shape_env: Any) -> bool:
+def is_fixed(free: FreeSize, fake: Any) -> bool:
     """A size that looks symbolic can still be pinned by a guard, such as `bags // 3 == 4`."""
+    size, shape_env = fake.size(free.dim), fake.fake_mode.shape_env
+    example, step = free.tensor.size(free.dim), free.step
     if isinstance(size, int) or not size.node.expr.free_symbols:
         return True
     symbol = size.node.expr

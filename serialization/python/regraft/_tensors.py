@@ -8,6 +8,7 @@ from torch import nn
 from torch.utils import _pytree as pytree
 from torchrec import JaggedTensor, KeyedJaggedTensor, KeyedTensor
 
+CONTAINERS = (JaggedTensor, KeyedJaggedTensor, KeyedTensor)
 HALF_DTYPES = (torch.float16, torch.bfloat16)
 
 # Compared by identity. A tensor, its views and its `.data` have the same one.
@@ -47,9 +48,8 @@ def cloned(value: Any) -> Any:
 
 def contents(value: Any) -> tuple[Any, list[torch.Tensor]]:
     """A result's structure and its numbers, without what TorchRec's containers have cached."""
-    containers = JaggedTensor, KeyedJaggedTensor, KeyedTensor
     leaves, structure = pytree.tree_flatten(
-        pytree.tree_map_only(containers, _fields, value, lambda v: isinstance(v, containers))
+        pytree.tree_map_only(CONTAINERS, _fields, value, lambda v: isinstance(v, CONTAINERS))
     )
     labels = [leaf if isinstance(leaf, str | None) else ... for leaf in leaves]
     numbers = [torch.as_tensor(leaf) for leaf in leaves if not isinstance(leaf, str | None)]
