@@ -37,7 +37,7 @@ class Symbols:
         }
         self._places = {self._sources[symbol]: place for symbol, place in places.items()}
         self._sizes = {place: self.translate(size.expr) for place, size in sizes.items()}
-        guards = (guard.expr for guard in self._shape_env.guards) if sizes else ()
+        guards = (guard.expr for guard in self._shape_env.guards) if self._shape_env else ()
         translated = (self.translate(guard) for guard in guards if guard.is_Equality)
         self.equalities = [guard for guard in translated if guard.is_Equality]
 
