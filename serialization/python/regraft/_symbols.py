@@ -87,5 +87,5 @@ def _holds(guard: Any, values: dict[Any, Any]) -> bool:
     """As in the runtime, one that cannot be worked out does not fail."""
     try:
         return guard.xreplace(values) is not sympy.false
-    except (ZeroDivisionError, AssertionError):
+    except (ArithmeticError, AssertionError, TypeError, ValueError):
         return True
