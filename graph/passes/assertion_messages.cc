@@ -48,24 +48,21 @@ class Reworder {
   explicit Reworder(const SizeNames& names) : names_(names) {}
 
   // A subgraph's inputs all come from `outer`.
-  bool Run(Graph& graph, const std::optional<Sources>& outer = std::nullopt) {
-    bool changed = false;
+  void Run(Graph& graph, const std::optional<Sources>& outer = std::nullopt) {
     size_t leaf = 0;
     for (Node* node : graph.Nodes()) {
       const Sources sources = node->kind() == NodeKind::kInput
                                   ? (outer ? *outer : Sources{names_.Input(leaf++)})
                                   : SourcesOfOperands(*node);
       sources_[node] = sources;
-      for (Graph* subgraph : node->Subgraphs()) changed |= Run(*subgraph, sources);
+      for (Graph* subgraph : node->Subgraphs()) Run(*subgraph, sources);
       if (!HasTorchsMessage(*node)) continue;
       std::vector<NamedArgument> arguments = node->arguments();
       arguments[1].argument =
           absl::StrCat("the export needs ", Need(*node->argument(0).value()),
                        "; check the request, or export the model so that it allows this");
       graph.SetArguments(*node, std::move(arguments));
-      changed = true;
     }
-    return changed;
   }
 
  private:
@@ -121,6 +118,6 @@ class Reworder {
 
 }  // namespace
 
-bool RewordAssertions(Graph& graph, const SizeNames& names) { return Reworder(names).Run(graph); }
+void RewordAssertions(Graph& graph, const SizeNames& names) { Reworder(names).Run(graph); }
 
 }  // namespace regraft::ir

@@ -10,7 +10,7 @@ namespace regraft::ir {
 //
 //   before  Runtime assertion failed for expression Eq(u0 + u1, s59) on node 'eq_1'
 //   after   the export needs a number computed from 'lengths' to equal dimension 0 of 'ids'; ...
-bool RewordAssertions(Graph& graph, const SizeNames& names);
+void RewordAssertions(Graph& graph, const SizeNames& names);
 
 }  // namespace regraft::ir
 

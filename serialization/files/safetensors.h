@@ -12,7 +12,7 @@ namespace regraft {
 // The tensors of a safetensors file by name, mapped and read-only.
 //
 // A tensor of a dtype that no model can have, such as F4, comes as its bytes, of the dtype kBits8.
-// So it does no harm unless it is to stand for a weight, and then it does not match.
+// So it does no harm unless it is to stand for a weight, and then it is refused.
 absl::StatusOr<std::map<std::string, at::Tensor>> ReadSafetensors(const std::string& path);
 
 }  // namespace regraft

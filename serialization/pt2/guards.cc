@@ -89,8 +89,10 @@ std::vector<std::string> AddGuards(absl::Span<const std::string> code,
   }
   for (const auto& [symbol, min, max] : ranges) {
     if (!is_size.contains(symbol)) continue;
-    if (min && is_size[symbol]) add(RelaxLowerBound(symbol, *min, sizes));
-    if (min && !is_size[symbol]) add(SizeExpr::Apply(Op::kLe, {*min, SizeExpr::Symbol(symbol)}));
+    if (min) {
+      add(is_size[symbol] ? RelaxLowerBound(symbol, *min, sizes)
+                          : SizeExpr::Apply(Op::kLe, {*min, SizeExpr::Symbol(symbol)}));
+    }
     if (max) add(SizeExpr::Apply(Op::kLe, {SizeExpr::Symbol(symbol), *max}));
   }
   const GuardSources sources(interface.inputs, input_types);

@@ -1,7 +1,6 @@
 #include "regraft/swap/passes/max_norm.h"
 
 #include <algorithm>
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -23,13 +22,8 @@ bool IsRenorm(const Node& node) {
          node.Calls("aten.embedding_renorm.default");
 }
 
-// The id that a bag leaves out, or -1. Nothing if it is counted from the end of the table.
-std::optional<int64_t> PaddingOf(const Node& bag) {
-  const Argument& given = bag.argument("padding_idx");
-  const auto* id = given.As<int64_t>();
-  if (given.is_none() || (given == Argument(-1) && !bag.target().ends_with("padding_idx")))
-    return -1;
-  return id && *id >= 0 ? std::optional(*id) : std::nullopt;
+bool IsAlias(const Node& node) {
+  return node.Calls("aten.detach.default") || node.Calls("aten.alias.default");
 }
 
 bool LooksUpAfter(const Node& lookup, const Node& renorm) {
@@ -60,8 +54,7 @@ std::vector<Node*> FindUsers(const ir::Value& table, const Lookups& lookups) {
       const std::vector<ir::Value*> operands = user->Operands();
       if (user->argument(0).value() != name || std::ranges::count(operands, name) != 1) return {};
       users.push_back(user);
-      const bool renames = IsRenorm(*user) || user->Calls("aten.detach.default") ||
-                           user->Calls("aten.alias.default");
+      const bool renames = IsRenorm(*user) || IsAlias(*user);
       if (renames && user->outputs().size() == 1) names.push_back(user->output());
     }
   }
@@ -69,7 +62,7 @@ std::vector<Node*> FindUsers(const ir::Value& table, const Lookups& lookups) {
 
   const Node* first = nullptr;
   for (auto user = users.begin(); user != users.end(); ++user) {
-    if ((*user)->Calls("aten.detach.default") || (*user)->Calls("aten.alias.default")) continue;
+    if (IsAlias(**user)) continue;
     const auto lookup = lookups.find(*user);
     if (lookup == lookups.end() || user + 1 == users.end() || user[1] != lookup->second) return {};
     if (!first) first = *user;
@@ -116,7 +109,7 @@ void ScaleRows(ir::Graph& graph, ir::Value& table, const Node& renorm, Node& loo
   // The bag reads those rows by number. One more in front of them stands for padding.
   rows = emit("aten.constant_pad_nd.default", {{"self", rows}, {"pad", Argument::List{0, 0, 1, 0}}},
               matrix);
-  const int64_t padding = PaddingOf(lookup).value_or(-1);
+  const int64_t padding = PaddingOf(lookup).value_or(kNoPadding);
   const ir::Type numbers = ir::Type::Tensor("int64", ids->type().sizes);
   ir::Value* is_real = emit("aten.ne.Scalar", {{"self", ids}, {"other", padding}},
                             ir::Type::Tensor("bool", ids->type().sizes));
@@ -127,7 +120,7 @@ void ScaleRows(ir::Graph& graph, ir::Value& table, const Node& renorm, Node& loo
   for (auto& [name, argument] : arguments) {
     if (name == "weight") argument = rows;
     if (name == "indices") argument = places;
-    if (name == "padding_idx" && padding >= 0) argument = 0;
+    if (name == "padding_idx" && padding != kNoPadding) argument = 0;
   }
   graph.SetArguments(lookup, std::move(arguments));
 }

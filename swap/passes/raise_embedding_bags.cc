@@ -64,13 +64,11 @@ std::optional<Bag> MatchBag(ir::Node& node, const Module& root, const ir::AliasA
   ir::Value* ids = node.argument("indices").value();
   ir::Value* offsets = node.argument("offsets").value();
   const Argument& mode = node.argument("mode");
-  const Argument& padding = node.argument("padding_idx");
   const bool sums = mode.is_none() || mode == Argument(0);
   if (!weight || weight->producer().kind() != ir::NodeKind::kAttribute || !ids || !offsets ||
       ids->type().sizes.size() != 1 || !(sums || mode == Argument(1)) ||
-      !(padding.is_none() ||
-        (padding == Argument(-1) && !node.target().ends_with("padding_idx"))) ||
-      node.outputs().empty() || std::ranges::any_of(node.outputs().subspan(1), is_used) ||
+      PaddingOf(node) != kNoPadding || node.outputs().empty() ||
+      std::ranges::any_of(node.outputs().subspan(1), is_used) ||
       std::ranges::any_of(node.Operands(), is_written)) {
     return std::nullopt;
   }

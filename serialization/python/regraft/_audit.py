@@ -162,5 +162,5 @@ def _are_alike(rebuilt: Any, real: Any) -> bool:
 
 def _is_within_rounding(got: torch.Tensor, want: torch.Tensor) -> bool:
     step = torch.finfo(want.dtype).eps if want.is_floating_point() else 0
-    floor = _tensors.largest(want) if want.is_floating_point() else 0
+    floor = _tensors.largest(want)
     return _tensors.distance(got.to(want.dtype), want, floor) <= _ROUNDING_STEPS * step

@@ -114,9 +114,7 @@ class Branches:
         (structure, given), (expected_structure, wanted) = map(
             _tensors.contents, (traced, expected)
         )
-        self._scales = self._scales or [
-            _tensors.largest(t) if t.is_floating_point() else 0 for t in wanted
-        ]
+        self._scales = self._scales or [_tensors.largest(t) for t in wanted]
         if structure != expected_structure or not all(map(_agree, given, wanted, self._scales)):
             return _Verdict.DIFFERENT
         self._agreed.append(request)

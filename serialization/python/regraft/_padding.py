@@ -127,7 +127,7 @@ def _try(eager: Eager, batch: Batch, kept: torch.Tensor) -> _Trial:
 
 def _distance(padded: torch.Tensor, alone: torch.Tensor, size: int, count: int) -> float:
     """Under the best way to cut `padded` back. The runtime reads the right one from the graph."""
-    floor = min(max(_tensors.largest(alone), _LEAST_SIZE), 1) if alone.is_floating_point() else 0
+    floor = min(max(_tensors.largest(alone), _LEAST_SIZE), 1)
     cuts = _staging.cut_back(padded, alone.shape, size, count)
     return min((_tensors.distance(cut, alone, floor) for cut in cuts), default=math.inf)
 

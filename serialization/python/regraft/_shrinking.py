@@ -57,12 +57,13 @@ class Shrinker:
         )
         if count >= whole or not (count or may_be_empty):
             return None
+        mask = self._fullest(group, count)
         # Tied sizes differ by a constant, as offsets do, or by a factor.
         for targets in (
             [_count(size) - whole + count for size in group],
             [_count(size) * count // whole for size in group],
         ):
-            request = self._cut(group, targets, self._fullest(group, count))
+            request = self._cut(group, targets, mask)
             if request is not None and self._symbols.fit(request):
                 return request
         return None

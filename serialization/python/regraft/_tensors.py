@@ -64,7 +64,9 @@ def _fields(container: Any) -> list[Any]:
 
 
 def largest(tensor: torch.Tensor) -> float:
-    """The greatest finite magnitude, or 0."""
+    """The greatest finite magnitude, or 0. Only floats have one, as only they are rounded."""
+    if not tensor.is_floating_point():
+        return 0.0
     finite = tensor[tensor.isfinite()]
     return float(finite.abs().max()) if finite.numel() else 0.0
 
