@@ -12,7 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/graph/runtime/memory_limit.h"
-#include "regraft/graph/runtime/planning.h"
+#include "regraft/graph/planning/table.h"
 #include "regraft/serialization/files/mapped_file.h"
 #include "regraft/serialization/model_file/reader.h"
 #include "regraft/serialization/model_file/source_checksums.h"
@@ -73,9 +73,9 @@ absl::Status RefuseExportOptions(const LoadOptions& options) {
   if (!options.weights_path.empty()) return refuse("holds all its weights, and takes no others");
   if (!options.replacements.empty()) return refuse("is swapped already, and takes no replacements");
   for (const std::string& pass : options.disabled_passes) {
-    if (absl::c_linear_search(kPlanningPasses, pass)) continue;
+    if (absl::c_linear_search(PlanningPassNames(), pass)) continue;
     return refuse(
-        absl::StrCat("runs no pass '", pass, "', only ", absl::StrJoin(kPlanningPasses, ", ")));
+        absl::StrCat("runs no pass '", pass, "', only ", absl::StrJoin(PlanningPassNames(), ", ")));
   }
   return absl::OkStatus();
 }

@@ -20,13 +20,13 @@
 #include "regraft/graph/passes/unlift.h"
 #include "regraft/graph/passes/unwrap.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
-#include "regraft/graph/runtime/planning.h"
+#include "regraft/graph/planning/table.h"
 #include "regraft/graph/runtime/schema_effects.h"
 #include "regraft/serialization/inherit_state.h"
 #include "regraft/serialization/module_walks.h"
 #include "regraft/swap/hazards.h"
 #include "regraft/swap/leftovers.h"
-#include "regraft/swap/lowering/mark_placeholders.h"
+#include "regraft/swap/lowering/mark_inputs.h"
 #include "regraft/swap/passes/converter_pairs.h"
 #include "regraft/swap/passes/max_norm.h"
 #include "regraft/swap/passes/raise_lookups.h"
@@ -95,10 +95,10 @@ std::vector<ir::Pass> Pipeline(const ExportedProgram& exported, const RegraftOpt
       {"cancel-split-cat", with_effects(ir::CancelSplitAndCat)},
       {"remove-dead-code", [=](ir::Graph& graph) { return ir::EliminateDeadCode(graph, effects); }},
       {"copy-before-writing", with_effects(ir::CopyBeforeWriting)},
-      {"mark-placeholders", swap::MarkPlaceholders},
+      {"mark-placeholders", swap::MarkInputs},
   };
   // GraphModule runs these. They stand here so that their names are known too.
-  for (const std::string_view name : kPlanningPasses) {
+  for (const std::string_view name : PlanningPassNames()) {
     passes.push_back({std::string(name), [](ir::Graph&) { return false; }});
   }
   return passes;

@@ -11,7 +11,7 @@
 //
 //   %x: float32[s0, 5] = input
 //   %w: float32[8, 5] = attribute mlp.weight
-//   %y: float32[s0, 8] = call aten.linear.default(input=%x, weight=%w) in (mlp@1: Linear)
+//   %y: float32[s0, 8] = call acme.linear.default(input=%x, weight=%w) in (mlp@1: Linear)
 //   %pair = unflatten dict["a", "b"](*, none) (%y) with {note: "lowering info"}
 //   output(%pair)
 //

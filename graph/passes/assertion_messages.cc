@@ -13,7 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "regraft/graph/ir/text.h"
-#include "regraft/graph/passes/size_query.h"
+#include "regraft/graph/ops/call.h"
 
 namespace regraft::ir {
 namespace {
@@ -39,7 +39,7 @@ constexpr Comparison kComparisons[] = {
 
 bool HasTorchsMessage(const Node& node) {
   const auto* message = node.argument(1).As<std::string>();
-  return node.Calls("aten._assert_scalar.default") && node.argument(0).value() && message &&
+  return ops::Call(node).Is(ops::Op::kAssertScalar) && node.argument(0).value() && message &&
          message->starts_with("Runtime assertion failed");
 }
 
@@ -70,7 +70,7 @@ class Reworder {
     Sources all;
     for (const Value* operand : node.Operands()) {
       // An input that only lends a tensor its shape is not where the numbers come from.
-      if (IsSizeQuery(operand->producer()) && !node.outputs().empty() &&
+      if (ops::IsSizeQuery(operand->producer()) && !node.outputs().empty() &&
           node.output()->type().is_tensor()) {
         continue;
       }
@@ -94,7 +94,7 @@ class Reworder {
     if (type.kind == Type::Kind::kInt && type.sizes.size() == 1) {
       if (std::optional<std::string> name = names_.Name(type.sizes[0])) return *std::move(name);
     }
-    return (IsSizeQuery(value->producer()) ? "the size of a tensor" : "a number") +
+    return (ops::IsSizeQuery(value->producer()) ? "the size of a tensor" : "a number") +
            ComputedFrom(*value);
   }
 

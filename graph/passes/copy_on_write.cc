@@ -3,12 +3,13 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "regraft/graph/ops/call.h"
 
 namespace regraft::ir {
 namespace {
 
 NodeDef CopyOf(Value* value) {
-  return {.target = "aten.clone.default",
+  return {.target = ops::NameOf(ops::Op::kClone),
           .arguments = {{"self", value}},
           .outputs = {{value->name() + ".copy", value->type()}}};
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "regraft/graph/passes/size_query.h"
+#include "regraft/graph/ops/call.h"
 
 namespace regraft::ir {
 namespace {
@@ -51,7 +51,7 @@ std::vector<const Node*> KeptAssertions(const std::vector<Node*>& nodes,
 
     if (node->outputs().empty()) {
       if (behind != Data::kSuperseded && aliases.Writes(*node).empty()) kept.push_back(node);
-    } else if (IsSizeQuery(*node)) {
+    } else if (ops::IsSizeQuery(*node)) {
       data[node] = behind == Data::kSuperseded ? behind : Data::kNone;
     } else if (!operands.empty() && std::ranges::all_of(operands, is_scalar) &&
                is_scalar(node->output())) {

@@ -1,27 +1,31 @@
 #include "regraft/graph/passes/no_ops.h"
 
 #include "regraft/graph/passes/pass.h"
+#include "regraft/graph/ops/call.h"
 
 namespace regraft::ir {
 namespace {
 
-bool ReturnsItsOperand(const Node& node) {
-  const Value* operand = node.argument(0).value();
-  if (!operand || node.outputs().size() != 1) return false;
-  if (node.Calls("aten.to.dtype")) {
-    return node.arguments().size() == 2 && node.argument(1) == Argument(operand->type().dtype);
-  }
-  if (node.Calls("aten.dropout.default")) return node.argument(2) == Argument(false);
-  return node.Calls("aten.detach_.default");
+using ops::Op;
+
+// Null unless the call returns the very tensor that it was given.
+Value* ReturnedOperand(const ops::Call& call) {
+  Value* self = call.operand("self");
+  if (!self || call.node().outputs().size() != 1) return nullptr;
+  const bool casts_to_itself = call.Is(Op::kCast) && call.node().arguments().size() == 2 &&
+                               call["dtype"] == Argument(self->type().dtype);
+  const bool drops_nothing = call.op() == Op::kDropout && call["train"] == Argument(false);
+  return casts_to_itself || drops_nothing || call.IsInPlace(Op::kAlias) ? self : nullptr;
 }
 
 }  // namespace
 
 bool RemoveNoOps(Graph& graph) {
   return RewriteEachNode(graph, [](Graph& owner, Node& node) {
-    if (ReturnsItsOperand(node)) {
-      owner.ReplaceUses(*node.output(), Argument(node.argument(0)));
-    } else if (!node.Calls("aten._assert_tensor_metadata.default") || !node.outputs().empty()) {
+    const ops::Call call(node);
+    if (Value* operand = ReturnedOperand(call)) {
+      owner.ReplaceUses(*node.output(), operand);
+    } else if (!call.Is(Op::kAssertMetadata) || !node.outputs().empty()) {
       return false;
     }
     owner.Erase(node);

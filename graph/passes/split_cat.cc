@@ -1,31 +1,26 @@
 #include "regraft/graph/passes/split_cat.h"
+#include "regraft/graph/ops/call.h"
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 
 namespace regraft::ir {
 namespace {
 
-// The node's `dim`, counted from the front.
-std::optional<int64_t> Axis(const Node& node) {
-  if (node.argument("dim").is_none()) return 0;
-  const auto* dim = node.argument("dim").As<int64_t>();
-  if (!dim) return std::nullopt;
-  return *dim < 0 ? *dim + std::ssize(node.output()->type().sizes) : *dim;
-}
+using ops::Op;
 
-// The split that `cat` undoes, or null.
-const Node* UndoneSplit(const Node& cat) {
-  const std::vector<Value*> pieces = cat.Operands();
-  if (!cat.Calls("aten.cat.default") || cat.outputs().size() != 1 || pieces.empty()) return nullptr;
-  const Node& split = pieces[0]->producer();
-  const bool is_split = split.Calls("aten.split_with_sizes.default") ||
-                        split.Calls("aten.split_with_sizes_copy.default");
-  const bool undone = is_split && split.argument(0).value() &&
-                      std::ranges::equal(pieces, split.outputs()) && Axis(cat) &&
-                      Axis(cat) == Axis(split);
-  return undone ? &split : nullptr;
+// The tensor whose split `node` undoes, or null.
+Value* Rejoined(const Node& node) {
+  const ops::Call cat(node);
+  if (!cat.Is(Op::kCat) || node.outputs().size() != 1) return nullptr;
+  const std::vector<Value*> pieces = node.Operands();
+  if (pieces.empty()) return nullptr;
+  const ops::Call split(pieces[0]->producer());
+  const int64_t rank = ops::Rank(*node.output());
+  const bool undoes = split.Is(Op::kSplitBySizes, Op::kSplitEvenly) &&
+                      std::ranges::equal(pieces, split.node().outputs()) && cat.Axis("dim", rank) &&
+                      cat.Axis("dim", rank) == split.Axis("dim", rank);
+  return undoes ? split.operand("self") : nullptr;
 }
 
 }  // namespace
@@ -35,15 +30,15 @@ bool CancelSplitAndCat(Graph& graph, const EffectsOracle& oracle) {
   const auto is_written = [&](const Value* value) { return aliases.IsWritten(value); };
   bool changed = false;
   for (Node* cat : graph.Nodes()) {
-    const Node* split = UndoneSplit(*cat);
-    if (!split || is_written(cat->output()) || is_written(split->argument(0).value()) ||
-        std::ranges::any_of(split->outputs(), is_written)) {
+    Value* source = Rejoined(*cat);
+    if (!source || is_written(cat->output()) || is_written(source) ||
+        std::ranges::any_of(cat->Operands(), is_written)) {
       continue;
     }
     // Views further on were traced against a contiguous tensor.
     NodeDef whole = cat->ToDef();
-    whole.target = "aten.contiguous.default";
-    whole.arguments = {{"self", split->argument(0)}};
+    whole.target = ops::NameOf(Op::kContiguous);
+    whole.arguments = {{"self", source}};
     graph.ReplaceUses(*cat->output(), graph.InsertBefore(*cat, std::move(whole)).output());
     changed = true;
   }

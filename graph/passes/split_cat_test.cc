@@ -19,11 +19,11 @@ TEST(SplitCatTest, CancelsAJoinOfAllPiecesInOrder) {
 
 TEST(SplitCatTest, KeepsEveryOtherJoin) {
   for (const char* rest : {
-           "%y = call aten.cat.default([%b, %a], dim=1)",
-           "%y = call aten.cat.default([%a], dim=1)",
-           "%y = call aten.cat.default([%a, %b])",
-           "%y = call aten.cat.default([%a, %b], dim=1)  %w = call write(%y)",
-           "%y = call aten.cat.default([%a, %b], dim=1)  %w = call write(%a)",
+           "%y: float32[4, 3] = call aten.cat.default([%b, %a], dim=1)",
+           "%y: float32[4, 3] = call aten.cat.default([%a], dim=1)",
+           "%y: float32[4, 3] = call aten.cat.default([%a, %b])",
+           "%y: float32[4, 3] = call aten.cat.default([%a, %b], dim=1)  %w = call write(%y)",
+           "%y: float32[4, 3] = call aten.cat.default([%a, %b], dim=1)  %w = call write(%a)",
        }) {
     ExpectUnchanged(CancelSplitAndCat, AfterSplit(rest) + "output(%y)");
   }

@@ -3,15 +3,16 @@
 
 #include "regraft/graph/ir/testing.h"
 #include "regraft/graph/passes/alias_analysis.h"
+#include "regraft/graph/ops/call.h"
 
 namespace regraft::ir {
 
-// The effects of the operators in tests' graphs: `view` returns a view of its first argument,
-// `write` changes it in place, and the rest have none.
+// The effects of the operators in tests' graphs: `view` and ATen's views return a view of their
+// first argument, `write` and ATen's in-place forms change it, and the rest have none.
 inline Effects TestEffects(const Node& node) {
   const Value* first = node.argument(0).value();
-  if (node.Calls("write")) return {.written = {first}, .viewed = {first}};
-  if (node.Calls("view") || node.Calls("aten.split_with_sizes.default")) return {.viewed = {first}};
+  if (node.Calls("write") || ops::Call(node).writes()) return {.written = {first}, .viewed = {first}};
+  if (node.Calls("view") || ops::Call(node).family() == ops::Family::kView) return {.viewed = {first}};
   return {};
 }
 

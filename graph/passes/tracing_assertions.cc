@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/container/flat_hash_set.h"
-#include "regraft/graph/passes/size_query.h"
+#include "regraft/graph/ops/call.h"
 
 namespace regraft::ir {
 namespace {
@@ -40,7 +40,7 @@ ValueSet FindSizes(const Graph& graph) {
     const std::vector<SizeExpr>& known = node->output()->type().sizes;
     const Argument& a = node->argument(0);
     const Argument& b = node->argument(1);
-    if ((known.size() == 1 && dimensions.contains(known[0].ToString())) || IsSizeQuery(*node) ||
+    if ((known.size() == 1 && dimensions.contains(known[0].ToString())) || ops::IsSizeQuery(*node) ||
         (node->Calls("_operator.add") && is_size(a) && is_size(b)) ||
         (node->Calls("_operator.mul") && is_factor(a) && is_factor(b))) {
       sizes.insert(node->output());
@@ -71,7 +71,7 @@ bool DropTracingAssertions(Graph& graph) {
   for (Node* node : graph.Nodes()) {
     for (Graph* subgraph : node->Subgraphs()) changed |= DropTracingAssertions(*subgraph);
     const Value* condition = node->argument(0).value();
-    if (node->Calls("aten._assert_scalar.default") && node->outputs().empty() && condition &&
+    if (ops::Call(*node).Is(ops::Op::kAssertScalar) && node->outputs().empty() && condition &&
         OnlyRulesOutZeroOrOne(condition->producer(), sizes)) {
       graph.Erase(*node);
       changed = true;

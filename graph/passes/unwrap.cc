@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "regraft/graph/passes/pass.h"
+#include "regraft/graph/ops/emit.h"
 
 namespace regraft::ir {
 namespace {
@@ -99,7 +100,7 @@ bool DropToken(Graph& graph, Node& wrapper) {
 // argument `x` is described by `_x_base_index`, and as a view of that base by further `_x_` ones.
 class Defunctionalizer {
  public:
-  Defunctionalizer(Graph& graph, Node& wrapper) : graph_(graph), wrapper_(wrapper) {}
+  Defunctionalizer(Graph& graph, Node& wrapper) : graph_(graph), wrapper_(wrapper), emit_(graph, wrapper, "written") {}
 
   bool Run() {
     const auto* op = wrapper_.argument(0).As<std::string>();
@@ -111,7 +112,7 @@ class Defunctionalizer {
     std::vector<Argument> results(own_results);
     for (const Argument& base : *bases) {
       results.emplace_back(
-          Emit("aten.clone.default", {{"self", base}}, wrapper_.output(results.size())->type()));
+          emit_(ops::Op::kClone, {{"self", base}}, wrapper_.output(results.size())->type()));
     }
     NodeDef call = wrapper_.ToDef();
     call.target = *op;
@@ -152,29 +153,21 @@ class Defunctionalizer {
       return wrapper_.argument(absl::StrCat("_", name, "_", suffix));
     };
     if (!field("size").is_none()) {
-      return Emit(
-          "aten.as_strided.default",
-          {{"", base}, {"", field("size")}, {"", field("stride")}, {"", field("storage_offset")}});
+      return emit_(ops::Op::kAsStrided,
+          {{"", base}, {"", field("size")}, {"", field("stride")}, {"", field("storage_offset")}}, {});
     }
     if (!field("slice_dim").is_none()) {
-      return Emit("aten.slice.Tensor", {{"", base},
+      return emit_(ops::Op::kSlice, {{"", base},
                                         {"", field("slice_dim")},
                                         {"", field("slice_start")},
-                                        {"", field("slice_end")}});
+                                        {"", field("slice_end")}}, {});
     }
     return base;
   }
 
-  Value* Emit(std::string op, std::vector<NamedArgument> arguments, Type type = {}) {
-    NodeDef def{.target = std::move(op),
-                .arguments = std::move(arguments),
-                .outputs = {{"written", std::move(type)}},
-                .module_stack = wrapper_.module_stack()};
-    return graph_.InsertBefore(wrapper_, std::move(def)).output();
-  }
-
   Graph& graph_;
   Node& wrapper_;
+  ops::Emitter emit_;
 };
 
 }  // namespace

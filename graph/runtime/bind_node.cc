@@ -8,11 +8,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "regraft/graph/runtime/dispatcher_operators.h"
-#include "regraft/graph/runtime/find_operator.h"
-#include "regraft/graph/runtime/fused_kernels.h"
-#include "regraft/graph/runtime/scalar_operators.h"
+#include "regraft/graph/operators/dispatcher_operators.h"
+#include "regraft/graph/operators/scalar_operators.h"
 #include "regraft/graph/runtime/tree_codec.h"
+#include "regraft/graph/ops/effects.h"
 
 namespace regraft {
 namespace {
@@ -34,7 +33,7 @@ absl::StatusOr<Kernel> BindModuleCall(const ir::Node& node, const ModulePtr& roo
   std::vector<std::string> keywords;
   for (const ir::NamedArgument& named : node.arguments()) keywords.push_back(named.name);
   return [module, keywords, readers = ArgumentReader::ForNode(node)](
-             Operands operands, absl::Span<Value> outputs) -> absl::Status {
+             Operands operands, absl::Span<Value> outputs, const CallContext& context) -> absl::Status {
     Arguments arguments;
     for (size_t i = 0; i < readers.size(); ++i) {
       if (keywords[i].empty()) {
@@ -43,7 +42,7 @@ absl::StatusOr<Kernel> BindModuleCall(const ir::Node& node, const ModulePtr& roo
         arguments.named.emplace_back(keywords[i], readers[i].Read(operands));
       }
     }
-    ABSL_ASSIGN_OR_RETURN(outputs[0], module->Call(arguments));
+    ABSL_ASSIGN_OR_RETURN(outputs[0], module->CallWith(arguments, context));
     return absl::OkStatus();
   };
 }
@@ -51,7 +50,7 @@ absl::StatusOr<Kernel> BindModuleCall(const ir::Node& node, const ModulePtr& roo
 absl::StatusOr<Kernel> BindUnflatten(const ir::Node& node, const Extensions& extensions) {
   ABSL_ASSIGN_OR_RETURN(TreeCodec codec, TreeCodec::Create(node.spec(), extensions));
   return [codec = std::move(codec), readers = ArgumentReader::ForNode(node)](
-             Operands operands, absl::Span<Value> outputs) -> absl::Status {
+             Operands operands, absl::Span<Value> outputs, const CallContext&) -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(outputs[0], codec.Unflatten(ReadAll(readers, operands)));
     return absl::OkStatus();
   };
@@ -62,7 +61,7 @@ absl::StatusOr<Kernel> BindFlatten(const ir::Node& node, const Extensions& exten
   for (const ir::Value* leaf : node.outputs()) types.push_back(leaf->type());
   ABSL_ASSIGN_OR_RETURN(TreeCodec codec, TreeCodec::Create(node.spec(), extensions, types));
   return [codec = std::move(codec), reader = ArgumentReader::ForNode(node)[0]](
-             Operands operands, absl::Span<Value> outputs) -> absl::Status {
+             Operands operands, absl::Span<Value> outputs, const CallContext&) -> absl::Status {
     Value::List leaves;
     leaves.reserve(outputs.size());
     ABSL_RETURN_IF_ERROR(codec.Flatten(reader.Read(operands), leaves));
@@ -72,17 +71,17 @@ absl::StatusOr<Kernel> BindFlatten(const ir::Node& node, const Extensions& exten
 
 }  // namespace
 
-absl::Status CheckOperators(const ir::Graph& graph, const Extensions& extensions) {
+absl::Status CheckOperators(const ir::Graph& graph, const Extensions& extensions, FusionTable fusions) {
   std::set<std::string> names;
   CollectOperators(graph, names);
-  if (const auto forbidden = std::ranges::find_if(names, IsForbiddenOperator);
+  if (const auto forbidden = std::ranges::find_if(names, ops::IsForbidden);
       forbidden != names.end()) {
     return absl::InvalidArgumentError(absl::StrCat(
         "a model may not call ", *forbidden,
         ", which can reach outside the process or outside a tensor; export the model without it"));
   }
   std::erase_if(names, [&](const std::string& name) {
-    return IsScalarOperator(name) || IsFusedOperator(name) || IsHigherOrderOperator(name) ||
+    return IsScalarOperator(name) || FindFusedOperator(fusions, name) || IsHigherOrderOperator(name) ||
            IsDispatcherOperator(name, extensions);
   });
   if (names.empty()) return absl::OkStatus();
@@ -92,12 +91,13 @@ absl::Status CheckOperators(const ir::Graph& graph, const Extensions& extensions
                    "with libtorch"));
 }
 
-absl::StatusOr<Kernel> BindNode(const ir::Node& node, std::vector<Body> bodies, Operands constants,
-                                const ModulePtr& root, const Extensions& extensions) {
+absl::StatusOr<Kernel> BindNode(CallSite& site, std::vector<Body> bodies, const ModulePtr& root,
+                                const Extensions& extensions, FusionTable fusions) {
+  const ir::Node& node = site.node();
   if (node.kind() == ir::NodeKind::kCallModule) return BindModuleCall(node, root);
   if (node.kind() == ir::NodeKind::kUnflatten) return BindUnflatten(node, extensions);
   if (node.kind() == ir::NodeKind::kFlatten) return BindFlatten(node, extensions);
-  if (IsFusedOperator(node.target())) return BindFusedOperator(node, constants);
+  if (const FusedOperator* fused = FindFusedOperator(fusions, node.target())) return fused->bind(site);
   if (IsScalarOperator(node.target())) return BindScalarOperator(node);
   if (IsHigherOrderOperator(node.target())) return BindHigherOrderOperator(node, std::move(bodies));
   return BindDispatcherOperator(node, extensions);

@@ -6,19 +6,20 @@
 #include "absl/status/statusor.h"
 #include "regraft/graph/ir/graph.h"
 #include "regraft/graph/runtime/extensions.h"
-#include "regraft/graph/runtime/higher_order_operators.h"
-#include "regraft/graph/runtime/kernel.h"
+#include "regraft/graph/operators/higher_order_operators.h"
+#include "regraft/graph/operators/kernel.h"
 #include "regraft/graph/runtime/module.h"
+#include "regraft/graph/planning/fusion.h"
+#include "regraft/graph/operators/call_site.h"
 
 namespace regraft {
 
 // Fails with a list of every operator in `graph` and its subgraphs that has no kernel.
-absl::Status CheckOperators(const ir::Graph& graph, const Extensions& extensions);
+absl::Status CheckOperators(const ir::Graph& graph, const Extensions& extensions, FusionTable fusions);
 
 // The kernel of a call, module call, flatten or unflatten node. `bodies` run its subgraphs.
-// `constants` has the operands that are known at load, and None for the others.
-absl::StatusOr<Kernel> BindNode(const ir::Node& node, std::vector<Body> bodies, Operands constants,
-                                const ModulePtr& root, const Extensions& extensions);
+absl::StatusOr<Kernel> BindNode(CallSite& site, std::vector<Body> bodies, const ModulePtr& root,
+                                const Extensions& extensions, FusionTable fusions);
 
 }  // namespace regraft
 

@@ -4,17 +4,15 @@
 #include <utility>
 
 #include "ATen/core/LegacyTypeDispatch.h"
-#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "c10/core/GradMode.h"
-#include "regraft/graph/fusion/constants.h"
+#include "regraft/graph/planning/at_load.h"
 #include "regraft/graph/ir/describe.h"
 #include "regraft/graph/runtime/bind_node.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
-#include "regraft/graph/runtime/profile.h"
 
 namespace regraft {
 namespace {
@@ -25,28 +23,39 @@ struct NoAutograd {
   at::AutoDispatchBelowADInplaceOrView no_tracking;
 };
 
+CallContext WithoutProfile(const CallContext& context) {
+  RunOptions options = context.options();
+  options.profile = nullptr;
+  return CallContext(std::move(options));
+}
+
 }  // namespace
 
-class Executor::Planner {
+class Executor::Builder {
  public:
-  Planner(const ModulePtr& root, const Extensions& extensions)
-      : root_(root), extensions_(extensions) {}
+  Builder(const ModulePtr& root, const Extensions& extensions, FusionTable fusions)
+      : root_(root), extensions_(extensions), fusions_(fusions) {
+    built_.constants_.emplace_back();
+  }
 
-  absl::StatusOr<Executor> Plan(const ir::Graph& graph) && {
+  absl::StatusOr<Executor> Build(const ir::Graph& graph) && {
     for (const ir::Value* input : graph.Inputs()) NewSlot(input);
-    plan_.input_count_ = plan_.slot_count_;
+    built_.input_count_ = built_.slot_count_;
     for (const ir::Node* node : graph.Nodes()) {
       ABSL_RETURN_IF_ERROR(CatchExceptions([&] { return Add(*node); })).SetPrepend()
           << ir::Describe(*node) << ": ";
+      ReleaseConstants(*node);
     }
-    for (const Place kept : plan_.result_operands_) last_step_.erase(kept);
+    for (const Place kept : built_.result_operands_) last_step_.erase(kept);
     for (const auto& [place, step] : last_step_) {
-      if (place >= 0) plan_.steps_[step].last_uses.push_back(place);
+      if (place >= 0) built_.steps_[step].last_uses.push_back(place);
     }
-    return std::move(plan_);
+    return std::move(built_);
   }
 
  private:
+  static constexpr Place kNone = ~0;
+
   absl::Status Add(const ir::Node& node) {
     switch (node.kind()) {
       case ir::NodeKind::kInput:
@@ -54,8 +63,9 @@ class Executor::Planner {
       case ir::NodeKind::kAttribute:
         return AddWeight(node);
       case ir::NodeKind::kOutput:
-        plan_.result_operands_ = PlacesOfOperands(node);
-        plan_.results_ = ArgumentReader::ForNode(node);
+        built_.result_operands_ = PlacesOfOperands(node);
+        for (const Place result : built_.result_operands_) last_step_.try_emplace(result);
+        built_.results_ = ArgumentReader::ForNode(node);
         return absl::OkStatus();
       default:
         return AddStep(node);
@@ -72,14 +82,28 @@ class Executor::Planner {
   }
 
   void AddConstant(const ir::Value* value, Value constant) {
-    places_[value] = ~static_cast<Place>(plan_.constants_.size());
-    plan_.constants_.push_back(std::move(constant));
+    places_[value] = ~static_cast<Place>(built_.constants_.size());
+    built_.constants_.push_back(std::move(constant));
+  }
+
+  // Frees those that `node` was the last to need, unless calls read them.
+  void ReleaseConstants(const ir::Node& node) {
+    const auto release = [&](const ir::Value* value) {
+      const Place at = places_[value];
+      if (at < 0 && !last_step_.contains(at)) built_.constants_[~at] = Value();
+    };
+    for (const ir::Value* operand : node.Operands()) {
+      if (++uses_seen_[operand] == operand->users().size()) release(operand);
+    }
+    for (const ir::Value* output : node.outputs()) {
+      if (output->users().empty()) release(output);
+    }
   }
 
   absl::Status RunNow(const ir::Node& node, const Kernel& kernel, Operands operands) {
     const NoAutograd no_autograd;
     Value::List results(node.outputs().size());
-    ABSL_RETURN_IF_ERROR(kernel(operands, absl::MakeSpan(results)));
+    ABSL_RETURN_IF_ERROR(kernel(operands, absl::MakeSpan(results), {}));
     for (const ir::Value* output : node.outputs()) AddConstant(output, results[output->index()]);
     return absl::OkStatus();
   }
@@ -87,30 +111,31 @@ class Executor::Planner {
   absl::Status AddStep(const ir::Node& node) {
     std::vector<Body> bodies;
     for (const ir::Graph* subgraph : node.Subgraphs()) {
-      ABSL_ASSIGN_OR_RETURN(Executor inner, Planner(root_, extensions_).Plan(*subgraph));
+      ABSL_ASSIGN_OR_RETURN(Executor inner, Builder(root_, extensions_, fusions_).Build(*subgraph));
       bodies.emplace_back(std::bind_front(&Executor::Run, std::move(inner)));
     }
     Step step{.operands = PlacesOfOperands(node),
-              .first_output = static_cast<Place>(plan_.slot_count_),
+              .first_output = static_cast<Place>(built_.slot_count_),
               .output_count = node.outputs().size(),
               .label = ir::Describe(node),
               .module_path = ir::ModulePathOf(node)};
-    const Value unknown;
     std::vector<const Value*> known;
-    for (const Place at : step.operands)
-      known.push_back(at < 0 ? &plan_.constants_[~at] : &unknown);
-    ABSL_ASSIGN_OR_RETURN(step.kernel,
-                          BindNode(node, std::move(bodies), known, root_, extensions_));
-    if (node.lowering_info().contains(ir::kAtLoad)) return RunNow(node, step.kernel, known);
-    for (const Place operand : step.operands) last_step_[operand] = plan_.steps_.size();
+    for (const Place at : step.operands) known.push_back(&built_.constants_[~(at < 0 ? at : kNone)]);
+    CallSite site(node, known);
+    ABSL_ASSIGN_OR_RETURN(step.kernel, BindNode(site, std::move(bodies), root_, extensions_, fusions_));
+    if (node.lowering_info().contains(kAtLoad)) return RunNow(node, step.kernel, known);
+    for (size_t i = 0; i < step.operands.size(); ++i) {
+      if (site.IsTaken(i)) step.operands[i] = kNone;
+    }
+    for (const Place operand : step.operands) last_step_[operand] = built_.steps_.size();
     for (const ir::Value* output : node.outputs())
-      last_step_[NewSlot(output)] = plan_.steps_.size();
-    plan_.steps_.push_back(std::move(step));
+      last_step_[NewSlot(output)] = built_.steps_.size();
+    built_.steps_.push_back(std::move(step));
     return absl::OkStatus();
   }
 
   Place NewSlot(const ir::Value* value) {
-    return places_[value] = static_cast<Place>(plan_.slot_count_++);
+    return places_[value] = static_cast<Place>(built_.slot_count_++);
   }
 
   std::vector<Place> PlacesOfOperands(const ir::Node& node) {
@@ -121,25 +146,28 @@ class Executor::Planner {
 
   const ModulePtr& root_;
   const Extensions& extensions_;
-  Executor plan_;
+  FusionTable fusions_;
+  Executor built_;
   absl::flat_hash_map<const ir::Value*, Place> places_;
-  absl::flat_hash_map<Place, size_t> last_step_;
+  absl::flat_hash_map<Place, size_t> last_step_;  // For whatever a call reads or makes.
+  absl::flat_hash_map<const ir::Value*, size_t> uses_seen_;
 };
 
 absl::StatusOr<Executor> Executor::Create(const ir::Graph& graph, const ModulePtr& root,
-                                          const Extensions& extensions) {
-  ABSL_RETURN_IF_ERROR(CheckOperators(graph, extensions));
-  return Planner(root, extensions).Plan(graph);
+                                          const Extensions& extensions, FusionTable fusions) {
+  ABSL_RETURN_IF_ERROR(CheckOperators(graph, extensions, fusions));
+  return Builder(root, extensions, fusions).Build(graph);
 }
 
-absl::StatusOr<Value::List> Executor::Run(Value::List inputs) const {
+absl::StatusOr<Value::List> Executor::Run(Value::List inputs, const CallContext& context) const {
   if (inputs.size() != input_count_) {
     return absl::InvalidArgumentError(
         absl::StrCat("the graph takes ", input_count_, " inputs, but got ", inputs.size()));
   }
+  ABSL_RETURN_IF_ERROR(context.CheckLive());  // A loop's subgraphs may have no steps.
   const NoAutograd no_autograd;
-  Profile* const profile = std::exchange(Profile::current_, nullptr);
-  const absl::Cleanup resume = [=] { Profile::current_ = profile; };
+  Profile* const profile = context.options().profile;
+  const CallContext inner = WithoutProfile(context);
   using Clock = std::chrono::steady_clock;
 
   Value::List slots = std::move(inputs);
@@ -151,13 +179,13 @@ absl::StatusOr<Value::List> Executor::Run(Value::List inputs) const {
     return Operands(operands);
   };
   for (const Step& step : steps_) {
+    ABSL_RETURN_IF_ERROR(context.CheckLive());
     const Clock::time_point start = profile ? Clock::now() : Clock::time_point();
     const absl::Span<Value> outputs(slots.data() + step.first_output, step.output_count);
-    const absl::Status status =
-        CatchExceptions([&] { return step.kernel(gather(step.operands), outputs); });
-    if (!status.ok()) {
-      return absl::Status(status.code(), absl::StrCat(step.label, ": ", status.message()));
-    }
+    ABSL_RETURN_IF_ERROR(
+        CatchExceptions([&] { return step.kernel(gather(step.operands), outputs, inner); }))
+            .SetPrepend()
+        << step.label << ": ";
     for (const Place done : step.last_uses) slots[done] = Value();
     if (profile) profile->Add(&step, step.label, step.module_path, Clock::now() - start);
   }

@@ -8,28 +8,29 @@
 #include "absl/status/statusor.h"
 #include "regraft/graph/ir/graph.h"
 #include "regraft/graph/runtime/extensions.h"
-#include "regraft/graph/runtime/kernel.h"
+#include "regraft/graph/operators/kernel.h"
 #include "regraft/graph/runtime/module.h"
+#include "regraft/graph/planning/fusion.h"
 
 namespace regraft {
 
 // Runs a flat graph. Operators are resolved and constants computed once, in Create; a call keeps
-// its values in numbered slots and frees each after its last use. Immutable and thread-safe.
+// its values in numbered slots and frees each after its last use. A constant is kept only if a call reads it. Immutable and thread-safe.
 class Executor {
  public:
   // Takes from `root` the weights and modules that the graph names, and keeps no reference to the
-  // graph. The error for unsupported operators lists them all.
+  // graph. The error for unsupported operators lists them all. `fusions` are those that the graph was planned with.
   static absl::StatusOr<Executor> Create(const ir::Graph& graph, const ModulePtr& root,
-                                         const Extensions& extensions);
+                                         const Extensions& extensions, FusionTable fusions = {});
 
   // One value for each input node, unchecked. An error names the node and its module.
-  absl::StatusOr<Value::List> Run(Value::List inputs) const;
+  absl::StatusOr<Value::List> Run(Value::List inputs, const CallContext& context = {}) const;
 
   // How many nodes a call runs.
   size_t step_count() const { return steps_.size(); }
 
  private:
-  class Planner;
+  class Builder;
 
   // A slot of the call if not negative, and otherwise the complement of an index into `constants_`.
   using Place = int;

@@ -10,8 +10,9 @@
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/graph/runtime/executor.h"
 #include "regraft/graph/runtime/input_binder.h"
-#include "regraft/graph/runtime/planning.h"
+#include "regraft/graph/planning/planning.h"
 #include "regraft/graph/runtime/tree_codec.h"
+#include "regraft/graph/planning/table.h"
 
 namespace regraft {
 namespace {
@@ -52,10 +53,10 @@ absl::StatusOr<std::shared_ptr<GraphModule>> GraphModule::Create(Program program
         "a program needs a root, a dict of inputs, and an output spec that fits its graph");
   }
   ABSL_RETURN_IF_ERROR(CheckCalledModules(graph, *root));
-  ABSL_ASSIGN_OR_RETURN(ir::Graph planned, PlanGraph(graph, extensions, options));
+  ABSL_ASSIGN_OR_RETURN(ir::Graph planned, PlanGraph(graph, Fusions(), extensions, options));
   ir::SizeNames size_names(graph, interface.inputs, extensions.container_sizes);
   ir::RewordAssertions(planned, size_names);
-  ABSL_ASSIGN_OR_RETURN(Executor executor, Executor::Create(planned, root, extensions));
+  ABSL_ASSIGN_OR_RETURN(Executor executor, Executor::Create(planned, root, extensions, Fusions()));
   ABSL_ASSIGN_OR_RETURN(InputBinder inputs,
                         InputBinder::Create(graph, interface, extensions, std::move(size_names)));
   ABSL_ASSIGN_OR_RETURN(TreeCodec outputs, TreeCodec::Create(interface.outputs, extensions));
@@ -70,9 +71,13 @@ GraphModule::GraphModule(Program program, std::unique_ptr<const Plan> plan)
 GraphModule::~GraphModule() = default;
 
 absl::StatusOr<Value> GraphModule::Call(const Arguments& arguments) const {
+  return CallWith(arguments, {});
+}
+
+absl::StatusOr<Value> GraphModule::CallWith(const Arguments& arguments, const CallContext& context) const {
   return CatchExceptions([&]() -> absl::StatusOr<Value> {
     ABSL_ASSIGN_OR_RETURN(Value::List inputs, plan_->inputs.Bind(arguments));
-    ABSL_ASSIGN_OR_RETURN(const Value::List results, plan_->executor.Run(std::move(inputs)));
+    ABSL_ASSIGN_OR_RETURN(const Value::List results, plan_->executor.Run(std::move(inputs), context));
     return plan_->outputs.Unflatten(results);
   });
 }

@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "regraft/graph/runtime/value.h"
+#include "regraft/graph/runtime/run_options.h"
 
 namespace regraft {
 
@@ -56,6 +57,12 @@ class Module {
   // Must be thread-safe, and must not write to its arguments. The result may share memory with
   // them, but with nothing else that outlives the call, since the graph may write to it.
   virtual absl::StatusOr<Value> Call(const Arguments& arguments) const;
+
+  // What a graph calls. It is Call, unless a module overrides this too in order to heed the
+  // caller's deadline, or to hand it on.
+  virtual absl::StatusOr<Value> CallWith(const Arguments& arguments, const CallContext&) const {
+    return Call(arguments);
+  }
 
   // The class name. A stand-in's is qualified, and is empty if the export did not record it.
   const std::string& type_name() const { return type_name_; }

@@ -2,16 +2,16 @@
 #define REGRAFT_GRAPH_RUNTIME_PROFILE_H_
 
 #include <chrono>
+#include <cstddef>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 
 namespace regraft {
 
-// While one of these lives, it adds up the time of each node that its thread runs. A subgraph's
-// time counts towards the node that holds it.
+// The time of each step, added up over the calls whose RunOptions name this. They must be calls of
+// one model, and one at a time. A subgraph's time counts towards the step that holds it.
 class Profile {
  public:
   struct Entry {
@@ -19,11 +19,6 @@ class Profile {
     std::string module_path;
     std::chrono::nanoseconds time{};
   };
-
-  Profile() : outer_(std::exchange(current_, this)) {}
-  Profile(const Profile&) = delete;
-  Profile& operator=(const Profile&) = delete;
-  ~Profile() { current_ = outer_; }
 
   // In the order in which they first ran.
   const std::vector<Entry>& entries() const { return entries_; }
@@ -39,9 +34,6 @@ class Profile {
     entries_[index->second].time += time;
   }
 
-  static inline thread_local Profile* current_ = nullptr;
-
-  Profile* outer_;
   std::vector<Entry> entries_;
   absl::flat_hash_map<const void*, size_t> index_of_;
 };

@@ -13,6 +13,8 @@
 #include "regraft/graph/runtime/memory_limit.h"
 #include "regraft/graph/runtime/schema_effects.h"
 #include "regraft/graph/runtime/testing.h"
+#include "absl/time/clock.h"
+#include "absl/strings/cord.h"
 
 namespace regraft {
 namespace {
@@ -94,6 +96,74 @@ TEST(ExecutorTest, Scans) {
                                   .value();
   EXPECT_THAT(Floats(results[0]), ElementsAre(16));
   EXPECT_THAT(Floats(results[1]), ElementsAre(11, 13, 16));
+}
+
+absl::Status LoopForEver(const RunOptions& options) {
+  const ir::Graph graph = ir::Parse(
+      "%y = call higher_order.while_loop({%x = input  output(true)}, {%x = input  output(%x)}, [1], [])"
+      "output(%y)");
+  return Executor::Create(graph, std::make_shared<Module>(""), {})->Run({}, CallContext(options)).status();
+}
+
+TEST(RunOptionsTest, ADeadlineEndsALoop) {
+  const absl::Status status = LoopForEver({.deadline = absl::Now() + absl::Milliseconds(20)});
+  EXPECT_TRUE(absl::IsDeadlineExceeded(status)) << status;
+}
+
+TEST(RunOptionsTest, AnotherThreadCanCancelALoop) {
+  std::jthread([](std::stop_token stop) {
+    EXPECT_TRUE(absl::IsCancelled(LoopForEver({.cancellation = std::move(stop)})));
+  });
+}
+
+// Calls a module that does `work` twice, and counts how often that ran.
+class TwoCalls {
+ public:
+  using Work = std::function<absl::Status(const CallContext&)>;
+
+  absl::Status Run(Work work, const RunOptions& options) {
+    const auto root = std::make_shared<Module>("");
+    root->SetChild("m", std::make_shared<Worker>([&](const CallContext& context) {
+                     ++count;
+                     return work(context);
+                   }));
+    const ir::Graph graph = ir::Parse("%a = call_module m()  %b = call_module m()  output(%b)");
+    return Executor::Create(graph, root, {})->Run({}, CallContext(options)).status();
+  }
+
+  int count = 0;
+
+ private:
+  struct Worker : Module {
+    explicit Worker(Work work) : Module("Worker"), work(std::move(work)) {}
+    absl::StatusOr<Value> CallWith(const Arguments&, const CallContext& context) const override {
+      if (absl::Status status = work(context); !status.ok()) return status;
+      return Value();
+    }
+    Work work;
+  };
+};
+
+TEST(RunOptionsTest, NoStepBeginsAfterACancellation) {
+  std::stop_source source;
+  const auto cancel = [&](const CallContext& context) {
+    ABSL_EXPECT_OK(context.CheckLive());
+    source.request_stop();
+    EXPECT_TRUE(absl::IsCancelled(context.CheckLive()));
+    return absl::OkStatus();
+  };
+  TwoCalls calls;
+  EXPECT_TRUE(absl::IsCancelled(calls.Run(cancel, {.cancellation = source.get_token()})));
+  EXPECT_EQ(calls.count, 1);
+}
+
+TEST(ExecutorTest, KeepsAnErrorsCodeAndPayload) {
+  absl::Status error = absl::NotFoundError("no row");
+  error.SetPayload("sample", absl::Cord("3"));
+  const absl::Status status = TwoCalls().Run([&](const CallContext&) { return error; }, {});
+  EXPECT_TRUE(absl::IsNotFound(status));
+  EXPECT_EQ(status.message(), "module 'm': no row");
+  EXPECT_EQ(status.GetPayload("sample"), "3");
 }
 
 TEST(ExecutorTest, ListsAllUnsupportedOperators) {

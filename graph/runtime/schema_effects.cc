@@ -2,39 +2,11 @@
 
 #include <utility>
 
-#include "absl/algorithm/container.h"
-#include "regraft/graph/runtime/find_operator.h"
+#include "regraft/graph/operators/find_operator.h"
+#include "regraft/graph/ops/effects.h"
+#include "regraft/graph/operators/parameters.h"
 
 namespace regraft {
-namespace {
-
-// These may return a view of an argument, though their schemas do not say so.
-constexpr std::string_view kUndeclaredViews[] = {"aten::_unsafe_view",
-                                                 "aten::alpha_dropout",
-                                                 "aten::atleast_1d",
-                                                 "aten::atleast_2d",
-                                                 "aten::atleast_3d",
-                                                 "aten::broadcast_tensors",
-                                                 "aten::cartesian_prod",
-                                                 "aten::conj_physical",
-                                                 "aten::data",
-                                                 "aten::dequantize",
-                                                 "aten::diff",
-                                                 "aten::dropout",
-                                                 "aten::einsum",
-                                                 "aten::feature_alpha_dropout",
-                                                 "aten::feature_dropout",
-                                                 "aten::flatten_dense_tensors",
-                                                 "aten::lift",
-                                                 "aten::meshgrid",
-                                                 "aten::sum_to_size",
-                                                 "aten::to_dense",
-                                                 "aten::type_as",
-                                                 "aten::unsafe_chunk",
-                                                 "aten::unsafe_split",
-                                                 "aten::unsafe_split_with_sizes"};
-
-}  // namespace
 
 ir::EffectsOracle SchemaEffects(Extensions extensions) {
   return [extensions = std::move(extensions)](const ir::Node& node) {
@@ -42,7 +14,7 @@ ir::EffectsOracle SchemaEffects(Extensions extensions) {
     const std::optional<c10::OperatorHandle> op = FindOperator(node.target(), extensions);
     if (!op) return effects;
     const c10::FunctionSchema& schema = op->schema();
-    const bool hides_views = absl::c_linear_search(kUndeclaredViews, schema.name());
+    const bool hides_views = ops::HidesViews(node.target());
     for (size_t i = 0; i < node.arguments().size(); ++i) {
       const std::optional<size_t> position = ParameterOf(node, i, schema);
       if (!position) continue;

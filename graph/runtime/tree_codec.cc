@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "regraft/graph/runtime/dtype.h"
 #include "regraft/graph/runtime/module.h"
+#include "absl/status/status_builder.h"
 
 namespace regraft {
 namespace {
@@ -189,7 +190,7 @@ absl::Status TreeCodec::Conform(const LeafType& type, Value& leaf) {
 
 absl::Status TreeCodec::AtPath(const absl::Status& error) const {
   if (path_.empty()) return error;
-  return {error.code(), absl::StrCat("'", path_, "': ", error.message())};
+  return absl::StatusBuilder(error).SetPrepend() << "'" << path_ << "': ";
 }
 
 }  // namespace regraft

@@ -6,23 +6,19 @@
 #include <random>
 #include <string_view>
 
-#include "absl/algorithm/container.h"
+#include "regraft/graph/ops/call.h"
 
 namespace regraft::pt2 {
 namespace {
 
 using ir::SizeExpr;
 
-constexpr std::string_view kReshapes[] = {"aten.view.default",         "aten.view_as.default",
-                                          "aten._unsafe_view.default", "aten.reshape.default",
-                                          "aten.reshape_as.default",   "aten.flatten.using_ints",
-                                          "aten.unflatten.int"};
-constexpr std::string_view kCuts[] = {"aten.slice.Tensor", "aten.narrow.default",
-                                      "aten.split.Tensor", "aten.split_with_sizes.default",
-                                      "aten.chunk.default"};
+using ops::Op;
 
-bool Expands(const ir::Node& node) {
-  return node.Calls("aten.expand.default") || node.Calls("aten.expand_as.default");
+bool Expands(const ir::Node& node) { return ops::Call(node).Is(Op::kExpand, Op::kExpandAs); }
+
+bool Cuts(const ir::Node& node) {
+  return ops::Call(node).Is(Op::kSlice, Op::kNarrow, Op::kSplitBySizes, Op::kSplitEvenly);
 }
 
 // libtorch has no tensor of more dimensions, and pairs of them are compared.
@@ -96,9 +92,9 @@ void TracedSizes::AddGraph(const ir::Graph& graph) {
   for (const ir::Node* node : graph.Nodes()) {
     for (const ir::Graph* subgraph : node->Subgraphs()) AddGraph(*subgraph);
     const ir::Value* operand = node->argument(0).value();
-    const bool reshapes = operand && absl::c_linear_search(kReshapes, node->target());
+    const bool reshapes = operand && ops::Call(*node).Is(Op::kReshape, Op::kReshapeAs);
     const bool resizes =
-        operand && (Expands(*node) || absl::c_linear_search(kCuts, node->target()));
+        operand && (Expands(*node) || Cuts(*node));
     for (const ir::Value* output : node->outputs()) {
       if (!output->type().is_tensor()) continue;
       AddShape(output->type().sizes);

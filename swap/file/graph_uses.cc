@@ -1,15 +1,14 @@
 #include "regraft/swap/file/graph_uses.h"
 
-#include "absl/strings/match.h"
+#include "regraft/graph/ops/call.h"
 
 namespace regraft::swap {
 namespace {
 
 void AddCall(const ir::Node& call, GraphUses& uses) {
-  const std::string& op = call.target();
-  uses.depends_on_strides |= absl::StrContains(op, "as_strided");
-  if (!op.starts_with("aten.embedding") && !op.starts_with("aten._embedding") &&
-      !op.starts_with("fbgemm.int_nbit_split_embedding")) {
+  uses.depends_on_strides |= ops::Call(call).op() == ops::Op::kAsStrided;
+  if (ops::Call(call).family() != ops::Family::kLookup &&
+      !call.target().starts_with("fbgemm.int_nbit_split_embedding")) {
     return;
   }
   const ir::Value* table = call.argument(0).value();

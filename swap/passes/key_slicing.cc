@@ -4,88 +4,71 @@
 #include <string_view>
 
 #include "absl/algorithm/container.h"
+#include "regraft/graph/ops/call.h"
+#include "regraft/graph/ops/match.h"
 
 namespace regraft::swap {
 namespace {
 
-using ir::Argument;
+using ops::Axis;
+using ops::Capture;
+using ops::Equal;
+using ops::Made;
+using ops::Op;
+using ops::Pattern;
 
-// The node that makes `value`, if it calls one of `ops`. Null for a null value, so that calls
-// chain.
-const ir::Node* MadeBy(const ir::Value* value, std::initializer_list<std::string_view> ops) {
-  for (const std::string_view op : ops) {
-    if (value && value->producer().Calls(op)) return &value->producer();
-  }
-  return nullptr;
-}
-
-ir::Value* Self(const ir::Node* node) { return node ? node->argument(0).value() : nullptr; }
-
-bool IsOneOf(const Argument& argument, std::initializer_list<Argument> options) {
-  const auto* list = argument.As<Argument::List>();
-  for (const Argument& option : options) {
-    if ((list && list->size() == 1 ? list->front() : argument) == option) return true;
-  }
-  return false;
-}
-
-// What `value` was before a cast between integer types or between floating-point ones, which keeps
-// the numbers up to rounding.
-const ir::Value* BeforeCast(const ir::Value* value) {
-  const ir::Value* source = Self(MadeBy(value, {"aten.to.dtype", "aten._to_copy.default"}));
+// Whether a cast gives `value` the numbers that its operand had, up to rounding.
+bool KeepsNumbers(const ir::Value& value) {
+  const ir::Value* source = ops::Call(value.producer()).operand("self");
   const auto both_among = [&](std::initializer_list<std::string_view> dtypes) {
     return absl::c_linear_search(dtypes, source->type().dtype) &&
-           absl::c_linear_search(dtypes, value->type().dtype);
+           absl::c_linear_search(dtypes, value.type().dtype);
   };
-  const bool keeps =
-      source && (both_among({"int32", "int64"}) || both_among({"float32", "float16", "bfloat16"}));
-  return keeps ? source : value;
+  return source &&
+         (both_among({"int32", "int64"}) || both_among({"float32", "float16", "bfloat16"}));
 }
 
-// The tensor of which `row` is row `index`, or null.
-ir::Value* RowSource(const ir::Value* row, size_t index) {
+Pattern MaybeCast(const Pattern& source) {
+  return (Made(Op::kCast, {{"self", source}}) | Made(Op::kCastCopy, {{"self", source}}))
+             .Where(KeepsNumbers) |
+         source;
+}
+
+// `whole[index]`.
+Pattern Row(const Pattern& whole, size_t index) {
   const auto position = static_cast<int64_t>(index);
-  if (const ir::Node* unbind = MadeBy(row, {"aten.unbind.int"})) {
-    return row->index() == index && IsOneOf(unbind->argument(1), {{}, 0}) ? Self(unbind) : nullptr;
-  }
-  if (const ir::Node* select = MadeBy(row, {"aten.select.int"})) {
-    return IsOneOf(select->argument(1), {0}) && select->argument(2) == position ? Self(select)
-                                                                                : nullptr;
-  }
-  const ir::Node* squeeze = MadeBy(row, {"aten.squeeze.dims", "aten.squeeze.dim"});
-  const ir::Node* slice = MadeBy(Self(squeeze), {"aten.slice.Tensor"});
-  const bool is_row = slice && IsOneOf(squeeze->argument(1), {0}) &&
-                      slice->arguments().size() == 4 && IsOneOf(slice->argument(1), {0}) &&
-                      slice->argument(2) == position && slice->argument(3) == position + 1;
-  return is_row ? Self(slice) : nullptr;
+  const Pattern unbound = Made(Op::kUnbind, {{"self", whole}, {"dim", Equal(0)}});
+  const Pattern slice = Made(Op::kSlice, {{"self", whole},
+                                          {"dim", Equal(0)},
+                                          {"start", Equal(position)},
+                                          {"end", Equal(position + 1)},
+                                          {"step", Equal(1)}});
+  return unbound.Where([=](const ir::Value& row) { return row.index() == index; }) |
+         Made(Op::kSelect, {{"self", whole}, {"dim", Equal(0)}, {"index", Equal(position)}}) |
+         Made(Op::kSqueeze, {{"self", slice}, {"dim", Equal(0) | ops::List({Equal(0)})}});
 }
 
-// The lengths of which `matrix` is a view with a row for each key, or null.
-ir::Value* LengthsOfMatrix(const ir::Value* matrix, size_t key_count) {
-  ir::Value* lengths = Self(MadeBy(matrix, {"aten.view.default", "aten.reshape.default"}));
-  const bool fits = lengths && lengths->type().sizes.size() == 1 &&
-                    matrix->type().sizes.size() == 2 &&
-                    matrix->type().sizes[0] == ir::SizeExpr(static_cast<int64_t>(key_count));
-  return fits ? lengths : nullptr;
-}
-
-bool IsZeroColumn(const ir::Value* value) {
-  const ir::Node* full = MadeBy(value, {"aten.full.default"});
-  const bool is_zero =
-      full ? IsOneOf(full->argument(1), {0})
-           : MadeBy(value, {"aten.new_zeros.default", "aten.zeros.default"}) != nullptr;
-  return is_zero && value->type().sizes.size() == 2 && value->type().sizes[1] == ir::SizeExpr(1);
+// `lengths` as a matrix with a row for each key.
+Pattern Matrix(ir::Value*& lengths, size_t key_count) {
+  const auto is_flat = [](const ir::Value& value) { return ops::Rank(value) == 1; };
+  return Made(Op::kReshape, {{"self", Capture(lengths).Where(is_flat)}})
+      .Where([=](const ir::Value& matrix) {
+        return ops::Rank(matrix) == 2 && matrix.type().sizes[0] == static_cast<int64_t>(key_count);
+      });
 }
 
 ir::Value* LengthsOfOffsets(const ir::Value* offsets, size_t key_count, size_t index) {
-  const ir::Node* cat = MadeBy(RowSource(offsets, index), {"aten.cat.default"});
-  const std::vector<ir::Value*> parts = cat ? cat->Operands() : std::vector<ir::Value*>();
-  if (parts.size() != 2 || !IsOneOf(cat->argument(1), {1, -1}) || !IsZeroColumn(parts[0])) {
-    return nullptr;
-  }
-  const ir::Node* cumsum = MadeBy(BeforeCast(parts[1]), {"aten.cumsum.default"});
-  if (!cumsum || !IsOneOf(cumsum->argument(1), {1, -1})) return nullptr;
-  return LengthsOfMatrix(Self(cumsum), key_count);
+  ir::Value* lengths = nullptr;
+  const Pattern zero_column =
+      (Made(Op::kZeros) | Made(Op::kFull, {{"fill_value", Equal(0)}}))
+          .Where([](const ir::Value& zeros) {
+            return ops::Rank(zeros) == 2 && zeros.type().sizes[1] == 1;
+          });
+  const Pattern ends =
+      Made(Op::kCumsum, {{"self", Matrix(lengths, key_count)}, {"dim", Axis(1, 2)}});
+  const Pattern all =
+      Made(Op::kCat, {{"tensors", ops::List({zero_column, MaybeCast(ends)})}, {"dim", Axis(1, 2)}});
+  return Row(all, index).Matches(offsets) ? lengths : nullptr;
 }
 
 // A tensor that has only offsets derives its lengths anew for each use.
@@ -93,43 +76,47 @@ bool SameLengths(const ir::Value* a, const ir::Value* b) {
   return a && b && (a == b || (OffsetsBehind(a) && OffsetsBehind(a) == OffsetsBehind(b)));
 }
 
+ir::Value* Source(const ir::Node& split) { return ops::Call(split).operand("self"); }
+
 }  // namespace
 
 std::optional<KeySlicingMatcher::Key> KeySlicingMatcher::Match(const ir::Value* ids,
                                                                const ir::Value* offsets,
                                                                const ir::Value* weights) {
   const ir::Node& split = ids->producer();
-  Key key{Self(&split), nullptr, LengthsOfSplit(split), split.outputs().size(), ids->index()};
+  Key key{Source(split), nullptr, LengthsOfSplit(split), split.outputs().size(), ids->index()};
   if (!SameLengths(key.lengths, LengthsOfOffsets(offsets, key.key_count, key.index))) return {};
   if (!weights) return key;
-  weights = BeforeCast(weights);
-  const ir::Node& weights_split = weights->producer();
-  if (!SameLengths(key.lengths, LengthsOfSplit(weights_split)) || weights->index() != key.index ||
+  ir::Value* piece = nullptr;
+  if (!MaybeCast(Capture(piece)).Matches(weights)) return {};
+  const ir::Node& weights_split = piece->producer();
+  if (!SameLengths(key.lengths, LengthsOfSplit(weights_split)) || piece->index() != key.index ||
       weights_split.outputs().size() != key.key_count) {
     return {};
   }
-  key.weights = Self(&weights_split);
+  key.weights = Source(weights_split);
   return key;
 }
 
 ir::Value* KeySlicingMatcher::LengthsOfSplit(const ir::Node& split) {
-  if (!split.Calls("aten.split_with_sizes.default")) return nullptr;
+  const ops::Call call(split);
+  if (!call.Is(Op::kSplitBySizes)) return nullptr;
   const auto [entry, is_new] = splits_.try_emplace(&split, nullptr);
-  const auto* sizes = split.argument(1).As<Argument::List>();
-  if (!is_new || !sizes || sizes->size() != split.outputs().size() || !Self(&split)) {
+  const auto* sizes = call["split_sizes"].As<ir::Argument::List>();
+  if (!is_new || !sizes || sizes->size() != split.outputs().size() || !Source(split)) {
     return entry->second;
   }
-  const ir::Value* totals = nullptr;
+  ir::Value* first_totals = nullptr;
   for (size_t i = 0; i < sizes->size(); ++i) {
-    const ir::Node* item =
-        MadeBy((*sizes)[i].value(), {"aten.item.default", "aten._local_scalar_dense.default"});
-    const ir::Value* source = RowSource(Self(item), i);
-    if (!source || (i > 0 && source != totals)) return nullptr;
-    totals = source;
+    ir::Value* totals = nullptr;
+    if (!Made(Op::kItem, {{"self", Row(Capture(totals), i)}}).Matches((*sizes)[i])) return nullptr;
+    if (i > 0 && totals != first_totals) return nullptr;
+    first_totals = totals;
   }
-  const ir::Node* sum = MadeBy(totals, {"aten.sum.dim_IntList"});
-  if (!sum || !IsOneOf(sum->argument(1), {1, -1})) return nullptr;
-  return entry->second = LengthsOfMatrix(Self(sum), sizes->size());
+  ir::Value* lengths = nullptr;
+  const Pattern sums =
+      Made(Op::kSum, {{"self", Matrix(lengths, sizes->size())}, {"dim", Axis(1, 2)}});
+  return entry->second = sums.Matches(first_totals) ? lengths : nullptr;
 }
 
 std::vector<const ir::Node*> KeySlicingMatcher::MatchedNodes() const {
@@ -137,15 +124,19 @@ std::vector<const ir::Node*> KeySlicingMatcher::MatchedNodes() const {
   for (const auto& [split, lengths] : splits_) {
     if (!lengths) continue;
     nodes.push_back(split);
-    split->argument(1).ForEachItem(
-        [&](const Argument& size) { nodes.push_back(&size.value()->producer()); });
+    ops::Call(*split)["split_sizes"].ForEachItem(
+        [&](const ir::Argument& size) { nodes.push_back(&size.value()->producer()); });
   }
   return nodes;
 }
 
 ir::Value* OffsetsBehind(const ir::Value* lengths) {
-  const ir::Node* diff = MadeBy(lengths, {"aten.diff.default"});
-  return diff && diff->arguments().size() == 1 ? Self(diff) : nullptr;
+  ir::Value* offsets = nullptr;
+  const Pattern differences = Made(Op::kDiff, {{"self", Capture(offsets)},
+                                               {"n", Equal(1)},
+                                               {"prepend", ops::None()},
+                                               {"append", ops::None()}});
+  return differences.Matches(lengths) ? offsets : nullptr;
 }
 
 }  // namespace regraft::swap

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "regraft/serialization/sparse_specs.h"
+#include "regraft/graph/ops/call.h"
 
 namespace regraft::swap {
 namespace {
@@ -14,13 +15,11 @@ using ir::NodeKind;
 ir::Value* Joined(absl::Span<ir::Value* const> columns) {
   const auto used_once = [](const ir::Value* column) { return column->users().size() == 1; };
   if (!std::ranges::all_of(columns, used_once)) return nullptr;
-  const ir::Node& cat = *columns[0]->users()[0];
-  const auto* pieces = cat.argument(0).As<ir::Argument::List>();
-  if (!cat.Calls("aten.cat.default") || cat.outputs().size() != 1 || !pieces) return nullptr;
-  const ir::Argument& dim = cat.argument("dim");
-  const bool joins = (dim == ir::Argument(1) || dim == ir::Argument(-1)) &&
-                     std::ranges::equal(*pieces, columns, {}, &ir::Argument::value);
-  return joins ? cat.output() : nullptr;
+  const ir::Node& user = *columns[0]->users()[0];
+  const ops::Call cat(user);
+  const bool joins = cat.Is(ops::Op::kCat) && user.outputs().size() == 1 &&
+                     cat.Axis("dim", 2) == 1 && std::ranges::equal(user.Operands(), columns);
+  return joins ? user.output() : nullptr;
 }
 
 class CallWriter {
@@ -54,7 +53,7 @@ class CallWriter {
     ir::Value* values = Flatten(
         result, spec, {{"pooled", ir::Type::Tensor("float32", {batch, TotalWidth(spec)})}})[0];
     ir::NodeDef split{
-        .target = "aten.split_with_sizes_copy.default",
+        .target = ops::NameOf(ops::Op::kSplitBySizes),
         .arguments = {{"self", values},
                       {"split_sizes", ir::Argument::List(spec.sizes.begin(), spec.sizes.end())},
                       {"dim", 1}}};
@@ -79,7 +78,7 @@ class CallWriter {
 
   ir::Value* Cast(ir::Value* value, const ir::Type& type) {
     if (value->type().dtype == type.dtype) return value;
-    return Insert({.target = "aten.to.dtype",
+    return Insert({.target = ops::NameOf(ops::Op::kCast),
                    .arguments = {{"self", value}, {"dtype", type.dtype}},
                    .outputs = {{"cast", type}}})
         .output();

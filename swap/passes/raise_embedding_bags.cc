@@ -13,16 +13,18 @@
 #include "regraft/graph/passes/dead_code.h"
 #include "regraft/serialization/sparse_specs.h"
 #include "regraft/sparse/key_list.h"
-#include "regraft/swap/lowering/known_calls.h"
 #include "regraft/swap/passes/jagged_inputs.h"
 #include "regraft/swap/passes/key_slicing.h"
 #include "regraft/swap/passes/raise_lookups.h"
 #include "regraft/swap/passes/raised_lookup.h"
+#include "regraft/graph/ops/bags.h"
+#include "regraft/graph/ops/emit.h"
 
 namespace regraft::swap {
 namespace {
 
 using ir::Argument;
+using ops::Op;
 
 // An `embedding_bag` call that a native lookup can do.
 struct Bag {
@@ -57,18 +59,16 @@ std::string OwnerOf(const ir::Node& bag) {
 }
 
 std::optional<Bag> MatchBag(ir::Node& node, const Module& root, const ir::AliasAnalysis& aliases) {
-  if (!IsTracedBag(node)) return std::nullopt;
-  const auto is_used = [](const ir::Value* output) { return !output->users().empty(); };
+  const ops::Call call(node);
+  if (!call.Is(Op::kEmbeddingBag)) return std::nullopt;
   const auto is_written = [&](const ir::Value* operand) { return aliases.IsWritten(operand); };
-  const ir::Value* weight = node.argument("weight").value();
-  ir::Value* ids = node.argument("indices").value();
-  ir::Value* offsets = node.argument("offsets").value();
-  const Argument& mode = node.argument("mode");
-  const bool sums = mode.is_none() || mode == Argument(0);
+  const ir::Value* weight = call.operand("weight");
+  ir::Value* ids = call.operand("indices");
+  ir::Value* offsets = call.operand("offsets");
+  const bool sums = call["mode"] == Argument(0);
   if (!weight || weight->producer().kind() != ir::NodeKind::kAttribute || !ids || !offsets ||
-      ids->type().sizes.size() != 1 || !(sums || mode == Argument(1)) ||
-      PaddingOf(node) != kNoPadding || node.outputs().empty() ||
-      std::ranges::any_of(node.outputs().subspan(1), is_used) ||
+      ops::Rank(*ids) != 1 || !(sums || call["mode"] == Argument(1)) ||
+      ops::PaddingOf(call) != ops::kNoPadding || !ops::GivesOnlyRows(call) ||
       std::ranges::any_of(node.Operands(), is_written)) {
     return std::nullopt;
   }
@@ -83,8 +83,8 @@ std::optional<Bag> MatchBag(ir::Node& node, const Module& root, const ir::AliasA
              .pooling = sums ? Pooling::kSum : Pooling::kMean,
              .ids = ids,
              .offsets = offsets,
-             .weights = node.argument("per_sample_weights").value(),
-             .has_last_offset = node.argument("include_last_offset") == Argument(true)};
+             .weights = call.operand("per_sample_weights"),
+             .has_last_offset = ops::HasLastOffset(call)};
 }
 
 std::vector<Group> FindGroups(Program& program, const ir::AliasAnalysis& aliases,
@@ -116,25 +116,18 @@ Argument OrNone(ir::Value* value) { return value ? Argument(value) : Argument();
 // The bag's offsets, with the one at the end that `embedding_bag` may go without.
 ir::Value* CompleteOffsets(ir::Graph& graph, const Bag& bag) {
   if (bag.has_last_offset) return bag.offsets;
-  const auto emit = [&](std::string op, std::vector<ir::NamedArgument> arguments, ir::Type type) {
-    return graph
-        .InsertBefore(*bag.node, {.target = std::move(op),
-                                  .arguments = std::move(arguments),
-                                  .outputs = {{"offsets", std::move(type)}},
-                                  .module_stack = bag.node->module_stack()})
-        .output();
-  };
+  const ops::Emitter emit(graph, *bag.node, "offsets");
   const std::string& dtype = bag.offsets->type().dtype;
   const ir::Type kInt{ir::Type::Kind::kInt};
-  ir::Value* count = emit("aten.sym_size.int", {{"self", bag.ids}, {"dim", 0}}, kInt);
+  ir::Value* count = emit(Op::kSize, {{"self", bag.ids}, {"dim", 0}}, kInt);
   // With no bags, the only offset must be 0.
-  ir::Value* bags = emit("aten.sym_size.int", {{"self", bag.offsets}, {"dim", 0}}, kInt);
+  ir::Value* bags = emit(Op::kSize, {{"self", bag.offsets}, {"dim", 0}}, kInt);
   count = emit("torch.sym_ite", {{"", bags}, {"", count}, {"", 0}}, kInt);
   ir::Value* last =
-      emit("aten.new_full.default",
+      emit(Op::kFull,
            {{"self", bag.offsets}, {"size", Argument::List{1}}, {"fill_value", count}},
            ir::Type::Tensor(dtype, {1}));
-  return emit("aten.cat.default", {{"tensors", Argument::List{bag.offsets, last}}},
+  return emit(Op::kCat, {{"tensors", Argument::List{bag.offsets, last}}},
               ir::Type::Tensor(dtype, {ir::SizeExpr()}));
 }
 

@@ -5,7 +5,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "regraft/graph/passes/size_query.h"
+#include "regraft/graph/ops/call.h"
 #include "regraft/serialization/sparse_specs.h"
 
 namespace regraft::swap {
@@ -66,7 +66,7 @@ absl::Status CheckDataFlow(const Binding& binding, ValueSet seen, const NodeSet&
     const ir::Value* value = pending.back();
     pending.pop_back();
     const ir::Node& producer = value->producer();
-    if (ir::IsSizeQuery(producer) || (value->type().is_scalar() && !inside.contains(&producer))) {
+    if (ops::IsSizeQuery(producer) || (value->type().is_scalar() && !inside.contains(&producer))) {
       continue;
     }
     if (producer.kind() == ir::NodeKind::kInput) {

@@ -10,6 +10,8 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "regraft/graph/runtime/dtype.h"
+#include "regraft/graph/ops/call.h"
+#include "regraft/graph/ops/effects.h"
 
 namespace regraft::swap {
 namespace {
@@ -25,10 +27,9 @@ bool HasData(const at::Tensor& tensor) {
   return tensor.defined() && tensor.is_cpu() && tensor.has_storage() && tensor.numel() > 0;
 }
 
-// Whether the call can tell where its operand lies in its storage.
+// Itself, or in a subgraph.
 bool SeesStorage(const ir::Node* node) {
-  return node->target().starts_with("aten.as_strided") ||
-         node->Calls("aten.sym_storage_offset.default") ||
+  return ops::SeesStorage(*node) ||
          std::ranges::any_of(node->Subgraphs(), [](const ir::Graph* inner) {
            return std::ranges::any_of(inner->Nodes(), SeesStorage);
          });
@@ -89,14 +90,14 @@ void CutFromStorage(Program& program, const std::vector<Weight>& weights, const 
     if (tensor.scalar_type() != first.scalar_type()) {
       const ir::Type type = type_of_all(tensor);
       source = graph
-                   .InsertBefore(read, {.target = "aten.view.dtype",
+                   .InsertBefore(read, {.target = ops::NameOf(ops::Op::kBitCast),
                                         .arguments = {{"self", all}, {"dtype", type.dtype}},
                                         .outputs = {{name, type}}})
                    .output();
     }
     ir::NodeDef view = read.ToDef();
     view.kind = ir::NodeKind::kCall;
-    view.target = "aten.as_strided.default";
+    view.target = ops::NameOf(ops::Op::kAsStrided);
     view.arguments = {{"self", source},
                       {"size", AsList(tensor.sizes())},
                       {"stride", AsList(tensor.strides())},

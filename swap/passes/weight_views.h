@@ -12,7 +12,7 @@ namespace regraft::swap {
 // overlaps. Afterwards each weight may be copied or saved on its own.
 //
 //   %part = attribute part    ->    %all = attribute _storage_0
-//                                   %part = call aten.as_strided.default(%all, [2], [1], 2)
+//                                   %part = call as_strided(%all, [2], [1], 2)
 bool ExposeWeightViews(Program& program, const ir::EffectsOracle& oracle);
 
 // Whether the stretches of memory that hold the two have a byte in common.

@@ -111,7 +111,7 @@ absl::Status Time(Workload& workload, const BenchFlags& flags, BenchReport& repo
 
 // In a run of its own, since reading the clock at every node slows a call down.
 absl::Status AddProfile(Workload& workload, const BenchFlags& flags, BenchReport& report) {
-  const Profile profile;
+  Profile profile;
   ABSL_ASSIGN_OR_RETURN(const Timings calls, workload.Send(/*callers=*/1, flags.seconds));
   for (const auto& [node, module, time] : profile.entries()) {
     report.profile.push_back({node, module, Microseconds(time / calls.latencies.size()).count()});
