@@ -27,22 +27,26 @@ class PaddedModule final : public Module {
         outputs_(std::move(outputs)) {}
 
   absl::StatusOr<Value> Call(const Arguments& arguments) const override {
-    return CatchExceptions([&] { return CallOrThrow(arguments); });
+    return CallWith(arguments, {});
+  }
+
+  absl::StatusOr<Value> CallWith(const Arguments& arguments, const CallContext& context) const override {
+    return CatchExceptions([&] { return CallOrThrow(arguments, context); });
   }
 
  private:
-  absl::StatusOr<Value> CallOrThrow(const Arguments& arguments) const {
+  absl::StatusOr<Value> CallOrThrow(const Arguments& arguments, const CallContext& context) const {
     ABSL_ASSIGN_OR_RETURN(const Value request,
                           ByName(arguments, inner_->program().interface.inputs.keys));
     Value::List leaves;
     ABSL_RETURN_IF_ERROR(inputs_.Flatten(request, leaves));
     ABSL_ASSIGN_OR_RETURN(const swap::StagedRequest staged, Stage(plan_, std::move(leaves)));
-    if (staged.batch == plan_.batch) return inner_->Call(arguments);
+    if (staged.batch == plan_.batch) return inner_->CallWith(arguments, context);
 
     ABSL_ASSIGN_OR_RETURN(const Value padded_request, inputs_.Unflatten(staged.leaves));
     Arguments padded;
     if (const auto* by_name = padded_request.As<Value::Dict>()) padded.named = *by_name;
-    ABSL_ASSIGN_OR_RETURN(const Value answer, inner_->Call(padded),
+    ABSL_ASSIGN_OR_RETURN(const Value answer, inner_->CallWith(padded, context),
                           _.SetAppend() << " (the batch was padded from " << staged.batch << " to "
                                         << plan_.batch
                                         << " with samples of zeros, which the model must accept)");

@@ -7,13 +7,17 @@
 #include "absl/strings/str_cat.h"
 #include "regraft/graph/ir/size_names.h"
 #include "regraft/serialization/jagged_sizes.h"
-#include "regraft/swap/lowering/batch_flow.h"
-#include "regraft/swap/lowering/mark_placeholders.h"
+#include "regraft/swap/lowering/mark_inputs.h"
 #include "regraft/swap/lowering/spec_leaves.h"
+#include "regraft/graph/batch/analysis.h"
+#include "regraft/graph/ir/describe.h"
+#include "regraft/swap/batch/input_flows.h"
+#include "regraft/swap/batch/sparse_rules.h"
 
 namespace regraft::swap {
 namespace {
 
+using batch::Flow;
 using Kind = InputStaging::Kind;
 
 constexpr int64_t kLargestBatch = int64_t{1} << 24;
@@ -36,51 +40,15 @@ std::optional<int64_t> FixedBatch(const ir::Graph& graph, const ir::Interface& i
   return interface.fixed_batch;
 }
 
-// A container's own layout comes before the marks: its lengths and offsets must stay true to its
-// ids.
-Kind KindOf(const ir::Value& input, const SpecLeaf& leaf, const FlowState& state) {
-  if (leaf.field == JaggedField::kLengths) return Kind::kZeros;
-  if (leaf.field == JaggedField::kOffsets) return Kind::kOffsets;
-  const ir::SizeExpr size = FirstSize(input);
-  if (!input.type().is_tensor() || input.type().sizes.empty()) return Kind::kAsItIs;
-  if (leaf.is_per_id() || HasMark(input, kAllowPartial)) return Kind::kPartial;
-  if (HasMark(input, kRequiresPadding)) return Kind::kOffsets;
-  const bool is_batch = size.constant() ? state.is_static && size.constant() == state.batch : true;
-  return is_batch ? Kind::kZeros : Kind::kAsItIs;
-}
-
-// Records the input's flow, and the value that padding gives to the symbol in its size.
-absl::Status Enter(const ir::Value& input, const InputStaging& staging, bool is_jagged,
-                   FlowState& state) {
-  if (staging.kind != Kind::kZeros && staging.kind != Kind::kOffsets) return absl::OkStatus();
-  const bool is_offsets = staging.kind == Kind::kOffsets;
-  const int64_t padded = staging.keys * state.batch + (is_offsets ? 1 : 0);
-  const ir::SizeExpr size = FirstSize(input);
-  int64_t scaled = 0;
-  if (const auto& linear = size.linear();
-      linear && !size.constant() && !__builtin_sub_overflow(padded, linear->offset, &scaled)) {
-    state.batch_symbols.try_emplace(linear->symbol,
-                                    ir::FloorDivide(scaled, linear->scale).value_or(0));
+absl::StatusOr<InputStaging> StagingOf(const ir::Value& input, const Flow& flow,
+                                       const PadOptions& options) {
+  InputStaging staging{input.name(), Kind::kAsItIs, flow.outer.constant().value_or(1)};
+  if (flow.kind == Flow::Kind::kSamples) staging.kind = Kind::kZeros;
+  if (flow.kind == Flow::Kind::kOffsets) staging.kind = Kind::kOffsets;
+  if (flow.kind != Flow::Kind::kIds || !input.type().is_tensor() || input.type().sizes.empty()) {
+    return staging;
   }
-  if (staging.keys == 0 || state.Size(input, 0) != padded) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "cannot pad batches: '", staging.name, "' was exported with a first size that a batch of ",
-        state.batch, " does not give"));
-  }
-  const Flow zeros = is_jagged ? Flow::Lengths(staging.keys) : Flow::Samples();
-  state.flows[&input] = is_offsets ? Flow::Offsets(staging.keys) : zeros;
-  return absl::OkStatus();
-}
-
-absl::StatusOr<InputStaging> StagingOf(const ir::Value& input, const SpecLeaf& leaf,
-                                       const PadOptions& options, const FlowState& state) {
-  if (leaf.field == JaggedField::kStrides || leaf.field == JaggedField::kInverseIndices) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("cannot pad batches: '", input.name(),
-                     "' belongs to features of variable stride; export them with a fixed stride"));
-  }
-  InputStaging staging{input.name(), KindOf(input, leaf, state), leaf.keys};
-  if (staging.kind != Kind::kPartial) return staging;
+  staging.kind = Kind::kPartial;
   staging.max_size = options.max_ids;
   if (const std::optional<int64_t> fixed = FirstSize(input).constant()) {
     if (!HasMark(input, kAllowPartial)) {
@@ -91,6 +59,41 @@ absl::StatusOr<InputStaging> StagingOf(const ir::Value& input, const SpecLeaf& l
     staging.max_size = std::min(*fixed, options.max_ids.value_or(*fixed));
   }
   return staging;
+}
+
+// In a static export, a result that never met the inputs' batch axis may still have been sized by
+// it.
+bool CanBeCut(const ir::Value& result, const batch::FlowState& state) {
+  const Flow& flow = state.Of(&result);
+  if (!result.type().is_tensor()) return flow.ignores_empty_samples();
+  if (!flow.ignores_empty_samples()) return flow.has_batch_axis() && flow.outer.constant();
+  const auto may_be_batch = [&](const ir::SizeExpr& size) {
+    return size.constant() > 0 && (state.Evaluate(size) / state.batch).known();
+  };
+  return std::ranges::none_of(result.type().sizes, may_be_batch) || !state.is_static;
+}
+
+absl::Status CannotPad(const ir::Node& node, std::string_view why) {
+  return absl::FailedPreconditionError(
+      absl::StrCat("cannot pad batches: ", Describe(node), " ", why,
+                   "; send full batches, or export with a dynamic batch and do not pad"));
+}
+
+// Refuses at the first node that might let an empty sample reach a real one.
+absl::StatusOr<std::vector<Flow>> OutputFlows(const ir::Graph& graph, const batch::Analysis& analysis) {
+  for (const ir::Node* node : graph.Nodes()) {
+    const batch::Break* broken = analysis.BreakAt(*node);
+    if (broken && !broken->ignores_empty_samples) return CannotPad(*node, broken->why);
+  }
+  std::vector<Flow> flows;
+  for (const ir::NamedArgument& named : graph.output_node().arguments()) {
+    const ir::Value* result = named.argument.value();
+    if (result && !CanBeCut(*result, analysis.state())) {
+      return CannotPad(result->producer(), "gives an output that may depend on the batch size");
+    }
+    flows.push_back(analysis.Of(result));
+  }
+  return flows;
 }
 
 }  // namespace
@@ -114,15 +117,10 @@ absl::StatusOr<PaddingPlan> PlanPadding(const ir::Graph& graph, const ir::Interf
                                                    kLargestBatch,
                                                    ", and that of ids must not be negative"));
   }
-  const std::vector<ir::Value*> inputs = graph.Inputs();
-  const std::vector<SpecLeaf> leaves = SpecLeaves(interface.inputs);
-  if (inputs.size() != leaves.size()) {
-    return absl::InvalidArgumentError("the interface does not describe the graph's inputs");
-  }
-  FlowState state{.batch = plan.batch, .is_static = fixed.has_value()};
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    ABSL_ASSIGN_OR_RETURN(InputStaging staging, StagingOf(*inputs[i], leaves[i], options, state));
-    ABSL_RETURN_IF_ERROR(Enter(*inputs[i], staging, leaves[i].field.has_value(), state));
+  ABSL_ASSIGN_OR_RETURN(batch::FlowState state, InputFlows(graph, interface, plan.batch, fixed.has_value()),
+                        _.SetPrepend() << "cannot pad to a batch of " << plan.batch << ": ");
+  for (const ir::Value* input : graph.Inputs()) {
+    ABSL_ASSIGN_OR_RETURN(InputStaging staging, StagingOf(*input, state.Of(input), options));
     plan.inputs.push_back(std::move(staging));
   }
   for (const ir::SizeExpr& guard : interface.guards) {
@@ -135,7 +133,8 @@ absl::StatusOr<PaddingPlan> PlanPadding(const ir::Graph& graph, const ir::Interf
     plan.outputs.resize(graph.output_node().arguments().size());
     return plan;
   }
-  ABSL_ASSIGN_OR_RETURN(plan.outputs, FollowBatch(graph, std::move(state), oracle));
+  const batch::Analysis analysis(graph, std::move(state), oracle, SparseRules());
+  ABSL_ASSIGN_OR_RETURN(plan.outputs, OutputFlows(graph, analysis));
   return plan;
 }
 

@@ -10,7 +10,7 @@
 #include "regraft/graph/ir/graph.h"
 #include "regraft/graph/ir/signature.h"
 #include "regraft/graph/passes/alias_analysis.h"
-#include "regraft/swap/lowering/flow.h"
+#include "regraft/graph/batch/flow.h"
 #include "regraft/swap/lowering/pad_options.h"
 
 namespace regraft::swap {
@@ -33,7 +33,7 @@ struct InputStaging {
 struct PaddingPlan {
   int64_t batch = 0;
   std::vector<InputStaging> inputs;
-  std::vector<Flow> outputs;
+  std::vector<regraft::batch::Flow> outputs;  // Each `outer` is a number.
 };
 
 // The batch size that requests would be padded to. Nothing if there is none.

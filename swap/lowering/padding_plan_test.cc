@@ -6,6 +6,8 @@
 namespace regraft::swap {
 namespace {
 
+using batch::Flow;
+
 // A graph that was exported for a batch of 4, with `body` making %y of the square input %x.
 absl::StatusOr<PaddingPlan> Plan(std::string_view body) {
   const ir::Graph graph = ir::Parse(absl::StrCat(

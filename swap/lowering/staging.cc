@@ -10,6 +10,7 @@
 namespace regraft::swap {
 namespace {
 
+using batch::Flow;
 using Kind = InputStaging::Kind;
 
 // How many samples the input holds.
@@ -44,7 +45,8 @@ at::Tensor PadOffsets(const at::Tensor& offsets, int64_t keys, int64_t batch) {
 }
 
 at::Tensor CutSamples(const at::Tensor& tensor, const Flow& flow, int64_t padded, int64_t batch) {
-  return tensor.unflatten(flow.axis, {flow.outer, padded, flow.inner})
+  const int64_t outer = flow.outer.constant().value_or(1);
+  return tensor.unflatten(flow.axis, {outer, padded, tensor.size(flow.axis) / (outer * padded)})
       .narrow(flow.axis + 1, 0, batch)
       .flatten(flow.axis, flow.axis + 2)
       .contiguous();
@@ -84,10 +86,10 @@ absl::StatusOr<StagedRequest> Stage(const PaddingPlan& plan, Value::List leaves)
 absl::StatusOr<Value::List> CutBack(const PaddingPlan& plan, int64_t batch, Value::List leaves) {
   for (size_t i = 0; i < leaves.size(); ++i) {
     const Flow& flow = plan.outputs[i];
-    if (!flow.has_axis()) continue;
+    if (!flow.has_batch_axis()) continue;
     const auto* tensor = leaves[i].As<at::Tensor>();
     if (!tensor) return absl::InvalidArgumentError(absl::StrCat("output ", i, " is no tensor"));
-    if (flow.kind == Flow::Kind::kSamples) {
+    if (flow.kind != Flow::Kind::kOffsets) {
       leaves[i] = CutSamples(*tensor, flow, plan.batch, batch);
     } else {
       const at::Tensor ends = CutSamples(tensor->slice(flow.axis, 1), flow, plan.batch, batch);

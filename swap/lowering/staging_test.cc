@@ -7,6 +7,8 @@
 namespace regraft::swap {
 namespace {
 
+using batch::Flow;
+
 using Kind = InputStaging::Kind;
 
 const at::Tensor& TensorOf(const Value& value) { return *value.As<at::Tensor>(); }
@@ -19,7 +21,7 @@ class StagingTest : public testing::Test {
                                      {"lengths", Kind::kZeros, 2},
                                      {"offsets", Kind::kOffsets, 2},
                                      {"dense", Kind::kZeros}},
-                          .outputs = {Flow(), Flow::Lengths(2), Flow::Offsets(2), Flow::Samples()}};
+                          .outputs = {Flow(), Flow::Lengths({.keys = 2}), Flow::Offsets({.keys = 2}), Flow::Samples()}};
   Value::List request_ = {at::tensor({7, 8, 9, 5}), at::tensor({1, 2, 0, 1}),
                           at::tensor({0, 1, 3, 3, 4}),
                           at::tensor({1.f, 2.f, 3.f, 4.f}).view({2, 2})};

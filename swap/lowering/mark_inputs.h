@@ -1,5 +1,5 @@
-#ifndef REGRAFT_SWAP_LOWERING_MARK_PLACEHOLDERS_H_
-#define REGRAFT_SWAP_LOWERING_MARK_PLACEHOLDERS_H_
+#ifndef REGRAFT_SWAP_LOWERING_MARK_INPUTS_H_
+#define REGRAFT_SWAP_LOWERING_MARK_INPUTS_H_
 
 #include <string_view>
 
@@ -14,7 +14,7 @@ inline constexpr std::string_view kRequiresPadding = "requires_padding";  // Rep
 // Sets kAllowPartial on each input that is used only as lookups' ids or per-id weights, and
 // kRequiresPadding on each that is used only as their offsets. A lookup is a native collection or a
 // traced `embedding_bag`. Asking for an input's size is no use of it.
-bool MarkPlaceholders(ir::Graph& graph);
+bool MarkInputs(ir::Graph& graph);
 
 inline bool HasMark(const ir::Value& input, std::string_view mark) {
   const ir::LoweringInfo& info = input.producer().lowering_info();
@@ -24,4 +24,4 @@ inline bool HasMark(const ir::Value& input, std::string_view mark) {
 
 }  // namespace regraft::swap
 
-#endif  // REGRAFT_SWAP_LOWERING_MARK_PLACEHOLDERS_H_
+#endif  // REGRAFT_SWAP_LOWERING_MARK_INPUTS_H_

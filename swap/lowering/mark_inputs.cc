@@ -1,4 +1,4 @@
-#include "regraft/swap/lowering/mark_placeholders.h"
+#include "regraft/swap/lowering/mark_inputs.h"
 
 #include <algorithm>
 #include <ranges>
@@ -7,9 +7,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "regraft/graph/passes/size_query.h"
-#include "regraft/swap/lowering/known_calls.h"
+#include "regraft/graph/ops/call.h"
+#include "regraft/swap/lowering/module_roles.h"
 #include "regraft/swap/lowering/spec_leaves.h"
+#include "regraft/graph/ops/bags.h"
 
 namespace regraft::swap {
 namespace {
@@ -43,9 +44,9 @@ std::vector<std::string_view> MarksForArguments(const ir::Node& user, bool is_on
       if (leaves[i].is_per_id()) marks[i] = kAllowPartial;
       if (leaves[i].field == JaggedField::kOffsets) marks[i] = kRequiresPadding;
     }
-  } else if (IsTracedBag(user)) {
+  } else if (const ops::Call call(user); call.Is(ops::Op::kEmbeddingBag)) {
     // Without the last offset, repeating the last start would move that bag's ids into the padding.
-    const bool has_last_offset = user.argument("include_last_offset") == ir::Argument(true);
+    const bool has_last_offset = ops::HasLastOffset(call);
     for (size_t i = 0; i < marks.size(); ++i) {
       const std::string& name = user.arguments()[i].name;
       if (name == "indices" || name == "per_sample_weights") marks[i] = kAllowPartial;
@@ -61,7 +62,7 @@ absl::flat_hash_map<const ir::Value*, std::string_view> FindMarks(ir::Graph& gra
   const absl::flat_hash_set<const ir::Node*> only_looked_up = FindOnlyLookedUp(nodes);
   absl::flat_hash_map<const ir::Value*, std::string_view> agreed;
   for (const ir::Node* user : nodes) {
-    if (ir::IsSizeQuery(*user)) continue;
+    if (ops::IsSizeQuery(*user)) continue;
     const std::vector<std::string_view> marks =
         MarksForArguments(*user, only_looked_up.contains(user));
     for (size_t i = 0; i < marks.size(); ++i) {
@@ -77,7 +78,7 @@ absl::flat_hash_map<const ir::Value*, std::string_view> FindMarks(ir::Graph& gra
 
 }  // namespace
 
-bool MarkPlaceholders(ir::Graph& graph) {
+bool MarkInputs(ir::Graph& graph) {
   bool changed = false;
   for (const auto& [input, mark] : FindMarks(graph)) {
     if (mark == kNoMark || HasMark(*input, mark)) continue;

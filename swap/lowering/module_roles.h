@@ -1,14 +1,12 @@
-#ifndef REGRAFT_SWAP_LOWERING_KNOWN_CALLS_H_
-#define REGRAFT_SWAP_LOWERING_KNOWN_CALLS_H_
+#ifndef REGRAFT_SWAP_LOWERING_MODULE_ROLES_H_
+#define REGRAFT_SWAP_LOWERING_MODULE_ROLES_H_
 
-#include <cstdint>
-#include <optional>
 #include <string_view>
 #include <utility>
 
 #include "regraft/graph/ir/graph.h"
 
-// The calls whose treatment of bags is known.
+// The modules whose treatment of bags is known.
 namespace regraft::swap {
 
 enum class ModuleRole {
@@ -42,25 +40,6 @@ inline ModuleRole RoleOf(const ir::Node& node) {
   return ModuleRole::kUnknown;
 }
 
-inline bool IsTracedBag(const ir::Node& node) {
-  return node.Calls("aten.embedding_bag.padding_idx") || node.Calls("aten.embedding_bag.default") ||
-         node.Calls("aten._embedding_bag.default") ||
-         node.Calls("aten._embedding_bag_forward_only.default");
-}
-
-inline constexpr int64_t kNoPadding = -1;
-
-// The id that a traced bag leaves out, or kNoPadding. Nothing if it is counted from the end of the
-// table.
-inline std::optional<int64_t> PaddingOf(const ir::Node& bag) {
-  const ir::Argument& given = bag.argument("padding_idx");
-  if (given.is_none() || (given == ir::Argument(-1) && !bag.target().ends_with("padding_idx"))) {
-    return kNoPadding;
-  }
-  const auto* id = given.As<int64_t>();
-  return id && *id >= 0 ? std::optional(*id) : std::nullopt;
-}
-
 }  // namespace regraft::swap
 
-#endif  // REGRAFT_SWAP_LOWERING_KNOWN_CALLS_H_
+#endif  // REGRAFT_SWAP_LOWERING_MODULE_ROLES_H_

@@ -1,4 +1,4 @@
-#include "regraft/swap/lowering/mark_placeholders.h"
+#include "regraft/swap/lowering/mark_inputs.h"
 
 #include "regraft/graph/passes/testing.h"
 
@@ -10,30 +10,30 @@ constexpr char kBag[] = R"(
     %y = call aten.embedding_bag.default(weight=%w, indices=%ids, offsets=%ends, include_last_offset=true)
     %n = call aten.sym_size.int(%ids, 0) )";
 
-TEST(MarkPlaceholdersTest, MarksTheInputsOfALookup) {
-  ir::ExpectRewrite(MarkPlaceholders,
+TEST(MarkInputsTest, MarksTheInputsOfALookup) {
+  ir::ExpectRewrite(MarkInputs,
                     std::string("%ids = input  %ends = input") + kBag + "output(%y)",
                     std::string("%ids = input with {allow_partial: true} "
                                 "%ends = input with {requires_padding: true}") +
                         kBag + "output(%y)");
 }
 
-TEST(MarkPlaceholdersTest, NeedsEveryUseToAgree) {
-  ir::ExpectUnchanged(MarkPlaceholders,
+TEST(MarkInputsTest, NeedsEveryUseToAgree) {
+  ir::ExpectUnchanged(MarkInputs,
                       std::string("%ids = input  %ends = input  %unused = input") + kBag +
                           "%m = call mean(%ids)  output(%y, %m, %ends)");
 }
 
-TEST(MarkPlaceholdersTest, FollowsBagsThroughModulesThatRearrangeThem) {
+TEST(MarkInputsTest, FollowsBagsThroughModulesThatRearrangeThem) {
   const std::string body = R"(
       %bags = unflatten KeyedJaggedTensor[f](*, none, none, *) (%ids, %ends)
       %weighed = call_module p(%bags) in (p: PositionWeightedModuleCollection)
       %y = call_module e(%weighed) in (e: EmbeddingBagCollection) )";
-  ir::ExpectRewrite(MarkPlaceholders, "%ids = input  %ends = input" + body + "output(%y)",
+  ir::ExpectRewrite(MarkInputs, "%ids = input  %ends = input" + body + "output(%y)",
                     "%ids = input with {allow_partial: true} "
                     "%ends = input with {requires_padding: true}" +
                         body + "output(%y)");
-  ir::ExpectUnchanged(MarkPlaceholders,
+  ir::ExpectUnchanged(MarkInputs,
                       "%ids = input  %ends = input" + body + "output(%y, %weighed)");
 }
 
