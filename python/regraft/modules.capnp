@@ -1,0 +1,1 @@
+../../serialization/schema/modules.capnp
