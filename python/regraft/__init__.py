@@ -1,7 +1,18 @@
-"""Exports TorchRec models for the Regraft runtime. Only the names below are public."""
+"""Exports PyTorch recommenders for the Regraft runtime. Only the names below are public."""
 
+from typing import TYPE_CHECKING
+
+from regraft import _sparse
 from regraft._errors import ExportError
 from regraft._export import export
-from regraft._serializer import CapnpSerializer
 
 __all__ = ["CapnpSerializer", "ExportError", "export"]
+
+if TYPE_CHECKING:
+    from regraft._torchrec import CapnpSerializer
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "CapnpSerializer":  # It needs TorchRec, so it is imported on first use.
+            return _sparse.torchrec_support().CapnpSerializer
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -15,7 +15,7 @@ import sympy
 import torch
 from torch.export import ExportedProgram
 
-from regraft import _quantized, _tensors
+from regraft import _tensors
 from regraft._eager import Eager, EagerError
 from regraft._replay import Replay, ReplayError
 from regraft._requests import Request
@@ -103,7 +103,9 @@ class Branches:
             )
 
     def _compare(self, request: Request) -> _Verdict:
-        replay = Replay(self._program, self._eager.copy().apply(_quantized.unfuse))
+        model = self._eager.copy()
+        self._eager.sparse.unfuse(model)
+        replay = Replay(self._program, model)
         try:
             traced = _seeded(lambda: replay.answer(request, self._written))
             expected = _seeded(lambda: self._eager.answer(request))

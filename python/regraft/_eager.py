@@ -8,7 +8,7 @@ from torch import nn
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from regraft import _models, _requests, _tensors
+from regraft import _models, _requests, _sparse, _tensors
 from regraft._errors import ExportError
 from regraft._requests import Request
 from regraft._tensors import Storages
@@ -94,13 +94,14 @@ class Eager:
 
     def __init__(self, model: nn.Module) -> None:
         self._model = model
-        self._tables = _models.table_storages(model)
+        self.sparse = _sparse.modules_of(model)
+        self._tables = _models.table_storages(model, self.sparse)
         self._shared = set(self._tables)
         # The names of the tensors that calls have written to, or given other `.data`.
         self.changed: set[str] = set()
 
     def copy(self) -> nn.Module:
-        return _models.light_copy(self._model, self._shared)
+        return _models.light_copy(self._model, self.sparse, self._shared)
 
     def answer(self, request: Request) -> Any:
         return self.run(request, Run).answer

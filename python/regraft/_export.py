@@ -10,15 +10,12 @@ from torch import nn
 from torch.export import ExportedProgram
 
 from regraft import (
-    _audit,
     _files,
-    _hashing,
     _json,
     _models,
     _operators,
     _padding,
     _pooling,
-    _quantized,
     _requests,
     _sizes,
     _tensors,
@@ -27,9 +24,8 @@ from regraft._branches import Branches
 from regraft._eager import Case, Eager, EagerError
 from regraft._errors import ExportError
 from regraft._guard_log import GuardLog
-from regraft._placeholders import drop_size_assertions, is_placeholder
+from regraft._placeholder import drop_size_assertions, is_placeholder, module_path
 from regraft._requests import Inputs, Request
-from regraft._serializer import encapsulate
 from regraft._symbols import Symbols
 from regraft._writes import Writes
 
@@ -72,21 +68,20 @@ def export(
 
     eager = Eager(model)
     cases = _given_cases(eager, example, others)
-    differences = _audit.differences(eager, [example, *others])
+    differences = eager.sparse.differences(eager, [example, *others])
 
     stand_in = eager.copy()
     changed = [t for name, t in _tensors.held_by(stand_in).items() if name in eager.changed]
-    stand_in.apply(_quantized.unfuse)
-    native = encapsulate(
-        stand_in, {stand_in.get_submodule(p): why for p, why in differences.items()}
-    )
-    stand_in.apply(_quantized.drop_cache_state).apply(_hashing.keep_raw_ids)
+    native = eager.sparse.encapsulate(stand_in, differences)
     writes = Writes(stand_in, changed)
     guards = GuardLog(stand_in)
-    program = _trace(stand_in, native, traced, sizes, guards)
+    program = _trace(stand_in, native, traced, sizes)
+    symbols = Symbols(program, model, traced)
+    _check_still_free(symbols, sizes, guards)
+    _check_placeholders(program, native)
     writes.check(program)
     _warn_of_operators(program)
-    branches = Branches(program, Symbols(program, model, traced), eager, _tensors.storages(changed))
+    branches = Branches(program, symbols, eager, _tensors.storages(changed))
     branches.guard([traced, *others], sizes, guards.own)
 
     if more_inputs is None and not fixed_batch:
@@ -104,8 +99,10 @@ def export(
     }
     apart = {}
     if tables_path:
-        names = [name for name in _models.table_names(stand_in) if name not in writes.aliased]
-        apart[tables_path] = _files.take_weights(program, names)
+        names = _models.table_names(stand_in, eager.sparse)
+        apart[tables_path] = _files.take_weights(
+            program, [n for n in names if n not in writes.aliased]
+        )
     _files.save(program, extra_files, archive, apart)
 
 
@@ -131,8 +128,8 @@ def _smaller_cases(eager: Eager, example: Request) -> list[Case]:
             name = "sample" if count == 1 else f"{count} samples"
             warnings.warn(
                 f"the eager model fails on the example's first {name} ({error}), so that request "
-                "is not stored and nothing checks such a batch; mend the model, or choose the "
-                "stored requests with more_inputs",
+                "is not stored for `regraft verify`, and the archive may refuse a batch of that "
+                "size; mend the model, or choose the stored requests with more_inputs",
                 stacklevel=3,
             )
     return cases
@@ -149,11 +146,7 @@ def _warn_of_operators(program: ExportedProgram) -> None:
 
 
 def _trace(
-    model: nn.Module,
-    paths: list[str],
-    request: Request,
-    sizes: list[_sizes.FreeSize],
-    guards: GuardLog,
+    model: nn.Module, paths: list[str], request: Request, sizes: list[_sizes.FreeSize]
 ) -> ExportedProgram:
     """`paths` are those of the encapsulated modules."""
     args, kwargs = _requests.arguments(model, request)
@@ -169,12 +162,24 @@ def _trace(
             )
     except Exception as error:
         raise ExportError(f"torch.export cannot trace the model: {error}") from error
-    _sizes.check_still_free(program, (args, kwargs), sizes, guards)
-    _check_placeholders(program, paths)
     drop_size_assertions(program.graph)
     program.graph_module.recompile()
     program.example_inputs = None  # A pickle that the runtime never reads.
     return program
+
+
+def _check_still_free(symbols: Symbols, sizes: list[_sizes.FreeSize], guards: GuardLog) -> None:
+    for size in sizes:
+        if size.must_stay_free and symbols.is_fixed(size):
+            example = size.tensor.size(size.dim)
+            count = example // size.step
+            raise ExportError(
+                f"tracing fixed {size.name} at {count}{guards.blame(example)}. "
+                "That happens where a size becomes a Python int, as in len(x), int(n), range(n) or "
+                "KeyedJaggedTensor.from_jt_dict, or has to equal a constant. Use x.size(0), -1 and "
+                "ComputeJTDictToKJT instead, and an example whose batch size is none of the "
+                "model's other sizes; or pass fixed_batch=True"
+            )
 
 
 def _check_placeholders(program: ExportedProgram, paths: list[str]) -> None:
@@ -182,7 +187,7 @@ def _check_placeholders(program: ExportedProgram, paths: list[str]) -> None:
     for owner in program.graph_module.modules():
         nodes = owner.graph.nodes if isinstance(owner, torch.fx.GraphModule) else ()
         for node in filter(is_placeholder, nodes):
-            path, _ = next(reversed(node.meta["nn_module_stack"].values()))
+            path = module_path(node)
             if owner is not program.graph_module:
                 raise ExportError(
                     f"the sparse module '{path}' is called inside a branch, a loop, or an autocast "

@@ -2,31 +2,32 @@
 
 import inspect
 import itertools
+import sys
 import traceback
 from pathlib import Path
 from typing import Any
 
-import fbgemm_gpu
 import torch
-import torchrec
 from torch import nn
 
 
-def _is_in(frame: traceback.FrameSummary, package_file: str) -> bool:
-    return Path(frame.filename).is_relative_to(Path(package_file).parent)
+def _is_in(file: str, package: str) -> bool:
+    """No code that is running is in a package that was never imported."""
+    folders = getattr(sys.modules.get(package), "__path__", ())
+    return any(map(Path(file).is_relative_to, folders))
 
 
 def _is_machinery(frame: traceback.FrameSummary) -> bool:
     is_standard = Path(frame.filename).parent == Path(traceback.__file__).parent
-    return is_standard or _is_in(frame, torch.__file__)
+    return is_standard or _is_in(frame.filename, "torch")
 
 
 def _model_frame() -> traceback.FrameSummary | None:
     """The innermost in the user's code, or else in TorchRec's."""
     outwards = (f for f in reversed(traceback.extract_stack()) if f.filename != __file__)
-    traced = itertools.takewhile(lambda frame: not _is_in(frame, __file__), outwards)
+    traced = itertools.takewhile(lambda frame: not _is_in(frame.filename, "regraft"), outwards)
     frames = itertools.filterfalse(_is_machinery, traced)
-    return min(frames, key=lambda frame: _is_in(frame, torchrec.__file__), default=None)
+    return min(frames, key=lambda frame: _is_in(frame.filename, "torchrec"), default=None)
 
 
 def _is_models_own() -> bool:
@@ -39,10 +40,8 @@ def _is_models_own() -> bool:
         str(torch_folder / "fx" / "experimental" / "recording"),
     )
     files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    asker = Path(next(file for file in files if not file.startswith(testing)))
-    libraries = (torch, torchrec, fbgemm_gpu)
-    folders = (Path(file).parent for file in (__file__, *map(inspect.getfile, libraries)))
-    return not any(map(asker.is_relative_to, folders))
+    asker = next(file for file in files if not file.startswith(testing))
+    return not any(_is_in(asker, name) for name in ("regraft", "torch", "torchrec", "fbgemm_gpu"))
 
 
 class GuardLog(list[Any]):

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 from torch.utils import _pytree as pytree
-from torchrec import JaggedTensor, KeyedJaggedTensor, KeyedTensor
 
+from regraft._containers import is_jagged, is_keyed_tensor, is_kjt
 from regraft._errors import ExportError
 
 _NON_FINITE = {math.inf: "Infinity", -math.inf: "-Infinity"}
@@ -33,14 +33,14 @@ def encode(value: Any) -> Any:
         case torch.Tensor():
             dtype = str(value.dtype).removeprefix("torch.")
             return {"dtype": dtype, "shape": list(value.shape), "data": _items(value)}
-        case KeyedJaggedTensor():
+        case _ if is_kjt(value):
             return _encode_kjt(value)
-        case JaggedTensor():
+        case _ if is_jagged(value):
             fields = {"values": value.values(), "lengths": value.lengths()}
             if value.weights_or_none() is not None:
                 fields["weights"] = value.weights()
             return encode(fields)
-        case KeyedTensor():
+        case _ if is_keyed_tensor(value):
             widths = value.length_per_key()
             return {
                 "keys": value.keys(),
@@ -65,7 +65,7 @@ def _items(tensor: torch.Tensor) -> list[Any]:
     return items if tensor.isfinite().all() else [encode(item) for item in items]
 
 
-def _encode_kjt(kjt: KeyedJaggedTensor) -> dict[str, Any]:
+def _encode_kjt(kjt: Any) -> dict[str, Any]:
     fields = {"keys": kjt.keys(), "values": _items(kjt.values()), "lengths": _items(kjt.lengths())}
     if kjt.weights_or_none() is not None:
         fields["weights"] = _items(kjt.weights())

@@ -8,6 +8,7 @@ from typing import Any
 
 import capnp
 import torch
+from torch import nn
 
 BUFFER = "ir_metadata"
 
@@ -30,6 +31,10 @@ def _schema() -> tuple[Any, Any]:
     imports = [str(Path(capnp.__file__).parents[1])]  # Has /capnp/c++.capnp.
     with resources.as_file(resources.files("regraft") / "modules.capnp") as path:
         return parser.load(str(path), imports=imports), parser
+
+
+def is_encapsulated(module: nn.Module) -> bool:
+    return BUFFER in module._buffers
 
 
 def encode(metadata: Metadata) -> torch.Tensor:

@@ -2,24 +2,23 @@
 
 import copy
 import itertools
-from collections.abc import Iterator
 from typing import Any
 
 from torch import nn
-from torchrec.distributed.types import ShardedModule
-from torchrec.modules.mc_modules import ManagedCollisionCollection
 
-from regraft import _quantized, _tensors
+from regraft import _sparse, _tensors
 from regraft._errors import ExportError
-from regraft._serializer import is_encapsulated
+from regraft._metadata import is_encapsulated
+from regraft._sparse import SparseModules
 from regraft._tensors import Storages
 
 
 def check(model: nn.Module) -> None:
     if not isinstance(model, nn.Module):
         raise ExportError(f"the model is a {type(model).__name__}; give a torch.nn.Module")
+    sparse = _sparse.modules_of(model)
     for path, module in model.named_modules():
-        if isinstance(module, ShardedModule):
+        if sparse.is_sharded(module):
             raise ExportError(
                 f"module '{path}' is sharded; save a distributed checkpoint, load it into the "
                 "unsharded model and export that"
@@ -35,12 +34,12 @@ def check(model: nn.Module) -> None:
             raise ExportError(f"the weight '{name}' is on {weight.device}, not the CPU; {cure}")
 
 
-def light_copy(model: nn.Module, shared: Storages) -> nn.Module:
+def light_copy(model: nn.Module, sparse: SparseModules, shared: Storages) -> nn.Module:
     """A copy in eval mode that keeps using the memory `shared`.
 
     Tensors that view the same memory in the model do so in the copy.
     """
-    memo: dict[int, Any] = {id(kept): kept for kept in (*shared, *_quantized_rows(model))}
+    memo: dict[int, Any] = {id(kept): kept for kept in (*shared, *sparse.quantized_rows(model))}
     try:
         for tensor in _tensors.held_by(model).values():
             # Deep copies give each parameter memory of its own, and refuse what autograd made.
@@ -55,38 +54,22 @@ def light_copy(model: nn.Module, shared: Storages) -> nn.Module:
         raise ExportError(
             f"the model cannot be copied ({error}); remove what copy.deepcopy refuses"
         ) from error
-    return fresh.apply(forget_key_order)
+    sparse.forget_key_order(fresh)
+    return fresh
 
 
-def forget_key_order(module: nn.Module) -> None:
-    """These keep the order of their first request's keys, and misread one in any other."""
-    if isinstance(module, ManagedCollisionCollection):
-        module._features_order, module._created_feature_order = [], [False]
-    elif isinstance(module, _quantized.LOOKUPS):
-        module._features_order = None
-
-
-def _quantized_rows(model: nn.Module) -> Iterator[object]:
-    for module in model.modules():
-        if isinstance(module, _quantized.LOOKUPS):
-            yield from _quantized.storage(module)
-
-
-def table_storages(model: nn.Module) -> Storages:
+def table_storages(model: nn.Module, sparse: SparseModules) -> Storages:
     """The memory of the embedding tables."""
     lookups = (m for m in model.modules() if isinstance(m, nn.Embedding | nn.EmbeddingBag))
     tables = (tensor for lookup in lookups for tensor in _tensors.held_by(lookup).values())
-    return _tensors.storages(itertools.chain(tables, _quantized_rows(model)))
+    return _tensors.storages(itertools.chain(tables, sparse.quantized_rows(model)))
 
 
-def table_names(model: nn.Module) -> list[str]:
+def table_names(model: nn.Module, sparse: SparseModules) -> list[str]:
     """The weights that are embedding tables, under every name they have."""
-    names = []
-    for path, module in model.named_modules(remove_duplicate=False):
-        prefix = f"{path}." if path else ""
-        if type(module) in _quantized.LOOKUPS and is_encapsulated(module):
-            child = _quantized.tables_name(module)
-            names += [f"{prefix}{child}.{table}.weight" for table in getattr(module, child)]
-        elif isinstance(module, nn.Embedding | nn.EmbeddingBag):
-            names.append(f"{prefix}weight")
-    return names
+    plain = (
+        f"{path}.weight".removeprefix(".")
+        for path, module in model.named_modules(remove_duplicate=False)
+        if isinstance(module, nn.Embedding | nn.EmbeddingBag)
+    )
+    return [*plain, *sparse.quantized_table_names(model)]

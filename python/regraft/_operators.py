@@ -8,7 +8,8 @@ import torch
 from torch.fx import GraphModule, Node
 from torch.utils import _pytree as pytree
 
-from regraft._placeholders import is_placeholder
+from regraft import _families
+from regraft._placeholder import is_placeholder
 
 _PYTHON = {
     "_operator": """abs add and_ eq floordiv ge gt le lshift lt mod mul ne neg or_ pos pow rshift
@@ -42,30 +43,23 @@ _FBGEMM = """
 # The namespaces that libtorch defines itself, apart from those that a model may not call.
 _LIBTORCH = "_quantized aten mkl mkldnn mkldnn_prepacked onednn quantization quantized sparse"
 
-_FORBIDDEN_OF_ATEN = """
-    _indices _jagged_to_padded_dense_forward _nested_tensor_size _nested_tensor_storage_offsets
-    _nested_tensor_strides _padded_dense_to_jagged_forward _print _reshape_alias_copy ccol_indices
-    col_indices crow_indices from_file indices row_indices save
-"""
-
 _HIGHER_ORDER = "higher_order"
 # Loading calls the operator inside these, which is the argument at this position.
 _WRAPPERS = {f"{_HIGHER_ORDER}.with_effects": 1, f"{_HIGHER_ORDER}.auto_functionalized_v2": 0}
-_QUANTIZED_LOOKUP = "fbgemm.int_nbit_split_embedding_codegen_lookup_function.default"
+# By name, since fbgemm_gpu may not be there.
+QUANTIZED_LOOKUP = "fbgemm.int_nbit_split_embedding_codegen_lookup_function.default"
 
 
 def is_supported(name: str) -> bool:
-    """`name` is as in an archive, less `torch.ops.`: "aten.add.Tensor" or "math.floor"."""
+    """`name` is as in an archive, less `torch.ops.`: "quantized.add.Scalar" or "math.floor"."""
     space, _, rest = name.partition(".")
     if space in _PYTHON:
         return rest in _PYTHON[space].split()
     base, _, overload = rest.partition(".")
     if space == "fbgemm":
         return base in _FBGEMM.split() and overload == "default"
-    if space == "aten":
-        is_raw = base.startswith("_nested_view_from_") or ("sparse_" in base and "_tensor" in base)
-        if is_raw or base in _FORBIDDEN_OF_ATEN.split():
-            return False
+    if _families.is_forbidden(space, base):
+        return False
     # This leaves out the overloads that only TorchScript has.
     qualified = f"{space}::{rest.removesuffix('.default')}"
     return space in _LIBTORCH.split() and torch._C._dispatch_has_kernel(qualified)
@@ -111,7 +105,7 @@ def _has_effect(node: Node) -> bool:
 def _is_removed(node: Node) -> bool:
     name = _name(node.target)
     if name == f"{_HIGHER_ORDER}.call_torchbind":  # A quantized lookup's hint to a GPU's cache.
-        lookups = (str(user.target) == _QUANTIZED_LOOKUP for user in node.users)
+        lookups = (str(user.target) == QUANTIZED_LOOKUP for user in node.users)
         return node.args[1] == "pop" and all(lookups)
     is_marker = name == f"{_HIGHER_ORDER}._export_tracepoint"
     return is_marker or is_placeholder(node) or node.target is operator.getitem

@@ -13,7 +13,7 @@ import torch
 from torch import nn
 from torch.utils import _pytree as pytree
 
-from regraft import _staging, _tensors
+from regraft import _families, _staging, _tensors
 from regraft._eager import Eager, EagerError, Run
 from regraft._requests import Request
 from regraft._staging import Batch
@@ -28,11 +28,6 @@ _LEAST_TELLING = 1e-4  # In smaller ones, a change would pass for harmless.
 _SMALL_COUNTS = 8  # Every number of samples up to this is tried.
 _REPEATS = 3  # How often a wrong answer must come back, to be no random one.
 
-_PRODUCTS = {
-    getattr(torch.ops.aten, name).default
-    for name in ("addmm", "addmv", "baddbmm", "bmm", "convolution", "linear", "matmul", "mm", "mv")
-}
-
 
 class _Steady(Run):
     """Sums products in float64, since the order of those sums depends on the batch size."""
@@ -42,7 +37,7 @@ class _Steady(Run):
         self.rounding_step = 0.0  # Of the coarsest type that was computed in.
 
     def compute(self, operator: Any, args: Any, kwargs: Any) -> Any:
-        if operator in _PRODUCTS and args[0].is_floating_point():
+        if operator in _families.PRODUCTS and args[0].is_floating_point():
             wide = pytree.tree_map_only(torch.Tensor, torch.Tensor.double, args)
             result = operator(*wide, **kwargs).to(args[0].dtype)
         else:

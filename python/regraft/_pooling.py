@@ -9,22 +9,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from fbgemm_gpu.split_embedding_configs import SparseType
 from torch import nn
-from torchrec import EmbeddingBagCollection
 
-from regraft import _quantized, _tensors
+from regraft import _families, _tensors
 from regraft._eager import Case, Eager, EagerError, Run, by_name
+from regraft._operators import QUANTIZED_LOOKUP
+from regraft._sparse import SparseModules
 from regraft._tensors import HALF_DTYPES
 
-_aten = torch.ops.aten
-_BAGS = (
-    _aten._embedding_bag.default,
-    _aten._embedding_bag_forward_only.default,
-    _aten.embedding_bag.padding_idx,  # What inference mode shows instead.
-)
-_QUANTIZED_LOOKUP = torch.ops.fbgemm.int_nbit_split_embedding_codegen_lookup_function.default
-_HALF_OUTPUTS = {SparseType.FP16.as_int(): torch.float16, SparseType.BF16.as_int(): torch.bfloat16}
+# The values of the quantized lookup's `output_dtype`, which are those of FBGEMM's `SparseType`.
+_FLOAT32_OUTPUT = 0
+_HALF_OUTPUTS = {1: torch.float16, 5: torch.bfloat16}
 
 
 def error(eager: Eager, cases: Sequence[Case], native: list[str]) -> float | None:
@@ -35,7 +30,9 @@ def error(eager: Eager, cases: Sequence[Case], native: list[str]) -> float | Non
     errors = []
     for request, answer in cases:
         try:
-            run = eager.run(request, functools.partial(_InFloat32, native=native))
+            run = eager.run(
+                request, functools.partial(_InFloat32, sparse=eager.sparse, native=native)
+            )
         except EagerError:  # The model rejects its own slightly changed numbers, or is random.
             continue
         if not run.found_half:
@@ -54,30 +51,29 @@ def _finite_distance(got: torch.Tensor, want: torch.Tensor) -> float:
 
 
 class _InFloat32(Run):
-    def __init__(self, model: nn.Module, native: list[str]) -> None:
+    def __init__(self, model: nn.Module, sparse: SparseModules, native: list[str]) -> None:
         super().__init__(model)
-        model.apply(_quantized.unfuse)
+        sparse.unfuse(model)
         self.found_half = False
         self._unrounded: torch.Tensor | None = None
         for module in {model.get_submodule(path) for path in native}:
-            if isinstance(module, EmbeddingBagCollection):
-                for bag in module.embedding_bags.values():
-                    bag.register_forward_hook(self._undo_rounding)
+            for bag in sparse.pooling_tables(module):
+                bag.register_forward_hook(self._undo_rounding)
 
     def _undo_rounding(self, bag: nn.Module, args: Any, pooled: torch.Tensor) -> Any:
         return self._unrounded if pooled.dtype in HALF_DTYPES else pooled
 
     def compute(self, operator: Any, args: Any, kwargs: Any) -> Any:
-        if operator in _BAGS:
+        if operator in _families.BAGS:
             named = by_name(operator, args, kwargs)
             # The runtime leaves a bag with a padding index to libtorch.
             if named["weight"].dtype in HALF_DTYPES and named["padding_idx"] in (None, -1):
                 return self._pool(operator, named)
-        elif operator is _QUANTIZED_LOOKUP:
+        elif str(operator) == QUANTIZED_LOOKUP:
             named = by_name(operator, args, kwargs)
             if dtype := _HALF_OUTPUTS.get(named["output_dtype"]):
                 self.found_half = True
-                return operator(**named | {"output_dtype": SparseType.FP32.as_int()}).to(dtype)
+                return operator(**named | {"output_dtype": _FLOAT32_OUTPUT}).to(dtype)
         return operator(*args, **kwargs)
 
     def _pool(self, operator: Any, named: dict[str, Any]) -> Any:

@@ -10,8 +10,8 @@ from torch.export.graph_signature import ConstantArgument, InputKind
 from torch.fx._pytree import tree_flatten_spec
 from torch.utils import _pytree as pytree
 
-from regraft import _requests, _tensors
-from regraft._placeholders import is_placeholder
+from regraft import _families, _requests, _tensors
+from regraft._placeholder import is_placeholder, module_path
 from regraft._requests import Request
 from regraft._tensors import Storages
 
@@ -53,7 +53,7 @@ class Replay(fx.Interpreter):
             raise ReplayError from error
 
     def run_node(self, node: fx.Node) -> Any:
-        if node.target is torch.ops.aten._assert_scalar.default:
+        if node.target is _families.ASSERTION:
             # It may be one that the runtime drops.
             self.failed_an_assertion |= not self.fetch_args_kwargs_from_env(node)[0][0]
             return None
@@ -64,7 +64,7 @@ class Replay(fx.Interpreter):
         return self._results[node.name]
 
     def _call_module_of(self, placeholder: fx.Node) -> None:
-        path, _ = next(reversed(placeholder.meta["nn_module_stack"].values()))
+        path = module_path(placeholder)
         call = next(
             entry.signature
             for entry in self._program.module_call_graph

@@ -8,28 +8,22 @@ from typing import Any
 import torch
 from torch import nn
 from torch.utils import _pytree as pytree
-from torchrec import JaggedTensor, KeyedJaggedTensor, KeyedTensor
 
+from regraft._containers import has_variable_stride, is_container, is_jagged, is_kjt, jagged_like
 from regraft._errors import ExportError
 
 Inputs = tuple[Any, ...] | Mapping[str, Any]  # By position or by name.
 Request = dict[str, Any]
 
-JAGGED = (JaggedTensor, KeyedJaggedTensor)
-
-
-def _is_part(value: object) -> bool:
-    return isinstance(value, (*JAGGED, KeyedTensor))
-
 
 def parts(request: Request) -> dict[str, Any]:
     """Each tensor, jagged tensor and constant, by a path such as `batch.dense`."""
-    found, _ = pytree.tree_flatten_with_path(request, is_leaf=_is_part)
+    found, _ = pytree.tree_flatten_with_path(request, is_leaf=is_container)
     return {str(path[0].key) + pytree.keystr(path[1:]): part for path, part in found}
 
 
 def map_parts(function: Callable[[Any], Any], request: Request) -> Request:
-    return pytree.tree_map(function, request, is_leaf=_is_part)
+    return pytree.tree_map(function, request, is_leaf=is_container)
 
 
 def bind(model: nn.Module, inputs: Inputs) -> Request:
@@ -58,14 +52,14 @@ def bind(model: nn.Module, inputs: Inputs) -> Request:
 
 
 def _check(name: str, part: Any) -> None:
-    if not isinstance(part, (torch.Tensor, *JAGGED, int, float, str, type(None))):
+    if not (is_jagged(part) or isinstance(part, torch.Tensor | int | float | str | None)):
         raise ExportError(
             f"the input '{name}' is a {type(part).__name__}, which cannot be exported; pass its "
             "fields instead, or register a dataclass with torch.export.register_dataclass"
         )
     if any(torch.is_tensor(leaf) and not leaf.is_cpu for leaf in pytree.tree_leaves(part)):
         raise ExportError(f"the input '{name}' is not on the CPU; move it there")
-    if isinstance(part, JAGGED):
+    if is_jagged(part):
         lengths = _lengths(part)
         if (lengths < 0).any() or lengths.sum() > len(part.values()):
             raise ExportError(
@@ -103,7 +97,7 @@ def copy(request: Request) -> Request:
 
 
 def _without_caches(part: Any) -> Any:
-    if not isinstance(part, JAGGED):
+    if not is_jagged(part):
         return part
     lengths = _lengths(part)
     return with_bags(part, torch.arange(int(lengths.sum())), lengths)
@@ -113,22 +107,22 @@ def with_bags(jagged: Any, ids: torch.Tensor, lengths: torch.Tensor) -> Any:
     """The values and weights at the positions `ids`, under other lengths."""
     weights = jagged.weights_or_none()
     bags = jagged.values()[ids], None if weights is None else weights[ids], lengths
-    if isinstance(jagged, JaggedTensor):
-        return JaggedTensor(*bags)
+    if not is_kjt(jagged):
+        return jagged_like(jagged, *bags)
     keys = list(jagged.keys())
     inverse = jagged.inverse_indices_or_none()
     if inverse is not None:  # The runtime has its rows in the order of the keys.
         inverse = keys, inverse[1][[inverse[0].index(key) for key in keys]]
     strides = jagged._stride_per_key_per_rank
     strides = None if strides is None else strides.sum(1, keepdim=True, dtype=strides.dtype)
-    return KeyedJaggedTensor(keys, *bags, stride_per_key_per_rank=strides, inverse_indices=inverse)
+    return jagged_like(jagged, *bags, stride_per_key_per_rank=strides, inverse_indices=inverse)
 
 
 def samples(part: Any) -> int:
     """How many samples a part would hold. One that every sample shares counts as one."""
-    if isinstance(part, KeyedJaggedTensor):
+    if is_kjt(part):
         return int(part.stride())
-    if isinstance(part, JaggedTensor):
+    if is_jagged(part):
         return len(part.lengths())
     return len(part) if torch.is_tensor(part) and part.dim() > 0 else 1
 
@@ -147,8 +141,7 @@ def smaller(request: Request) -> list[tuple[int, Request]]:
 
 
 def _lacks_samples(part: Any) -> bool:
-    is_variable = isinstance(part, KeyedJaggedTensor) and part.variable_stride_per_key()
-    return is_variable and part.inverse_indices_or_none() is None
+    return has_variable_stride(part) and part.inverse_indices_or_none() is None
 
 
 def first(part: Any, count: int) -> Any:
@@ -156,7 +149,7 @@ def first(part: Any, count: int) -> Any:
         return part
     if torch.is_tensor(part):
         return part[:count]
-    if isinstance(part, KeyedJaggedTensor) and part.variable_stride_per_key():
+    if has_variable_stride(part):
         part = _without_caches(part)
         part._inverse_indices = part.keys(), part.inverse_indices()[1][:, :count]
         return part

@@ -7,18 +7,15 @@ from typing import Any
 import torch
 from torch import fx
 from torch.utils import _pytree as pytree
-from torchrec import KeyedJaggedTensor
 
-from regraft import _requests
-from regraft._requests import JAGGED, Request
+from regraft import _families, _requests
+from regraft._containers import has_variable_stride, is_jagged, is_kjt
+from regraft._requests import Request
 from regraft._sizes import FreeSize
 from regraft._symbols import Symbols
 
 # Sizes that must agree, such as a batch size in each input. The first speaks for all.
 Group = list[FreeSize]
-
-# These read wherever offsets and lengths point, so a request that does not add up may crash.
-_TRUSTING = ("fbgemm.", "quantized.", "regraft.", "embedding_bag", "segment_reduce")
 
 
 class Shrinker:
@@ -29,7 +26,7 @@ class Shrinker:
         self._example = example
         self._sizes = sizes
         tensors = filter(torch.is_tensor, _requests.parts(example).values())
-        # The tensors that may be ids, offsets or lengths for such an operator, by their id.
+        # The tensors that may be ids, offsets or lengths that an operator trusts, by their id.
         self._trusted = {id(t) for t in tensors if t.dim() == 1 and _is_trusted(symbols.input(t))}
 
     def groups(self) -> list[Group]:
@@ -73,17 +70,15 @@ class Shrinker:
         whole = _count(group[0])
         filled = torch.zeros(whole)
         for part, size in self._owners(group):
-            if isinstance(part, JAGGED) and size.tensor is part.lengths() and _count(size) == whole:
+            if is_jagged(part) and size.tensor is part.lengths() and _count(size) == whole:
                 filled += (part.lengths() > 0).view(-1, whole).sum(0)
         best = filled.argsort(descending=True, stable=True)[:count]
         return torch.zeros(whole, dtype=torch.bool).index_fill(0, best, True)
 
     def _owners(self, group: Group) -> Iterator[tuple[Any, FreeSize]]:
         for part, size in itertools.product(_requests.parts(self._example).values(), group):
-            fields = vars(part).values() if isinstance(part, JAGGED) else [part]
-            inverse = (
-                part.inverse_indices_or_none() if isinstance(part, KeyedJaggedTensor) else None
-            )
+            fields = vars(part).values() if is_jagged(part) else [part]
+            inverse = part.inverse_indices_or_none() if is_kjt(part) else None
             if any(size.tensor is field for field in (*fields, *(inverse or ()))):
                 yield part, size
 
@@ -105,7 +100,7 @@ class Shrinker:
                 continue
             elif size.tensor is not part.lengths():
                 cut[id(part)] = _requests.first(now, target)
-            elif isinstance(part, KeyedJaggedTensor) and part.variable_stride_per_key():
+            elif has_variable_stride(part):
                 return None
             else:
                 cut[id(part)] = _requests.keep_samples(now, kept)
@@ -123,7 +118,7 @@ def _count(size: FreeSize) -> int:
 
 
 def _is_trusted(source: fx.Node) -> bool:
-    """Whether integers flow from `source` to one of _TRUSTING, or into a subgraph."""
+    """Whether integers flow from `source` to an operator that trusts them, or into a subgraph."""
     pending, seen = [source], {source}
     while pending:
         node = pending.pop()
@@ -132,9 +127,9 @@ def _is_trusted(source: fx.Node) -> bool:
             continue
         for user in node.users.keys() - seen:
             holds_graph = isinstance(user.target, torch._ops.HigherOrderOperator)
-            if holds_graph or any(name in str(user.target) for name in _TRUSTING):
+            if holds_graph or _families.trusts_offsets(user.target):
                 return True
-            if user.target is not torch.ops.aten.sym_size.int:
+            if user.target is not _families.SIZE:
                 seen.add(user)
                 pending.append(user)
     return False

@@ -1,4 +1,4 @@
-"""Which sizes an export leaves free, and the check that tracing did not fix them."""
+"""Which sizes an export leaves free."""
 
 import functools
 from collections.abc import Iterator, Sequence
@@ -6,14 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.export import Dim, ExportedProgram, ShapesCollection
-from torch.utils import _pytree as pytree
-from torchrec import KeyedJaggedTensor
+from torch.export import Dim, ShapesCollection
 
 from regraft import _requests
+from regraft._containers import has_variable_stride, is_jagged, is_kjt
 from regraft._errors import ExportError
-from regraft._guard_log import GuardLog
-from regraft._requests import JAGGED, Request
+from regraft._requests import Request
 
 _LEAST_FREE_SIZE = 2  # Tracing takes a size of 0 or 1 for a constant.
 
@@ -32,7 +30,7 @@ def with_enough_ids(request: Request) -> Request:
     """A copy to trace, whose numbers of ids can be left free. Tracing reads no values."""
     request = _requests.copy(request)
     for part in _requests.parts(request).values():
-        if isinstance(part, JAGGED) and len(part.values()) < _LEAST_FREE_SIZE:
+        if is_jagged(part) and len(part.values()) < _LEAST_FREE_SIZE:
             part._values = part._values.new_zeros(_LEAST_FREE_SIZE, *part._values.shape[1:])
             if part._weights is not None:
                 part._weights = part._weights.new_zeros(_LEAST_FREE_SIZE)
@@ -43,19 +41,15 @@ def free_sizes(request: Request, others: Sequence[Request], fixed_batch: bool) -
     """The numbers of ids and samples, and any other size in which `others` differ."""
     parts = _requests.parts(request)
     sizes = list(_differing_sizes(parts, others, fixed_batch))
-    jagged = {name: part for name, part in parts.items() if isinstance(part, JAGGED)}
+    jagged = {name: part for name, part in parts.items() if is_jagged(part)}
     for name, part in jagged.items():
         # A fixed batch of bags with fixed lengths has a fixed number of ids.
         sizes.append(FreeSize(part.values(), 0, f"the number of ids in '{name}'", not fixed_batch))
         if part.weights_or_none() is not None:
             sizes.append(FreeSize(part.weights(), 0, f"the number of weights in '{name}'"))
-        if _is_variable(part):
+        if has_variable_stride(part):
             sizes.append(FreeSize(part.lengths(), 0, f"the number of bags in '{name}'"))
     return sizes if fixed_batch else sizes + list(_batch_sizes(parts, list(jagged.values())))
-
-
-def _is_variable(part: Any) -> bool:
-    return isinstance(part, KeyedJaggedTensor) and part.variable_stride_per_key()
 
 
 def _batch_sizes(parts: dict[str, Any], jagged: list[Any]) -> Iterator[FreeSize]:
@@ -71,11 +65,11 @@ def _batch_sizes(parts: dict[str, Any], jagged: list[Any]) -> Iterator[FreeSize]
         is_batch = _requests.samples(part) in batches
         words = f"the batch size of '{name}'" if is_batch else f"dimension 0 of '{name}'"
         size = functools.partial(FreeSize, name=words, must_stay_free=is_batch, is_batch=is_batch)
-        if _is_variable(part):
+        if has_variable_stride(part):
             if part.inverse_indices_or_none() is not None:
                 yield size(part.inverse_indices()[1], 1)
-        elif isinstance(part, JAGGED):
-            keys = len(part.keys()) if isinstance(part, KeyedJaggedTensor) else 1
+        elif is_jagged(part):
+            keys = len(part.keys()) if is_kjt(part) else 1
             yield size(part.lengths(), 0, step=keys)
         elif torch.is_tensor(part) and part.dim() > 0:
             yield size(part, 0)
@@ -105,8 +99,8 @@ def _differing_sizes(
 
 def _form(part: Any) -> Any:
     """What all requests to one export have in common."""
-    if isinstance(part, JAGGED):
-        keys = sorted(part.keys()) if isinstance(part, KeyedJaggedTensor) else None
+    if is_jagged(part):
+        keys = sorted(part.keys()) if is_kjt(part) else None
         return keys, part.weights_or_none() is None
     return (torch.Tensor, part.dim()) if torch.is_tensor(part) else part
 
@@ -117,38 +111,3 @@ def as_shapes(sizes: Sequence[FreeSize]) -> ShapesCollection:
     for size in sizes:
         shapes[size.tensor][size.dim] = Dim.AUTO
     return shapes
-
-
-def check_still_free(
-    program: ExportedProgram, call: Any, sizes: Sequence[FreeSize], guards: GuardLog
-) -> None:
-    """`call` is the (args, kwargs) that were traced."""
-    leaves = pytree.tree_leaves(call)
-    inputs = program.graph.find_nodes(op="placeholder")[-len(leaves) :]
-    traced = {id(leaf): node.meta["val"] for leaf, node in zip(leaves, inputs, strict=True)}
-    for size in sizes:
-        if size.must_stay_free and is_fixed(size, traced[id(size.tensor)]):
-            example = size.tensor.size(size.dim)
-            count = example // size.step
-            raise ExportError(
-                f"tracing fixed {size.name} at {count}{guards.blame(example)}. "
-                "That happens where a size becomes a Python int, as in len(x), int(n), range(n) or "
-                "KeyedJaggedTensor.from_jt_dict, or has to equal a constant. Use x.size(0), -1 and "
-                "ComputeJTDictToKJT instead, and an example whose batch size is none of the "
-                "model's other sizes; or pass fixed_batch=True"
-            )
-
-
-def is_fixed(free: FreeSize, fake: Any) -> bool:
-    """A size that looks symbolic can still be pinned by a guard, such as `bags // 3 == 4`."""
-    size, shape_env = fake.size(free.dim), fake.fake_mode.shape_env
-    example, step = free.tensor.size(free.dim), free.step
-    if isinstance(size, int) or not size.node.expr.free_symbols:
-        return True
-    symbol = size.node.expr
-    if not symbol.is_Symbol:  # It follows from other sizes, which are checked in their turn.
-        return False
-    guards = [shape_env.replace(guard.expr) for guard in shape_env.guards]
-    own = [guard for guard in guards if guard.free_symbols == {symbol}]
-    others = (example - step, example + step, 2 * example)
-    return not any(all(guard.subs(symbol, other) for guard in own) for other in others)

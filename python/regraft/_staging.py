@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch.nn import functional
 from torch.utils import _pytree as pytree
-from torchrec import JaggedTensor, KeyedJaggedTensor
 
 from regraft import _requests
-from regraft._requests import JAGGED, Request
+from regraft._containers import has_variable_stride, is_jagged, jagged_like
+from regraft._requests import Request
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class Batch:
     def of(request: Request) -> "Batch | None":
         """None if it is unclear how the runtime would pad it."""
         parts = list(_requests.parts(request).values())
-        jagged = [part for part in parts if isinstance(part, JAGGED)]
+        jagged = [part for part in parts if is_jagged(part)]
         tensors = [part for part in parts if torch.is_tensor(part) and part.dim() > 0]
-        if any(isinstance(p, KeyedJaggedTensor) and p.variable_stride_per_key() for p in jagged):
+        if any(map(has_variable_stride, jagged)):
             return None
         indices = [] if jagged else list(filter(_is_index, tensors))
         if len(set(map(len, indices))) > 1:  # Bags as bare tensors, or else it is unclear.
@@ -65,7 +65,7 @@ class Batch:
         """The one with the most ids and numbers other than zero."""
         counts = torch.zeros(self.size) if self.offsets is None else self.offsets.diff().float()
         for part in _requests.parts(self.request).values():
-            if isinstance(part, JAGGED) and _requests.samples(part) == self.size:
+            if is_jagged(part) and _requests.samples(part) == self.size:
                 counts += part.lengths().view(-1, self.size).sum(0)
             elif torch.is_tensor(part) and _requests.samples(part) == self.size:
                 counts += (part != 0).reshape(self.size, -1).sum(1)
@@ -99,7 +99,7 @@ def _are_offsets(tensor: torch.Tensor, indices: list[torch.Tensor]) -> bool:
 
 def _without_empty_bags(part: Any) -> Any:
     """An empty bag gets the id 0, which every table has."""
-    if not isinstance(part, JAGGED):
+    if not is_jagged(part):
         return part
     lengths = part.lengths().clamp(min=1)
     is_given = (part.lengths() > 0).repeat_interleave(lengths)
@@ -109,12 +109,7 @@ def _without_empty_bags(part: Any) -> Any:
             return None
         return given.new_zeros(len(is_given), *given.shape[1:]).index_put((is_given,), given)
 
-    fields = spread(part.values()), spread(part.weights_or_none()), lengths
-    return (
-        JaggedTensor(*fields)
-        if isinstance(part, JaggedTensor)
-        else KeyedJaggedTensor(part.keys(), *fields)
-    )
+    return jagged_like(part, spread(part.values()), spread(part.weights_or_none()), lengths)
 
 
 def cut_back(

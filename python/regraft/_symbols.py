@@ -9,7 +9,7 @@ from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 from torch.utils._sympy.printers import PythonPrinter
 
-from regraft import _requests, _sizes
+from regraft import _requests
 from regraft._requests import Request
 from regraft._sizes import FreeSize
 
@@ -21,6 +21,7 @@ class Symbols:
         self._model = model
         leaves = self._leaves(example)
         self._index = {id(leaf): index for index, leaf in enumerate(leaves)}
+        # In torch.fx's words. The weights come first.
         self._inputs = program.graph.find_nodes(op="placeholder")[-len(leaves) :]
         sizes = {
             (leaf, dim): size.node
@@ -51,8 +52,20 @@ class Symbols:
     def of(self, size: FreeSize) -> Any:
         return self._sizes[self._index[id(size.tensor)], size.dim]
 
-    def is_fixed(self, size: FreeSize) -> bool:
-        return _sizes.is_fixed(size, self.input(size.tensor).meta["val"])
+    def is_fixed(self, free: FreeSize) -> bool:
+        """A size that looks symbolic can still be pinned by a guard, such as `bags // 3 == 4`."""
+        fake = self.input(free.tensor).meta["val"]
+        size, shape_env = fake.size(free.dim), fake.fake_mode.shape_env
+        example, step = free.tensor.size(free.dim), free.step
+        if isinstance(size, int) or not size.node.expr.free_symbols:
+            return True
+        symbol = size.node.expr
+        if not symbol.is_Symbol:  # It follows from other sizes, which are checked in their turn.
+            return False
+        guards = [shape_env.replace(guard.expr) for guard in shape_env.guards]
+        own = [guard for guard in guards if guard.free_symbols == {symbol}]
+        others = (example - step, example + step, 2 * example)
+        return not any(all(guard.subs(symbol, other) for guard in own) for other in others)
 
     def fit(self, request: Request) -> bool:
         """Whether those of its sizes agree that the trace needs to."""

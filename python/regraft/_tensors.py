@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import nn
 from torch.utils import _pytree as pytree
-from torchrec import JaggedTensor, KeyedJaggedTensor, KeyedTensor
 
-CONTAINERS = (JaggedTensor, KeyedJaggedTensor, KeyedTensor)
+from regraft._containers import is_keyed_tensor, is_kjt, map_containers
+
 HALF_DTYPES = (torch.float16, torch.bfloat16)
 
 # Compared by identity. A tensor, its views and its `.data` have the same one.
@@ -48,18 +48,16 @@ def cloned(value: Any) -> Any:
 
 def contents(value: Any) -> tuple[Any, list[torch.Tensor]]:
     """A result's structure and its numbers, without what TorchRec's containers have cached."""
-    leaves, structure = pytree.tree_flatten(
-        pytree.tree_map_only(CONTAINERS, _fields, value, lambda v: isinstance(v, CONTAINERS))
-    )
+    leaves, structure = pytree.tree_flatten(map_containers(_fields, value))
     labels = [leaf if isinstance(leaf, str | None) else ... for leaf in leaves]
     numbers = [torch.as_tensor(leaf) for leaf in leaves if not isinstance(leaf, str | None)]
     return (structure, labels), numbers
 
 
 def _fields(container: Any) -> list[Any]:
-    keys = None if isinstance(container, JaggedTensor) else list(container.keys())
-    if isinstance(container, KeyedTensor):
-        return [keys, str(container.length_per_key()), container.values()]
+    if is_keyed_tensor(container):
+        return [list(container.keys()), str(container.length_per_key()), container.values()]
+    keys = list(container.keys()) if is_kjt(container) else None
     return [keys, container.values(), container.weights_or_none(), container.lengths()]
 
 

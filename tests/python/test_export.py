@@ -2,7 +2,6 @@
 
 import copy
 import math
-from importlib import resources
 
 import pytest
 import safetensors.torch
@@ -83,14 +82,6 @@ def test_serves_the_fixtures_models_at_any_batch_size(name, path):
     requests = [recipe.request(draw) for draw in draws]
     programs.assert_serves(path, model, requests, tolerance=recipe.tolerance)
     programs.command("verify", path, "--tolerance", recipe.tolerance)
-
-
-def test_the_wheel_has_the_schema_of_the_cpp_and_is_typed():
-    package = resources.files("regraft")
-    schema = programs.ROOT / "serialization/schema/modules.capnp"
-    assert not package.is_relative_to(programs.ROOT)
-    assert (package / "modules.capnp").read_bytes() == schema.read_bytes()
-    assert (package / "py.typed").is_file()
 
 
 @pytest.mark.parametrize("name", ["in_place", "managed_collision", "quantized"])

@@ -31,9 +31,11 @@ def with_forward(forward):
 
 def test_warns_of_a_request_that_eager_fails_on(path):
     model = with_forward(lambda x: x.sum(1, keepdim=True).squeeze().unsqueeze(1))
-    with pytest.warns(UserWarning, match=r"example's first sample \(IndexError: Dimension out of"):
+    said = r"example's first sample \(IndexError: Dimension out of.*the archive may refuse a batch"
+    with pytest.warns(UserWarning, match=said):
         regraft.export(model, EXAMPLE, path)
     assert [request["x"]["shape"][0] for request in stored(path, "requests")] == [4, 2]
+    programs.command("run", path, stdin=json.dumps({"x": [[1, 2, 3, 4]]}), status=1)
 
 
 def test_names_the_given_request_that_eager_fails_on(path):
@@ -125,7 +127,7 @@ def test_the_lists_of_operators_are_the_runtimes(path):
         names = {name for name in names if not name.startswith(forbidden[1])}
     lacking = re.search("unsupported operators: (.*?);", refusal)[1].split(", ")
     differing = supported ^ (names - set(lacking))
-    assert not differing, f"_operators.py is wrong about {sorted(differing)}"
+    assert not differing, f"_operators.py or _families.py is wrong about {sorted(differing)}"
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Encapsulation: a sparse module gets its metadata, and a placeholder for a `forward`."""
+"""Encapsulation: a sparse module gets its metadata, and a `forward` made of placeholders."""
 
 import inspect
 import types
@@ -11,10 +11,12 @@ from torch import nn
 from torch.nn.modules.module import _global_forward_hooks, _global_forward_pre_hooks
 from torchrec.modules.mc_modules import ManagedCollisionCollection
 
-from regraft import _metadata, _quantized
+from regraft import _metadata
 from regraft._errors import UnsupportedError
-from regraft._kinds import KINDS
-from regraft._rebuild import rebuild
+from regraft._metadata import is_encapsulated
+from regraft._torchrec import quantized
+from regraft._torchrec.kinds import KINDS
+from regraft._torchrec.rebuild import rebuild
 
 try:
     from torchrec.ir.types import SerializerInterface
@@ -29,10 +31,6 @@ _LIBRARIES = ("torch.", "torchrec.", "fbgemm_gpu.")
 
 def _type_name(kind: type) -> str:
     return f"{kind.__module__}.{kind.__qualname__}"
-
-
-def is_encapsulated(module: nn.Module) -> bool:
-    return _metadata.BUFFER in module._buffers
 
 
 def _is_altered(module: nn.Module) -> bool:
@@ -75,9 +73,9 @@ def describe(module: nn.Module, refusals: Refusals) -> _metadata.Metadata:
 
 def _encapsulate_one(module: nn.Module, refusals: Refusals, path: str = "") -> list[str]:
     """Returns the paths of the modules inside it that still need encapsulating."""
-    _quantized.unfuse(module)
-    if type(module) in _quantized.FUSED and hasattr(module, _quantized.UNFUSED):
-        return [_quantized.UNFUSED]
+    quantized.unfuse(module)
+    if type(module) in quantized.FUSED and hasattr(module, quantized.UNFUSED):
+        return [quantized.UNFUSED]
     kind = KINDS.get(type(module))
     try:
         metadata = describe(module, refusals)
@@ -90,8 +88,8 @@ def _encapsulate_one(module: nn.Module, refusals: Refusals, path: str = "") -> l
         return kind.parts(module)
     assert kind is not None
     if not is_encapsulated(module):
-        if isinstance(module, _quantized.LOOKUPS):
-            _quantized.strip(module)
+        if isinstance(module, quantized.LOOKUPS):
+            quantized.strip(module)
         module.register_buffer(_metadata.BUFFER, _metadata.encode(metadata), persistent=False)
         module.forward = types.MethodType(kind.forward, module)
     return kind.parts(module)
@@ -129,12 +127,12 @@ class CapnpSerializer(SerializerInterface):
 
 
 CapnpSerializer.module_to_serializer_cls.update(
-    (_type_name(kind), CapnpSerializer) for kind in (*KINDS, *_quantized.FUSED)
+    (_type_name(kind), CapnpSerializer) for kind in (*KINDS, *quantized.FUSED)
 )
 
 
 def encapsulate(module: nn.Module, refusals: Refusals, path: str = "") -> list[str]:
-    """Encapsulates a whole tree. Returns every path of each module that now has a placeholder."""
+    """Encapsulates a whole tree. Returns every path of each module that is now encapsulated."""
     if _type_name(type(module)) in CapnpSerializer.module_to_serializer_cls:
         inner = _encapsulate_one(module, refusals, path)
     else:

@@ -5,11 +5,9 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.utils import _pytree as pytree
 from torchrec import (
     EmbeddingBagCollection,
     EmbeddingCollection,
-    JaggedTensor,
     KeyedJaggedTensor,
     KeyedTensor,
 )
@@ -19,9 +17,10 @@ from torchrec.modules.feature_processor_ import (
 )
 from torchrec.modules.mc_modules import MCHManagedCollisionModule
 
-from regraft import _quantized, _tensors
+from regraft import _containers
+from regraft._torchrec import quantized
 
-_LOOKUPS = (EmbeddingBagCollection, EmbeddingCollection, *_quantized.LOOKUPS)
+_LOOKUPS = (EmbeddingBagCollection, EmbeddingCollection, *quantized.LOOKUPS)
 _LENGTHS = (3, 0, 1, 8, 2, 0, 16)  # Of each feature's bags.
 _SOME_RAW_IDS = 32
 
@@ -33,9 +32,7 @@ def like(call: Any, module: nn.Module) -> Any:
     that differ if the real call had weights.
     """
     draw = _Draw(module)
-    return pytree.tree_map_only(
-        _tensors.CONTAINERS, draw.like, call, lambda v: isinstance(v, _tensors.CONTAINERS)
-    )
+    return _containers.map_containers(draw.like, call)
 
 
 class _Draw:
@@ -54,8 +51,8 @@ class _Draw:
                 self._raw_ids.append(known[self._below(len(known), _SOME_RAW_IDS)])
 
     def _add_tables(self, lookup: Any) -> None:
-        tables = getattr(lookup, _quantized.tables_name(lookup))
-        for config in _quantized.ordered_configs(lookup):
+        tables = getattr(lookup, quantized.tables_name(lookup))
+        for config in quantized.ordered_configs(lookup):
             rows = tables[config.name].weight.size(0)
             self._rows |= {f: min(rows, self._rows.get(f, rows)) for f in config.feature_names}
 
@@ -87,12 +84,8 @@ class _Draw:
         lengths = torch.cat([bags.roll(index) for index in range(len(keys))])
         ids = torch.cat([self._ids(key, int(bags.sum())) for key in keys]).to(values.dtype)
         weights = real.weights_or_none()
-        fields = ids, None if weights is None else self._floats(weights, len(ids)), lengths
-        return (
-            JaggedTensor(*fields)
-            if isinstance(real, JaggedTensor)
-            else KeyedJaggedTensor(keys, *fields)
-        )
+        weights = None if weights is None else self._floats(weights, len(ids))
+        return _containers.jagged_like(real, ids, weights, lengths)
 
 
 def _longest_bags(module: nn.Module) -> Iterator[int]:

@@ -17,7 +17,7 @@ from torchrec.quant import embedding_modules as quant
 from torchrec.sparse.jagged_tensor import ComputeJTDictToKJT, ComputeKJTToJTDict
 
 from regraft._metadata import Fields, Metadata
-from regraft._quantized import behind_remapper
+from regraft._torchrec.quantized import behind_remapper
 
 _META = torch.device("meta")
 _CODE_BITS = {"int8": 8, "int4": 4, "int2": 2}

@@ -1,13 +1,12 @@
 """The `forward` methods of encapsulated modules.
 
-Each gives results of the right structure, sizes and dtypes from an operator that can be traced but
-never run. The runtime finds a module's operands and results in its preserved call signature, and
-puts the native module in their place. A result has no cached field that the eager module's lacks,
-so that the eager module fits the same signature.
+Each gives results of the right structure, sizes and dtypes from placeholders, which can be traced
+but never run. The runtime finds a module's operands and results in its preserved call signature,
+and puts the native module in their place. A result has no cached field that the eager module's
+lacks, so that the eager module fits the same signature.
 """
 
 import functools
-import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -18,11 +17,10 @@ from torchrec import JaggedTensor, KeyedJaggedTensor, KeyedTensor
 from torchrec.modules.embedding_configs import data_type_to_dtype
 from torchrec.modules.embedding_modules import get_embedding_names_by_table
 
-from regraft._quantized import ordered_configs
+from regraft._placeholder import placeholder
+from regraft._torchrec.quantized import ordered_configs
 
 JaggedDict = dict[str, JaggedTensor]
-
-_ASSERT = torch.ops.aten._assert_scalar.default
 
 
 class _Size(NamedTuple):
@@ -41,58 +39,10 @@ class _Size(NamedTuple):
 _FROM_DATA = _Size()
 
 
-@torch.library.custom_op("regraft::placeholder", mutates_args=())
-def _placeholder(
-    operands: list[torch.Tensor],
-    like: torch.Tensor | None,
-    factors: list[int],
-    other_sizes: list[int],
-    dtype: torch.dtype,
-) -> torch.Tensor:
-    raise RuntimeError("an encapsulated module can only be exported; decapsulate it to run it")
-
-
-@_placeholder.register_fake
-def _(
-    operands: list[torch.Tensor],
-    like: torch.Tensor | None,
-    factors: list[int],
-    other_sizes: list[int],
-    dtype: torch.dtype,
-) -> torch.Tensor:
-    over, times, plus = factors
-    if like is None:
-        size = torch.library.get_ctx().new_dynamic_size()
-    else:
-        size = like.size(0) // over * times + plus
-    return operands[0].new_empty([size, *other_sizes], dtype=dtype)
-
-
-def is_placeholder(node: torch.fx.Node) -> bool:
-    return node.target is torch.ops.regraft.placeholder.default
-
-
-def drop_size_assertions(graph: torch.fx.Graph) -> None:
-    """Drops `result.size(0) >= 0`, which tracing asserts of every size that depends on data.
-
-    That always holds, yet it would keep alive a module whose results nothing else reads.
-    """
-    for size in graph.find_nodes(op="call_function", target=torch.ops.aten.sym_size.int):
-        if not is_placeholder(size.args[0]):
-            continue
-        for test in list(size.users):
-            is_asserted = [user.target for user in test.users] == [_ASSERT]
-            if is_asserted and test.target is operator.ge and test.args == (size, 0):
-                graph.erase_node(*test.users)
-                graph.erase_node(test)
-        if not size.users:
-            graph.erase_node(size)
-
-
 def _blank(operands: Any, dtype: torch.dtype, size: _Size, *other_sizes: int) -> torch.Tensor:
     tensors = [leaf for leaf in pytree.tree_leaves(operands) if leaf is not None]
     like, *factors = size
-    return _placeholder(tensors, like, factors, list(other_sizes), dtype)
+    return placeholder(tensors, like, factors, list(other_sizes), dtype)
 
 
 def _batch(features: KeyedJaggedTensor) -> _Size:

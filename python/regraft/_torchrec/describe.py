@@ -14,9 +14,10 @@ from torchrec import PoolingType
 from torchrec.modules.embedding_modules import get_embedding_names_by_table
 from torchrec.modules.feature_processor_ import FeatureProcessorsCollection
 
-from regraft import _quantized
+from regraft import _families
 from regraft._errors import UnsupportedError
 from regraft._metadata import Fields
+from regraft._torchrec import quantized
 
 _FLOAT_FORMATS = {torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}
 _QUANTIZED_FORMATS = ("fp32", "fp16", "int8", "int4", "int2")
@@ -80,14 +81,14 @@ def _require_plain_kernels(module: Any) -> None:
 
 
 def _lookup(module: Any) -> Fields:
-    configs = _quantized.ordered_configs(module)
-    children = getattr(module, _quantized.tables_name(module))
+    configs = quantized.ordered_configs(module)
+    children = getattr(module, quantized.tables_name(module))
     _require(configs, "it has no tables")
     _require(
         list(children) == [config.name for config in configs],
         "its tables are not the ones that it is configured with",
     )
-    if is_quantized := isinstance(module, _quantized.LOOKUPS):
+    if is_quantized := isinstance(module, quantized.LOOKUPS):
         _require_plain_kernels(module)
     features = [list(config.feature_names) for config in configs]
     _require(
@@ -123,8 +124,8 @@ def unpooled_lookup(module: Any) -> Fields:
         {c.embedding_dim for c in module.embedding_configs()} <= {module.embedding_dim()},
         "its tables are not as wide as it is configured",
     )
-    if isinstance(module, _quantized.LOOKUPS):
-        names = get_embedding_names_by_table(_quantized.ordered_configs(module))
+    if isinstance(module, quantized.LOOKUPS):
+        names = get_embedding_names_by_table(quantized.ordered_configs(module))
         own_names = module._embedding_names_by_batched_tables.values()
         _require(
             [name for group in names for name in group]
@@ -194,7 +195,7 @@ def _modulus(module: Any) -> int:
     except Exception as error:
         raise UnsupportedError("its input_hash_func cannot be examined") from error
     _require(
-        [call.target for call in calls] == [torch.ops.aten.remainder.Scalar]
+        [call.target for call in calls] == [_families.REMAINDER]
         and calls[0].args[0] is ids
         and output.all_input_nodes == calls
         and isinstance(calls[0].args[1], int)

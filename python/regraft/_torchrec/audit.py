@@ -15,13 +15,14 @@ from torch import nn
 from torch.utils._python_dispatch import _disable_current_modes
 from torchrec.modules.regroup import KTRegroupAsDict
 
-from regraft import _metadata, _models, _probes, _quantized, _tensors
+from regraft import _metadata, _tensors
 from regraft._eager import Eager, EagerError, Run
 from regraft._errors import ExportError, UnsupportedError
-from regraft._kinds import KINDS
-from regraft._rebuild import rebuild
 from regraft._requests import Request
-from regraft._serializer import describe
+from regraft._torchrec import key_order, probes, quantized
+from regraft._torchrec.kinds import KINDS
+from regraft._torchrec.rebuild import rebuild
+from regraft._torchrec.serializer import describe
 
 _ROUNDING_STEPS = 4  # A rebuilt quantized lookup gives float32, where the real one may round.
 
@@ -47,7 +48,7 @@ def differences(eager: Eager, requests: Sequence[Request]) -> dict[str, str]:
 
     The paths are those of a model whose quantized collections are unfused.
     """
-    untouched = eager.copy().apply(_quantized.unfuse)
+    untouched = eager.copy().apply(quantized.unfuse)
     stored = {}
     for path, module in untouched.named_modules():
         with contextlib.suppress(UnsupportedError):  # Encapsulating will say why.
@@ -75,7 +76,7 @@ class _Recording(Run):
 
     def __init__(self, model: nn.Module, paths: list[str]) -> None:
         super().__init__(model)
-        model.apply(_quantized.unfuse)
+        model.apply(quantized.unfuse)
         self._modules = {path: model.get_submodule(path) for path in paths}
         self._records = {path: _Record() for path in paths}
         self._states = {path: _state(module) for path, module in self._modules.items()}
@@ -124,7 +125,7 @@ def _difference(module: nn.Module, stored: _metadata.Metadata, record: _Record) 
     except Exception as error:
         return f"it cannot be rebuilt from its configuration ({type(error).__name__}: {error})"
     calls = list(record.calls)
-    probe = _probes.like(calls[0][0], module)
+    probe = probes.like(calls[0][0], module)
     with contextlib.suppress(Exception):  # What the real module refuses needs no answer.
         calls.append((probe, _result(module, probe)))
     for call, result in calls:
@@ -138,9 +139,9 @@ def _difference(module: nn.Module, stored: _metadata.Metadata, record: _Record) 
 
 def _stand_in(module: nn.Module) -> nn.Module:
     """Has the weights as they are stored, and the parts, which are compared in their own turn."""
-    if not isinstance(module, _quantized.LOOKUPS):
+    if not isinstance(module, quantized.LOOKUPS):
         return module
-    return nn.ModuleDict({_quantized.tables_name(module): _quantized.plain_tables(module)})
+    return nn.ModuleDict({quantized.tables_name(module): quantized.plain_tables(module)})
 
 
 def _forgetful(rebuilt: nn.Module) -> nn.Module:
@@ -152,7 +153,7 @@ def _forgetful(rebuilt: nn.Module) -> nn.Module:
 
 def _result(module: nn.Module, call: Call) -> Any:
     args, kwargs = _tensors.cloned(call)
-    return module.apply(_models.forget_key_order)(*args, **kwargs)
+    return module.apply(key_order.forget)(*args, **kwargs)
 
 
 def _are_alike(rebuilt: Any, real: Any) -> bool:

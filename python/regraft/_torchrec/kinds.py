@@ -14,8 +14,8 @@ from torchrec.modules.regroup import KTRegroupAsDict
 from torchrec.quant import embedding_modules as quant
 from torchrec.sparse.jagged_tensor import ComputeJTDictToKJT, ComputeKJTToJTDict
 
-from regraft import _describe, _placeholders, _quantized
 from regraft._metadata import Fields
+from regraft._torchrec import describe, forwards, quantized
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,9 @@ class Kind:
 
 
 def _tables(lookup: Any) -> list[torch.Tensor]:
-    if isinstance(lookup, _quantized.LOOKUPS):
+    if isinstance(lookup, quantized.LOOKUPS):
         return [kernel.weights_host for kernel in lookup._emb_modules]
-    return [table.weight for table in getattr(lookup, _quantized.tables_name(lookup)).values()]
+    return [table.weight for table in getattr(lookup, quantized.tables_name(lookup)).values()]
 
 
 def _processed_parts(module: Any) -> list[str]:
@@ -44,14 +44,14 @@ def _processed_parts(module: Any) -> list[str]:
 
 def _remapped_lookup(member: str) -> Kind:
     parts = ["_managed_collision_collection", "_embedding_module"]
-    return Kind(member, _describe.remapped_lookup, _placeholders.remapped_lookup, lambda _: parts)
+    return Kind(member, describe.remapped_lookup, forwards.remapped_lookup, lambda _: parts)
 
 
 _POOLED = Kind(
-    "embeddingBagCollection", _describe.pooled_lookup, _placeholders.pooled_lookup, weights=_tables
+    "embeddingBagCollection", describe.pooled_lookup, forwards.pooled_lookup, weights=_tables
 )
 _UNPOOLED = Kind(
-    "embeddingCollection", _describe.unpooled_lookup, _placeholders.unpooled_lookup, weights=_tables
+    "embeddingCollection", describe.unpooled_lookup, forwards.unpooled_lookup, weights=_tables
 )
 
 # By exact class, since a subclass may compute something else.
@@ -62,33 +62,33 @@ KINDS: dict[type, Kind] = {
     quant.EmbeddingCollection: _UNPOOLED,
     processors.PositionWeightedModule: Kind(
         "positionWeightedModule",
-        _describe.position_weighting,
-        _placeholders.position_weighting,
+        describe.position_weighting,
+        forwards.position_weighting,
         weights=lambda module: [module.position_weight],
     ),
     processors.PositionWeightedModuleCollection: Kind(
         "positionWeightedModuleCollection",
-        _describe.keyed_position_weighting,
-        _placeholders.keyed_position_weighting,
+        describe.keyed_position_weighting,
+        forwards.keyed_position_weighting,
         weights=lambda module: list(module.position_weights_dict.values()),
     ),
     FeatureProcessedEmbeddingBagCollection: Kind(
         "featureProcessedEmbeddingBagCollection",
-        _describe.processed_lookup,
-        _placeholders.processed_lookup,
+        describe.processed_lookup,
+        forwards.processed_lookup,
         _processed_parts,
     ),
-    KTRegroupAsDict: Kind("ktRegroupAsDict", _describe.regroup, _placeholders.regroup),
+    KTRegroupAsDict: Kind("ktRegroupAsDict", describe.regroup, forwards.regroup),
     mc_modules.MCHManagedCollisionModule: Kind(
         "managedCollisionModule",
-        _describe.remap,
-        _placeholders.remap,
+        describe.remap,
+        forwards.remap,
         weights=lambda module: [module._mch_sorted_raw_ids, module._mch_remapped_ids_mapping],
     ),
     mc_modules.ManagedCollisionCollection: Kind(
         "managedCollisionCollection",
-        _describe.keyed_remap,
-        _placeholders.keyed_remap,
+        describe.keyed_remap,
+        forwards.keyed_remap,
         lambda module: [
             f"_managed_collision_modules.{n}" for n in module._managed_collision_modules
         ],
@@ -99,6 +99,6 @@ KINDS: dict[type, Kind] = {
     mc_embedding_modules.ManagedCollisionEmbeddingCollection: _remapped_lookup(
         "managedCollisionEmbeddingCollection"
     ),
-    ComputeKJTToJTDict: Kind("computeKjtToJtDict", _describe.converter, _placeholders.to_dict),
-    ComputeJTDictToKJT: Kind("computeJtDictToKjt", _describe.converter, _placeholders.from_dict),
+    ComputeKJTToJTDict: Kind("computeKjtToJtDict", describe.converter, forwards.to_dict),
+    ComputeJTDictToKJT: Kind("computeJtDictToKjt", describe.converter, forwards.from_dict),
 }
