@@ -9,6 +9,22 @@ def _matching(pattern):
     everything = "deps(set(%s))" % " ".join(PUBLIC_TARGETS)
     return '(let found = filter("^(%s)", %s) in $found + some($found))' % (pattern, everything)
 
+def _no_path_test(name, query, opts = []):
+    native.genquery(
+        name = name + "_path",
+        testonly = True,
+        expression = query,
+        opts = opts,
+        scope = PUBLIC_TARGETS,
+    )
+    native.sh_test(
+        name = name,
+        size = "small",
+        srcs = ["no_path.sh"],
+        args = ["$(location %s_path)" % name],
+        data = [name + "_path"],
+    )
+
 def never_reaches_test(name, targets, forbidden, but = None):
     """Fails, showing a path, if one of `targets` depends on one of `forbidden`, however indirectly.
 
@@ -22,17 +38,15 @@ def never_reaches_test(name, targets, forbidden, but = None):
       but: a third, for the exceptions to `targets`.
     """
     sources = _matching(targets) + (" - " + _matching(but) if but else "")
-    native.genquery(
-        name = name + "_path",
-        testonly = True,
-        expression = "somepath(%s, %s)" % (sources, _matching(forbidden)),
-        opts = ["--noimplicit_deps"],
-        scope = PUBLIC_TARGETS,
-    )
-    native.sh_test(
-        name = name,
-        size = "small",
-        srcs = ["no_path.sh"],
-        args = ["$(location %s_path)" % name],
-        data = [name + "_path"],
-    )
+    _no_path_test(name, "somepath(%s, %s)" % (sources, _matching(forbidden)), ["--noimplicit_deps"])
+
+def reaches_only_test(name, target, allowed):
+    """Fails, showing a path, if `target` depends on anything else than `allowed`, tools included.
+
+    Args:
+      name: the name of the test.
+      target: the label of a public target.
+      allowed: regular expressions for the start of a label.
+    """
+    others = 'let all = deps(%s) in $all - filter("^(%s)", $all)' % (target, "|".join(allowed))
+    _no_path_test(name, "somepath(%s, %s)" % (target, others))

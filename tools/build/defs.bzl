@@ -1,6 +1,6 @@
 """The C++ rules that every package uses."""
 
-load("//tools/build/precompiled:precompiled.bzl", "if_precompiling")
+load("//tools/build/precompiled:precompiled.bzl", "if_precompiling", "test_prefix")
 
 COPTS = [
     "-Wall",
@@ -16,11 +16,15 @@ _LIBRARY_PREFIX = if_precompiling(["-include", "library_prefix.h"])
 _TEST_PREFIX = if_precompiling(["-include", "test_prefix.h"])
 _PREFIX_DEPS = if_precompiling([Label("//tools/build/precompiled:empty")])
 
+def _copts(own):
+    # GCC accepts a header that was precompiled with other flags, though its code may then differ.
+    return COPTS + (own or _LIBRARY_PREFIX)
+
 def regraft_library(name, copts = [], deps = [], **kwargs):
     """A library whose headers are included as `regraft/<package>/<file>`."""
     native.cc_library(
         name = name,
-        copts = COPTS + copts + _LIBRARY_PREFIX,
+        copts = _copts(copts),
         include_prefix = "regraft/" + native.package_name(),
         linkstatic = True,
         deps = deps + _PREFIX_DEPS,
@@ -30,18 +34,25 @@ def regraft_library(name, copts = [], deps = [], **kwargs):
 def regraft_binary(name, copts = [], deps = [], **kwargs):
     native.cc_binary(
         name = name,
-        copts = COPTS + copts + _LIBRARY_PREFIX,
+        copts = _copts(copts),
         deps = deps + _PREFIX_DEPS,
         **kwargs
     )
 
 def regraft_test(name, srcs = None, deps = [], size = "small", **kwargs):
     """A GoogleTest of `<name>.cc`."""
+    test_prefix(
+        name = name + "_prefix",
+        testonly = True,
+        tags = ["manual"],
+        visibility = ["//visibility:private"],
+        deps = deps,
+    )
     native.cc_test(
         name = name,
         srcs = srcs or [name + ".cc"],
         copts = TEST_COPTS + _TEST_PREFIX,
-        deps = deps + [Label("//third_party/googletest")] + _PREFIX_DEPS,
+        deps = deps + [Label("//third_party/googletest")] + _PREFIX_DEPS + if_precompiling([name + "_prefix"]),
         linkstatic = True,
         size = size,
         **kwargs

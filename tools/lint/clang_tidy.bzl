@@ -1,63 +1,123 @@
-"""clang-tidy as an aspect, so that Bazel caches the result for each source file."""
+"""clang-tidy as an aspect, so that Bazel caches the result for each source file.
 
-load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "ACTION_NAMES")
+Most of its time would go to parsing other projects' headers, so those are precompiled in several
+sets, called prefixes. tidy_source.sh picks one for each file.
+"""
 
-# Clang rejects the first, and has no omp.h for the second.
-_GCC_ONLY_FLAGS = ["-fno-canonical-system-headers", "-fopenmp"]
+load("//tools/build:compile_flags.bzl", "TOOLCHAIN_TYPE", "cc_toolchain", "compilation_context", "compile_flags", "write_includes")
+load("//tools/build:defs.bzl", "TEST_COPTS")
 
-# Prints findings only: a clean run still counts the warnings it suppressed in other projects.
-_COMMAND = 'report=$1; shift; "$@" >"$report" 2>&1 || { cat "$report" >&2; exit 1; }'
+# Clang rejects the first, and has no omp.h for the second. Without the levels of optimisation,
+# libraries and tests can share a prefix.
+_DROPPED_FLAGS = ["-fno-canonical-system-headers", "-fopenmp", "-O0", "-O2"]
 
-def _compile_flags(ctx, context):
-    """What the build passes to GCC, and what makes Clang read the same standard library."""
-    toolchain = ctx.toolchains["@bazel_tools//tools/cpp:toolchain_type"]
-    toolchain = getattr(toolchain, "cc", toolchain)
-    features = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain)
-    variables = cc_common.create_compile_variables(
-        cc_toolchain = toolchain,
-        feature_configuration = features,
-        include_directories = context.includes,
-        preprocessor_defines = depset(ctx.rule.attr.local_defines, transitive = [context.defines]),
-        quote_include_directories = context.quote_includes,
-        system_include_directories = context.system_includes,
-        user_compile_flags = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts + ctx.rule.attr.copts,
-    )
-    flags = cc_common.get_memory_inefficient_command_line(
-        action_name = ACTION_NAMES.cpp_compile,
-        feature_configuration = features,
-        variables = variables,
-    )
-    prefix = toolchain.compiler_executable.rpartition("/bin/")[0]
+# A target with any other may not fit the prefixes, and gets none.
+_USUAL_COPTS = TEST_COPTS + ["-include", "library_prefix.h", "test_prefix.h"]
+
+_PrefixInfo = provider("A precompiled set of headers.", fields = {
+    "precompiled": "Clang's file.",
+    "search_path": "The folders of the libraries that it needs.",
+    "source": "What it was made from: an #include for each header.",
+})
+
+def _tool(name):
+    return attr.label(default = "//third_party/clang:" + name, allow_single_file = True)
+
+def _clang_flags(ctx, flags):
+    """GCC's `flags`, and what makes Clang read the same standard library."""
+    toolchain = cc_toolchain(ctx)
+    root = toolchain.compiler_executable.rpartition("/bin/")[0]
     triple = toolchain.target_gnu_system_name
-    return [flag for flag in flags if flag not in _GCC_ONLY_FLAGS] + [
+    return [flag for flag in flags if flag not in _DROPPED_FLAGS] + [
         "--target=" + triple,
-        "--gcc-toolchain=" + prefix,
-        "--sysroot=%s/%s/sysroot" % (prefix, triple),
+        "--gcc-toolchain=" + root,
+        "--sysroot=%s/%s/sysroot" % (root, triple),
     ]
+
+def _clang_prefix_impl(ctx):
+    context = compilation_context(ctx.attr.deps)
+    source = write_includes(ctx, ctx.attr.headers)
+    output = ctx.actions.declare_file(source.basename + ".pch")
+    ctx.actions.run(
+        arguments = _clang_flags(ctx, compile_flags(ctx, context, TEST_COPTS)) + [
+            "-fpch-instantiate-templates",
+            "-Xclang",
+            "-fno-pch-timestamp",
+            "-xc++-header",
+            source.path,
+            "-o",
+            output.path,
+        ],
+        # The output holds absolute paths, which must be valid in other sandboxes too.
+        env = {"PWD": "/proc/self/cwd"},
+        executable = ctx.file._compiler,
+        inputs = depset([source], transitive = [context.headers]),
+        mnemonic = "ClangPrecompile",
+        outputs = [output],
+        progress_message = "Precompiling " + source.short_path,
+    )
+    return [_PrefixInfo(precompiled = output, search_path = context.system_includes.to_list(), source = source)]
+
+clang_prefix = rule(
+    implementation = _clang_prefix_impl,
+    doc = "Precompiles `headers` for clang-tidy. None may be the project's own: it would go unchecked.",
+    attrs = {
+        "deps": attr.label_list(providers = [CcInfo]),
+        "headers": attr.string_list(),
+        "_compiler": _tool("compiler"),
+    },
+    fragments = ["cpp"],
+    toolchains = [TOOLCHAIN_TYPE],
+)
+
+def _usable_prefixes(ctx, context):
+    if any([flag not in _USUAL_COPTS for flag in ctx.rule.attr.copts]):
+        return []
+    search_path = context.system_includes.to_list()
+    prefixes = [target[_PrefixInfo] for target in ctx.attr._prefixes]
+    return [prefix for prefix in prefixes if all([folder in search_path for folder in prefix.search_path])]
+
+# Each is a target of BUILD.bazel. The first that fits a file is used, so the largest come first.
+PREFIXES = {
+    "dispatcher": ["ATen/core/dispatch/Dispatcher.h", "absl/status/statusor.h"],
+    "tensor_test": ["ATen/core/Tensor.h", "absl/status/statusor.h", "gmock/gmock.h"],
+    "tensor_map": ["ATen/core/Tensor.h", "absl/status/statusor.h", "absl/container/flat_hash_map.h"],
+    "tensor": ["ATen/core/Tensor.h", "absl/status/statusor.h"],
+    "map_test": ["absl/status/statusor.h", "absl/container/flat_hash_map.h", "gmock/gmock.h"],
+    "status_test": ["absl/status/statusor.h", "gtest/gtest.h"],
+    "status_map": ["absl/status/statusor.h", "absl/container/flat_hash_map.h"],
+    "map": ["absl/container/flat_hash_map.h"],
+    "status": ["absl/status/statusor.h"],
+    "strings": ["absl/strings/str_cat.h"],
+}
 
 def _clang_tidy_impl(target, ctx):
     if ctx.rule.kind not in ["cc_binary", "cc_library", "cc_test"] or target.label.workspace_name:
         return []
-    hidden_deps = getattr(ctx.rule.attr, "implementation_deps", [])
-    context = cc_common.merge_compilation_contexts(
-        compilation_contexts = [dep[CcInfo].compilation_context for dep in [target] + hidden_deps],
-    )
-    flags = _compile_flags(ctx, context)
-    config = ctx.file._config
+    context = compilation_context([target] + getattr(ctx.rule.attr, "implementation_deps", []))
+    flags = _clang_flags(ctx, compile_flags(ctx, context, ctx.rule.attr.copts, ctx.rule.attr.local_defines))
+    prefixes = _usable_prefixes(ctx, context)
+    tools = [ctx.file._tidy, ctx.file._compiler, ctx.file._config]
+    common = tools + [file for prefix in prefixes for file in (prefix.source, prefix.precompiled)]
+    headers = [file for file in getattr(ctx.rule.files, "hdrs", []) + ctx.rule.files.srcs if file.extension == "h"]
 
     reports = []
     for source in ctx.rule.files.srcs:
         if not source.is_source or source.extension != "cc":
             continue
         report = ctx.actions.declare_file("_tidy/%s/%s.txt" % (target.label.name, source.path))
-        tidy = [ctx.attr.clang_tidy, "--quiet", "--config-file=" + config.path, source.path]
-        ctx.actions.run_shell(
-            arguments = [report.path] + tidy + ["--"] + flags,
-            command = _COMMAND,
-            inputs = depset([source, config], transitive = [context.headers]),
+        own_header = [file for file in headers if file.path == source.path.removesuffix("cc") + "h"]
+        ctx.actions.run(
+            arguments = [file.path for file in [report] + tools + [source]] + [
+                own_header[0].path if own_header else "",
+                " ".join([prefix.source.path for prefix in prefixes]),
+            ] + flags,
+            executable = ctx.file._script,
+            inputs = depset([source] + own_header + common, transitive = [context.headers]),
             mnemonic = "ClangTidy",
             outputs = [report],
             progress_message = "Linting " + source.path,
+            use_default_shell_env = True,
         )
         reports.append(report)
     return [OutputGroupInfo(clang_tidy = depset(reports))]
@@ -66,9 +126,12 @@ clang_tidy = aspect(
     implementation = _clang_tidy_impl,
     doc = "Checks a target's sources, and the project's headers through the sources that include them.",
     attrs = {
-        "clang_tidy": attr.string(doc = "The tool's absolute path, which names its pinned version."),
+        "_compiler": _tool("compiler"),
         "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
+        "_prefixes": attr.label_list(default = [":" + name for name in PREFIXES]),
+        "_script": attr.label(default = ":tidy_source.sh", allow_single_file = True),
+        "_tidy": _tool("tidy"),
     },
     fragments = ["cpp"],
-    toolchains = ["@bazel_tools//tools/cpp:toolchain_type"],
+    toolchains = [TOOLCHAIN_TYPE],
 )

@@ -1,39 +1,26 @@
-"""Precompiled headers, which halve the time that a file with libtorch's headers takes to compile.
+"""Precompiled headers, which about halve the time that a file takes to compile.
 
 Every source is compiled with `-include`. That finds an empty header, unless the target reaches
-libtorch, which puts the precompiled one earlier on the search path. So no target names it, and
-the layers without libtorch stay without. clang-tidy reads the empty one, and so still finds a
+Abseil or libtorch, which put a precompiled one earlier on the search path. So no target names it,
+and the layers without libtorch stay without. clang-tidy reads the empty one, and so still finds a
 missing #include.
 """
 
-load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "ACTION_NAMES")
+load("//tools/build:compile_flags.bzl", "TOOLCHAIN_TYPE", "cc_toolchain", "compilation_context", "compile_flags", "write_includes")
 
 def if_precompiling(items):
     """`items` with `--define=regraft_precompile=true`, which needs GCC; otherwise nothing."""
     return select({Label(":enabled"): items, "//conditions:default": []})
 
+_FolderInfo = provider("Where a precompiled header is.", fields = ["path"])
+
 def _precompiled_header_impl(ctx):
-    toolchain = ctx.toolchains["@bazel_tools//tools/cpp:toolchain_type"]
-    toolchain = getattr(toolchain, "cc", toolchain)
-    features = cc_common.configure_features(ctx = ctx, cc_toolchain = toolchain)
-    context = cc_common.merge_compilation_contexts(
-        compilation_contexts = [dep[CcInfo].compilation_context for dep in ctx.attr.deps],
-    )
-    flags = cc_common.get_memory_inefficient_command_line(
-        action_name = ACTION_NAMES.cpp_compile,
-        feature_configuration = features,
-        variables = cc_common.create_compile_variables(
-            cc_toolchain = toolchain,
-            feature_configuration = features,
-            preprocessor_defines = context.defines,
-            system_include_directories = context.system_includes,
-            user_compile_flags = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts + ctx.attr.copts,
-        ),
-    )
-    header = ctx.file.header
-    output = ctx.actions.declare_file("%s/%s.gch" % (ctx.label.name, header.basename))
+    toolchain = cc_toolchain(ctx)
+    context = compilation_context(ctx.attr.deps)
+    header = write_includes(ctx, ctx.attr.headers)
+    output = ctx.actions.declare_file("%s/%s.gch" % (ctx.label.name, ctx.attr.stands_for))
     ctx.actions.run(
-        arguments = flags + ["-x", "c++-header", header.path, "-o", output.path],
+        arguments = compile_flags(ctx, context, ctx.attr.copts) + ["-x", "c++-header", header.path, "-o", output.path],
         executable = toolchain.compiler_executable,
         inputs = depset([header], transitive = [context.headers, toolchain.all_files]),
         mnemonic = "CppPrecompile",
@@ -41,19 +28,45 @@ def _precompiled_header_impl(ctx):
         progress_message = "Precompiling " + header.short_path,
         use_default_shell_env = True,
     )
-    return [CcInfo(compilation_context = cc_common.create_compilation_context(
-        headers = depset([output]),
-        quote_includes = depset([output.dirname]),
-    ))]
+
+    # The compiler searches the folders of -iquote before those of -I.
+    folder = depset([output.dirname])
+    search = {"quote_includes" if ctx.attr.preferred else "includes": folder}
+    return [
+        CcInfo(compilation_context = cc_common.create_compilation_context(headers = depset([output]), **search)),
+        _FolderInfo(path = output.dirname),
+    ]
 
 precompiled_header = rule(
     implementation = _precompiled_header_impl,
-    doc = "Makes `-include <header>` fast for dependents that are compiled with the same `copts`.",
+    doc = "Makes `-include <stands_for>` bring `headers`, for dependents with the same `copts`.",
     attrs = {
         "copts": attr.string_list(),
         "deps": attr.label_list(providers = [CcInfo]),
-        "header": attr.label(allow_single_file = [".h"]),
+        "headers": attr.string_list(),
+        "preferred": attr.bool(doc = "Whether it wins where a target reaches two of one name."),
+        "stands_for": attr.string(),
     },
     fragments = ["cpp"],
-    toolchains = ["@bazel_tools//tools/cpp:toolchain_type"],
+    toolchains = [TOOLCHAIN_TYPE],
+)
+
+def _test_prefix_impl(ctx):
+    context = compilation_context(ctx.attr.deps)
+    reached = context.quote_includes.to_list() + context.includes.to_list()
+    for for_libraries, for_tests in zip(ctx.attr._for_libraries, ctx.attr._for_tests):
+        if for_libraries[_FolderInfo].path in reached:
+            return [for_tests[CcInfo]]
+    return [CcInfo()]
+
+test_prefix = rule(
+    implementation = _test_prefix_impl,
+    doc = """The precompiled header for a test with these `deps`.
+
+    If libtorch brought it, as it brings the libraries', every program would have to build it.""",
+    attrs = {
+        "deps": attr.label_list(providers = [CcInfo]),
+        "_for_libraries": attr.label_list(default = [":libtorch", ":abseil"]),
+        "_for_tests": attr.label_list(default = [":libtorch_for_tests", ":abseil_for_tests"]),
+    },
 )
