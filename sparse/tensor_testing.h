@@ -5,17 +5,16 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <utility>
 #include <vector>
 
 #include "ATen/core/Formatting.h"
 #include "ATen/core/Tensor.h"
-#include "absl/log/check.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/match.h"
 #include "gmock/gmock.h"
 #include "regraft/sparse/host_tensor.h"
+#include "regraft/sparse/must.h"  // IWYU pragma: export
 
 namespace regraft {
 
@@ -48,13 +47,6 @@ MATCHER_P(IsRefusal, message, "") {
   *result_listener << "whose status is " << arg.status();
   return absl::IsInvalidArgument(arg.status()) &&
          absl::StrContains(arg.status().message(), message);
-}
-
-// The value of a step that the test relies on.
-template <typename T>
-T Must(absl::StatusOr<T> result) {
-  CHECK_OK(result.status());
-  return *std::move(result);
 }
 
 }  // namespace regraft

@@ -7,13 +7,12 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
-#include <utility>
 #include <vector>
 
 #include "absl/log/check.h"
-#include "absl/status/statusor.h"
 #include "gtest/gtest.h"
 #include "regraft/cuda/stream.h"
+#include "regraft/sparse/must.h"  // IWYU pragma: export
 
 namespace regraft::cuda {
 
@@ -29,12 +28,6 @@ class TestStream : public Stream {
   };
   Counts counts;
 };
-
-template <typename T>
-T Must(absl::StatusOr<T> result) {
-  CHECK_OK(result.status());
-  return *std::move(result);
-}
 
 // An allocation of its own, so that AddressSanitizer sees a step past either end.
 template <typename T>
