@@ -20,7 +20,7 @@
 #include "regraft/cuda/gpu.h"
 #include "regraft/cuda/lookup.h"
 #include "regraft/cuda/torch_stream.h"
-#include "regraft/sparse/embedding/table_view.h"
+#include "regraft/sparse/embedding/table_rows.h"
 #include "regraft/sparse/host_tensor.h"
 
 namespace regraft::cuda {
@@ -144,10 +144,7 @@ absl::StatusOr<std::unique_ptr<const DeviceLookup>> LookupBackend::Prepare(
     absl::Span<const TableConfig> tables, BadIdPolicy bad_ids, at::Device device) const {
   std::vector<Lookup::Output> outputs;
   for (const TableConfig& config : tables) {
-    const EmbeddingTable& table = config.table;
-    TableView rows = ViewRows(table.data(), {table.format(), table.layout(), table.dim()});
-    rows.pruned_ids = table.takes_pruned_ids();
-    outputs.insert(outputs.end(), config.features.size(), {rows, config.pooling});
+    outputs.insert(outputs.end(), config.features.size(), {RowsOf(config.table), config.pooling});
   }
   return CatchDeviceErrors([&]() -> absl::StatusOr<std::unique_ptr<const DeviceLookup>> {
     TorchStream stream(device, launcher_);

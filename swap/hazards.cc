@@ -30,9 +30,9 @@ bool IsInTrainingMode(const ir::Node& call) {
 
 }  // namespace
 
-std::vector<std::string> WarnOfWrites(const ir::Graph& graph, const ir::EffectsOracle& oracle) {
+std::vector<std::string> WarnOfWrites(const ir::Graph& graph, const ir::AliasAnalysis& aliases) {
   std::vector<std::string> warnings;
-  for (const std::string& name : ir::WrittenAttributes(graph, oracle)) WarnOfWrite(name, warnings);
+  for (const std::string& name : ir::WrittenAttributes(graph, aliases)) WarnOfWrite(name, warnings);
   return warnings;
 }
 

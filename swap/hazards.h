@@ -13,7 +13,7 @@ namespace regraft::swap {
 
 // One for each weight that the graph writes to. A write that only a later call would read is dead
 // code, so ask before that is removed.
-std::vector<std::string> WarnOfWrites(const ir::Graph& graph, const ir::EffectsOracle& oracle);
+std::vector<std::string> WarnOfWrites(const ir::Graph& graph, const ir::AliasAnalysis& aliases);
 
 // Of the first call that was traced in training mode, or that draws random numbers.
 std::optional<std::string> WarnOfChance(const ir::Graph& graph);

@@ -25,8 +25,9 @@
 #include "regraft/serialization/inherit_state.h"
 #include "regraft/serialization/module_walks.h"
 #include "regraft/swap/hazards.h"
-#include "regraft/swap/leftovers.h"
+#include "regraft/swap/lost_writes.h"
 #include "regraft/swap/lowering/mark_inputs.h"
+#include "regraft/swap/missing_weights.h"
 #include "regraft/swap/passes/converter_pairs.h"
 #include "regraft/swap/passes/max_norm.h"
 #include "regraft/swap/passes/raise_lookups.h"
@@ -34,6 +35,7 @@
 #include "regraft/swap/passes/weight_views.h"
 #include "regraft/swap/sparse_extensions.h"
 #include "regraft/swap/stand_ins.h"
+#include "regraft/swap/unswapped_placeholders.h"
 
 namespace regraft {
 namespace {
@@ -72,9 +74,10 @@ std::vector<ir::Pass> Pipeline(const ExportedProgram& exported, const RegraftOpt
   };
   // The last point at which every write is there, and is to a weight that the user knows by name.
   const auto expose_views = [&, effects](ir::Graph& graph) -> absl::StatusOr<bool> {
-    ABSL_RETURN_IF_ERROR(swap::CheckNoLostWrites(program, effects));
-    absl::c_move(swap::WarnOfWrites(graph, effects), std::back_inserter(log.warnings));
-    return swap::ExposeWeightViews(program, effects);
+    const ir::AliasAnalysis aliases(graph, effects);
+    ABSL_RETURN_IF_ERROR(swap::CheckNoLostWrites(program, aliases));
+    absl::c_move(swap::WarnOfWrites(graph, aliases), std::back_inserter(log.warnings));
+    return swap::ExposeWeightViews(program, aliases);
   };
   std::vector<ir::Pass> passes = {
       {"unlift", [&](ir::Graph& graph) { return ir::Unlift(graph, exported.lifted); }},
@@ -129,7 +132,7 @@ absl::StatusOr<Regrafted> RegraftOrThrow(ExportedProgram exported, const Seriali
     }
   }
   ABSL_RETURN_IF_ERROR(swap::CheckNoPlaceholders(program, log.refusals));
-  ABSL_RETURN_IF_ERROR(swap::CheckWeights(program, exported.pickled));
+  ABSL_RETURN_IF_ERROR(swap::CheckNoMissingWeights(program, exported.pickled));
   if (auto warning = swap::WarnOfChance(program.graph)) log.warnings.push_back(*warning);
   report.not_swapped = std::move(log.refusals);
   std::set<std::string_view> warned;

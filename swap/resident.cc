@@ -1,25 +1,16 @@
 #include "regraft/swap/resident.h"
 
 #include <algorithm>
-#include <cstring>
 #include <string_view>
 
 #include "absl/status/status_macros.h"
 #include "regraft/serialization/files/tensor_view.h"
 #include "regraft/serialization/model_file/checked_pass.h"
 #include "regraft/sparse/embedding/huge_pages.h"
+#include "regraft/swap/tensor_memory.h"
 
 namespace regraft::swap {
 namespace {
-
-void Copy(std::string_view bytes, char* out, model_file::CheckedPass& pass) {
-  constexpr size_t kChunkBytes = 8 << 20;
-  for (size_t start = 0; start < bytes.size(); start += kChunkBytes) {
-    const std::string_view chunk = bytes.substr(start, kChunkBytes);
-    const model_file::BorrowedPages pages = pass.Read(chunk);
-    std::memcpy(out + start, chunk.data(), chunk.size());
-  }
-}
 
 absl::Status CopyAll(std::map<std::string, at::Tensor>& weights, model_file::CheckedPass& pass) {
   constexpr size_t kCacheLine = 64;
@@ -28,11 +19,8 @@ absl::Status CopyAll(std::map<std::string, at::Tensor>& weights, model_file::Che
     size_t offset = 0;
   };
   std::map<const void*, Block> blocks;  // By where the storage starts.
-  const auto has_data = [](const at::Tensor& weight) {
-    return weight.is_cpu() && weight.numel() > 0;
-  };
   for (const auto& [name, weight] : weights) {
-    if (!has_data(weight)) continue;
+    if (!HasHostData(weight)) continue;
     size_t& size = blocks[weight.storage().data()].size;
     size = std::max(size, weight.storage().nbytes());
   }
@@ -46,10 +34,13 @@ absl::Status CopyAll(std::map<std::string, at::Tensor>& weights, model_file::Che
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<void> memory, AllocateHugePages(total));
   char* base = static_cast<char*>(memory.get());
   for (const auto& [source, block] : blocks) {
-    Copy({static_cast<const char*>(source), block.size}, base + block.offset, pass);
+    const std::string_view bytes(static_cast<const char*>(source), block.size);
+    char* out = base + block.offset;
+    for (const auto& chunk : pass.ReadInChunks(bytes))
+      out += chunk.bytes.copy(out, chunk.bytes.size());
   }
   for (auto& [name, weight] : weights) {
-    if (!has_data(weight)) continue;
+    if (!HasHostData(weight)) continue;
     const Block& block = blocks[weight.storage().data()];
     ABSL_ASSIGN_OR_RETURN(weight, ViewAsTensor({memory, {base + block.offset, block.size}},
                                                {weight.scalar_type(), weight.sizes().vec(),

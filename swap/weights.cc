@@ -11,7 +11,7 @@
 #include "absl/types/span.h"
 #include "regraft/serialization/files/safetensors.h"
 #include "regraft/serialization/model_file/mapped_pages.h"
-#include "regraft/swap/file/snapshot.h"
+#include "regraft/swap/tensor_memory.h"
 
 namespace regraft::swap {
 namespace {
@@ -46,7 +46,7 @@ bool AreSame(const at::Tensor& a, const at::Tensor& b, const model_file::MappedP
 std::vector<Stored> ListStored(const Weights& weights, const Weights& supplied) {
   std::vector<Stored> stored;
   for (const auto& [name, weight] : weights) {
-    if (weight.is_meta() || weight.numel() == 0) continue;
+    if (!HasHostData(weight)) continue;
     const auto found = supplied.find(name);
     const auto begin = reinterpret_cast<uintptr_t>(weight.const_data_ptr());
     stored.push_back({name, weight, found == supplied.end() ? at::Tensor() : found->second, begin,
@@ -87,7 +87,7 @@ absl::StatusOr<at::Tensor> Follow(const Stored& weight, absl::Span<const Stored>
                      other.name, "'"));
   }
   for (const Stored& other : tied) {
-    if (other.supplied.defined() && other.begin < weight.end && weight.begin < other.end &&
+    if (other.supplied.defined() && Overlap(other.own, weight.own) &&
         !AreSame(other.own, other.supplied, pages)) {
       return absl::InvalidArgumentError(
           absl::StrCat("'", other.name, "' is tied to '", weight.name,

@@ -4,6 +4,9 @@
 #include <cmath>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
+#include <sstream>
+#include <stdexcept>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -76,8 +79,7 @@ std::vector<std::string> Export::LoadableNames() {
 std::string Export::Path(std::string_view file) const { return absl::StrCat(folder_, "/", file); }
 
 absl::StatusOr<Model> Export::Load(LoadOptions options) const {
-  const std::string weights = Path("tables.safetensors");
-  if (std::filesystem::exists(weights)) options.weights_path = weights;
+  if (folder_.ends_with("_ir_meta")) options.weights_path = Path("tables.safetensors");
   return Model::Load(Path(), options);
 }
 
@@ -85,7 +87,6 @@ void Export::ExpectAnswers(const Model& model, std::string_view requests,
                            std::string_view expected) const {
   const std::vector<std::string> questions = ReadLines(Path(requests));
   const std::vector<std::string> answers = ReadLines(Path(expected));
-  ASSERT_FALSE(questions.empty());
   ASSERT_EQ(questions.size(), answers.size());
   for (size_t i = 0; i < questions.size(); ++i) {
     SCOPED_TRACE(absl::StrCat(Path(requests), ", line ", i + 1));
@@ -95,9 +96,16 @@ void Export::ExpectAnswers(const Model& model, std::string_view requests,
   }
 }
 
+std::string ReadFile(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string bytes(std::istreambuf_iterator<char>(file), {});
+  if (bytes.empty()) throw std::runtime_error(absl::StrCat(path, " is missing or empty"));
+  return bytes;
+}
+
 std::vector<std::string> ReadLines(const std::string& path) {
   std::vector<std::string> lines;
-  std::ifstream file(path);
+  std::istringstream file(ReadFile(path));
   for (std::string line; std::getline(file, line);) lines.push_back(line);
   return lines;
 }

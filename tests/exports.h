@@ -21,7 +21,7 @@ class Export {
 
   std::string Path(std::string_view file = "model.pt2") const;
 
-  // With the tables of an export on meta.
+  // With tables.safetensors, if the export's form is `ir_meta`.
   absl::StatusOr<Model> Load(LoadOptions options = {}) const;
 
   // Checks that `model` gives the eager model's answers.
@@ -39,6 +39,8 @@ class Export {
   std::string folder_;
 };
 
+// These two throw, and so fail the test, if the file is missing or empty.
+std::string ReadFile(const std::string& path);
 std::vector<std::string> ReadLines(const std::string& path);
 
 // `model`'s JSON answer to a JSON request.

@@ -139,7 +139,7 @@ TEST_F(ShopTest, PublishesChosenTablesAndFetchesThemInOneRound) {
     EXPECT_EQ(store_->rounds, 1);
     fixture_.ExpectAnswers(model);
   }
-  EXPECT_THAT(Model::Load(File()), Refuses("name it with --store"));
+  EXPECT_THAT(Model::Load(File()), Refuses("name it with LoadOptions::store"));
 }
 
 TEST_F(ShopTest, AnInterruptedPublishLeavesNoFileAndNoStrayRows) {
@@ -184,8 +184,7 @@ TEST_F(ShopTest, PublishedTablesTreatBadIdsAsLocalOnesDo) {
 
 // A copy of `path`, in which `value` stands for the last element of `weight`.
 std::string Damaged(const std::string& path, const at::Tensor& weight, float value) {
-  std::ifstream file(path, std::ios::binary);
-  std::string bytes(std::istreambuf_iterator<char>(file), {});
+  std::string bytes = ReadFile(path);
   const std::string_view own(static_cast<const char*>(weight.const_data_ptr()), weight.nbytes());
   bytes.replace(bytes.find(own) + own.size() - sizeof value, sizeof value,
                 reinterpret_cast<const char*>(&value), sizeof value);

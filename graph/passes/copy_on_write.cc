@@ -42,8 +42,7 @@ bool CopyBeforeWriting(Graph& graph, const EffectsOracle& oracle) {
   return graph.size() != before;
 }
 
-std::vector<std::string> WrittenAttributes(const Graph& graph, const EffectsOracle& oracle) {
-  const AliasAnalysis aliases(graph, oracle);
+std::vector<std::string> WrittenAttributes(const Graph& graph, const AliasAnalysis& aliases) {
   std::vector<std::string> names;
   for (const Node* node : graph.Nodes()) {
     if (node->kind() == NodeKind::kAttribute && aliases.IsWritten(node->output())) {

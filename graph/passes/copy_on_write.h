@@ -14,7 +14,7 @@ namespace regraft::ir {
 bool CopyBeforeWriting(Graph& graph, const EffectsOracle& oracle);
 
 // The names of the weights that the graph may write to.
-std::vector<std::string> WrittenAttributes(const Graph& graph, const EffectsOracle& oracle);
+std::vector<std::string> WrittenAttributes(const Graph& graph, const AliasAnalysis& aliases);
 
 }  // namespace regraft::ir
 

@@ -31,7 +31,8 @@ TEST(CopyOnWriteTest, LeavesWritesToTheGraphsOwnValues) {
 TEST(CopyOnWriteTest, NamesWrittenWeights) {
   const Graph graph =
       Parse("%a = attribute a  %b = attribute b  %w = call write(%b, %a)  output()");
-  EXPECT_THAT(WrittenAttributes(graph, TestEffects), testing::ElementsAre("b"));
+  EXPECT_THAT(WrittenAttributes(graph, AliasAnalysis(graph, TestEffects)),
+              testing::ElementsAre("b"));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <ranges>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,14 +19,19 @@ namespace regraft::model_file {
 // One pass over a model's weights, which checks their file's checksums as the bytes go by and
 // leaves the resident set as it found it.
 //
-//   for (std::string_view chunk : chunks) {
-//     const BorrowedPages pages = pass.Read(chunk);
-//     Copy(chunk);
-//   }
+//   for (const CheckedPass::Chunk& chunk : pass.ReadInChunks(table)) Copy(chunk.bytes);
 //   return pass.Finish();
 class CheckedPass {
  public:
   using Progress = std::function<void(std::string_view name, uint64_t done, uint64_t total)>;
+
+  // Bytes that may be read while this lives.
+  struct Chunk {
+    std::string_view bytes;
+    BorrowedPages pages;
+  };
+
+  static constexpr size_t kDefaultChunkBytes = 8 << 20;
 
   // Errors call the file `subject`. Null `checksums` check nothing.
   CheckedPass(const SourceChecksums* checksums, std::string subject);
@@ -34,6 +40,16 @@ class CheckedPass {
   // Announces that `bytes`, a few megabytes at most, will be read while the result lives. They may
   // lie anywhere and come in any order, though only a rising one spares reading a part twice.
   [[nodiscard]] BorrowedPages Read(std::string_view bytes);
+
+  // Any number of `bytes`, as a range of Chunks. Each is announced when the loop reaches it, and
+  // all but the last have `chunk_bytes`.
+  [[nodiscard]] auto ReadInChunks(std::string_view bytes, size_t chunk_bytes = kDefaultChunkBytes) {
+    const size_t count = (bytes.size() + chunk_bytes - 1) / chunk_bytes;
+    return std::views::iota(size_t{0}, count) | std::views::transform([=, this](size_t i) {
+             const std::string_view chunk = bytes.substr(i * chunk_bytes, chunk_bytes);
+             return Chunk{chunk, Read(chunk)};
+           });
+  }
 
   // An error once a part that has gone by whole was damaged. It names the weights.
   absl::Status status() const;

@@ -231,6 +231,31 @@ TEST_F(ModelFileTest, APassChecksWholeBlocksWhateverItReadsOfThem) {
   }
 }
 
+TEST(CheckedPassTest, ChunksHoldEveryByteOnceAndInOrder) {
+  const auto chunks_of = [](std::string_view bytes) {
+    CheckedPass pass(nullptr, "the file");
+    std::vector<std::string_view> chunks;
+    for (const auto& chunk : pass.ReadInChunks(bytes, 3)) chunks.push_back(chunk.bytes);
+    return chunks;
+  };
+  EXPECT_THAT(chunks_of(""), testing::IsEmpty());
+  EXPECT_THAT(chunks_of("abcdef"), testing::ElementsAre("abc", "def"));
+  EXPECT_THAT(chunks_of("abcdefg"), testing::ElementsAre("abc", "def", "g"));
+}
+
+TEST_F(ModelFileTest, APassKnowsOfDamageOnceTheLastChunkIsReached) {
+  std::string bytes = Bytes();
+  bytes[bytes.size() - kBlocks[2].size()] ^= 1;
+  const Contents contents = ReadBytes(bytes).value();
+  const std::string_view block = contents.blocks[2].bytes;
+  CheckedPass pass(ListChecksums(contents), "the file");
+  std::vector<absl::StatusCode> codes;
+  for ([[maybe_unused]] const auto& chunk : pass.ReadInChunks(block, block.size() - 1)) {
+    codes.push_back(pass.status().code());
+  }
+  EXPECT_THAT(codes, testing::ElementsAre(absl::StatusCode::kOk, absl::StatusCode::kDataLoss));
+}
+
 // The page faults of reading `bytes`.
 int64_t FaultsIn(std::string_view bytes) {
   rusage before = {};
@@ -250,11 +275,7 @@ TEST_F(ModelFileTest, APassLeavesWarmPagesWarmAndColdOnesCold) {
   EXPECT_GT(FaultsIn(warm), 0);
 
   CheckedPass pass(nullptr, "the file");
-  for (size_t start = 0; start < file.bytes.size(); start += kMiB + 100) {
-    const std::string_view chunk = file.bytes.substr(start, kMiB + 100);
-    const BorrowedPages pages = pass.Read(chunk);
-    FaultsIn(chunk);
-  }
+  for (const auto& chunk : pass.ReadInChunks(file.bytes, kMiB + 100)) FaultsIn(chunk.bytes);
   EXPECT_EQ(FaultsIn(warm), 0);
   EXPECT_GT(FaultsIn(file.bytes.substr(kMiB + 50, 1)), 0);
   EXPECT_GT(FaultsIn(file.bytes.substr(15 * kMiB, 1)), 0);

@@ -20,7 +20,7 @@
 #include "regraft/sparse/embedding/deferred_checks.h"
 #include "regraft/sparse/embedding/fetched_rows.h"
 #include "regraft/sparse/embedding/parallel_lookup.h"
-#include "regraft/sparse/embedding/table_view.h"
+#include "regraft/sparse/embedding/table_rows.h"
 #include "regraft/sparse/host_tensor.h"
 
 namespace regraft {
@@ -104,7 +104,7 @@ absl::Status PreparedLookup::ReachTables() {
       return absl::FailedPreconditionError(
           absl::StrCat("table '", remote->name, "' was published to a store; ",
                        options_.store ? "such tables are pooled on the CPU, so run there"
-                                      : "name it with --store"));
+                                      : "name it with LoadOptions::store"));
     }
     for (const Output& output : outputs_) store_keys_.push_back(output.config->table.store_key());
   }
@@ -122,10 +122,8 @@ PreparedLookup::PreparedLookup(std::vector<TableConfig> tables, LookupOptions op
       binder_(FeatureOfEachOutput(tables_)) {
   for (const TableConfig& config : tables_) {
     const EmbeddingTable& table = config.table;
-    TableView view = ViewRows(table.data(), {table.format(), table.layout(), table.dim()});
-    view.pruned_ids = table.takes_pruned_ids();
     const int64_t count = std::ssize(config.features);
-    outputs_.insert(outputs_.end(), count, {&config, config.pooling, view});
+    outputs_.insert(outputs_.end(), count, {&config, config.pooling, RowsOf(table)});
     output_widths_.insert(output_widths_.end(), count, table.dim());
     total_width_ += count * table.dim();
   }

@@ -1,6 +1,5 @@
 #include "regraft/swap/file/conversions.h"
 
-#include <functional>
 #include <optional>
 #include <set>
 #include <string_view>
@@ -12,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "regraft/swap/file/identity.h"
 #include "regraft/swap/modules/tables.h"
+#include "regraft/swap/tensor_memory.h"
 
 namespace regraft::swap {
 namespace {
@@ -90,13 +90,8 @@ absl::StatusOr<std::optional<RowFormat>> NamedFormat(const Group& group,
 
 // The name of a weight through which the graph itself reads some of the rows, or null.
 const std::string* TracedReader(const EmbeddingTable& table, const Snapshot& snapshot) {
-  const std::string_view rows = MemoryOf(table.data());
   for (const std::string& name : snapshot.uses.weights) {
-    const std::string_view read = MemoryOf(snapshot.weights.at(name));
-    if (std::less<>()(read.data(), rows.data() + rows.size()) &&
-        std::less<>()(rows.data(), read.data() + read.size())) {
-      return &name;
-    }
+    if (Overlap(table.data(), snapshot.weights.at(name))) return &name;
   }
   return nullptr;
 }

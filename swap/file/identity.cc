@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "c10/util/hash.h"
 #include "regraft/graph/ir/text.h"
+#include "regraft/swap/tensor_memory.h"
 
 namespace regraft::swap {
 
@@ -21,11 +22,8 @@ std::string Identity(const ir::Graph& graph, const Snapshot& snapshot, const Sav
     absl::StrAppend(&facts, module, metadata);
   for (const auto& [name, weight] : snapshot.weights) {
     absl::StrAppend(&facts, "\n", name, " ", absl::StrJoin(weight.strides(), ","));
-    const std::string_view bytes = MemoryOf(weight);
-    for (size_t start = 0; start < bytes.size(); start += kChunkBytes) {
-      const std::string_view chunk = bytes.substr(start, kChunkBytes);
-      const model_file::BorrowedPages pages = pass.Read(chunk);
-      absl::StrAppend(&facts, " ", static_cast<uint32_t>(absl::ComputeCrc32c(chunk)));
+    for (const auto& chunk : pass.ReadInChunks(MemoryOf(weight), kChunkBytes)) {
+      absl::StrAppend(&facts, " ", static_cast<uint32_t>(absl::ComputeCrc32c(chunk.bytes)));
     }
   }
   absl::StrAppend(&facts, "\n", options.quantize ? RowFormatName(*options.quantize) : "");

@@ -11,6 +11,7 @@
 #include "regraft/graph/runtime/dtype.h"
 #include "regraft/sparse/embedding/table_view.h"
 #include "regraft/sparse/kernels/row_encoding.h"
+#include "regraft/swap/tensor_memory.h"
 
 namespace regraft::swap {
 namespace {

@@ -10,11 +10,12 @@
 #include "regraft/serialization/model_file/atomic_file.h"
 #include "regraft/serialization/model_file/checked_pass.h"
 #include "regraft/serialization/model_file/writer.h"
-#include "regraft/sparse/embedding/table_view.h"
+#include "regraft/sparse/embedding/table_rows.h"
 #include "regraft/swap/file/conversions.h"
 #include "regraft/swap/file/packing.h"
 #include "regraft/swap/file/snapshot.h"
 #include "regraft/swap/file/stream_rows.h"
+#include "regraft/swap/tensor_memory.h"
 
 namespace regraft::swap {
 namespace {
@@ -23,7 +24,7 @@ using model_file::BorrowedPages;
 using model_file::ModuleEntry;
 using model_file::Sink;
 
-constexpr size_t kChunkBytes = 8 << 20;
+constexpr size_t kChunkBytes = model_file::CheckedPass::kDefaultChunkBytes;
 
 // `module` without what the graph cannot reach.
 ModuleEntry Prune(const std::string& path, const Module& module, const Snapshot& snapshot,
@@ -107,11 +108,7 @@ class BlockStreamer {
 
  private:
   absl::Status Stream(std::string_view bytes, Sink sink) {
-    for (size_t start = 0; start < bytes.size(); start += kChunkBytes) {
-      const std::string_view chunk = bytes.substr(start, kChunkBytes);
-      const BorrowedPages pages = pass_.Read(chunk);
-      ABSL_RETURN_IF_ERROR(sink(chunk));
-    }
+    for (const auto& chunk : pass_.ReadInChunks(bytes)) ABSL_RETURN_IF_ERROR(sink(chunk.bytes));
     return absl::OkStatus();
   }
 
@@ -128,7 +125,7 @@ class BlockStreamer {
 
   absl::Status Stream(const Conversion* conversion, Sink sink) {
     const EmbeddingTable& table = conversion->table;
-    const TableView rows = ViewRows(table.data(), {table.format(), table.layout(), table.dim()});
+    const TableView rows = RowsOf(table);
     const RowEncoding& encoding = conversion->encoding;
     ABSL_ASSIGN_OR_RETURN(const QuantizingError error, StreamRows(rows, encoding, pass_, sink),
                           _.SetPrepend() << "table '" << conversion->table_names[0] << "': ");

@@ -66,11 +66,4 @@ absl::StatusOr<Snapshot> TakeSnapshot(const Program& program, const Serializer& 
   return snapshot;
 }
 
-std::string_view MemoryOf(const at::Tensor& tensor) {
-  if (tensor.numel() == 0) return {};
-  size_t last = 0;
-  for (int64_t i = 0; i < tensor.dim(); ++i) last += (tensor.size(i) - 1) * tensor.stride(i);
-  return {static_cast<const char*>(tensor.const_data_ptr()), (last + 1) * tensor.element_size()};
-}
-
 }  // namespace regraft::swap

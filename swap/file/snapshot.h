@@ -4,7 +4,6 @@
 #include <map>
 #include <set>
 #include <string>
-#include <string_view>
 
 #include "ATen/core/Tensor.h"
 #include "absl/status/statusor.h"
@@ -25,9 +24,6 @@ struct Snapshot {
 
 // Describes the modules that SerializeModules would, but leaves the tree as it is.
 absl::StatusOr<Snapshot> TakeSnapshot(const Program& program, const Serializer& serializer);
-
-// The bytes from a CPU tensor's first element to the end of its last, with any gaps.
-std::string_view MemoryOf(const at::Tensor& tensor);
 
 }  // namespace regraft::swap
 

@@ -95,6 +95,11 @@ bool IsPlaceholder(const ir::Node& node) {
   return node.kind() == ir::NodeKind::kCall && node.target().starts_with("torchrec.ir_");
 }
 
+bool IsAnyPlaceholder(const ir::Node& node) {
+  return IsPlaceholder(node) ||
+         (node.kind() == ir::NodeKind::kCall && node.target().starts_with("regraft.placeholder"));
+}
+
 absl::StatusOr<PlaceholderBinding> BindByPlaceholder(const ir::Graph& graph,
                                                      const ir::Node& placeholder,
                                                      const ir::CallSignature* signature,

@@ -16,6 +16,9 @@ namespace regraft::swap {
 // Whether the node is one of TorchRec's `ir_` operators, which stand for a module and cannot run.
 bool IsPlaceholder(const ir::Node& node);
 
+// The same, or the operator that `regraft.export` traces in place of a module that has none.
+bool IsAnyPlaceholder(const ir::Node& node);
+
 struct PlaceholderBinding {
   Binding binding;
   // Whether the keys are an input's, for want of a signature. A model that relabels its features

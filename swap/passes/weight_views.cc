@@ -5,13 +5,13 @@
 #include <utility>
 #include <vector>
 
-#include "ATen/EmptyTensor.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "regraft/graph/runtime/dtype.h"
 #include "regraft/graph/ops/call.h"
 #include "regraft/graph/ops/effects.h"
+#include "regraft/swap/tensor_memory.h"
 
 namespace regraft::swap {
 namespace {
@@ -22,10 +22,6 @@ struct Weight {
   ir::Value* value;
   at::Tensor tensor;
 };
-
-bool HasData(const at::Tensor& tensor) {
-  return tensor.defined() && tensor.is_cpu() && tensor.has_storage() && tensor.numel() > 0;
-}
 
 // Itself, or in a subgraph.
 bool SeesStorage(const ir::Node* node) {
@@ -42,7 +38,7 @@ std::vector<std::vector<Weight>> FindStorages(Program& program) {
   for (ir::Node* node : program.graph.Nodes()) {
     if (node->kind() != ir::NodeKind::kAttribute) continue;
     const at::Tensor tensor = program.root->FindBuffer(node->target());
-    if (!HasData(tensor)) continue;
+    if (!HasHostData(tensor)) continue;
     const auto [entry, is_new] = index_of.try_emplace(tensor.storage().data(), storages.size());
     if (is_new) storages.emplace_back();
     storages[entry->second].push_back({node->output(), tensor});
@@ -109,8 +105,7 @@ void CutFromStorage(Program& program, const std::vector<Weight>& weights, const 
 
 }  // namespace
 
-bool ExposeWeightViews(Program& program, const ir::EffectsOracle& oracle) {
-  const ir::AliasAnalysis aliases(program.graph, oracle);
+bool ExposeWeightViews(Program& program, const ir::AliasAnalysis& aliases) {
   Groups seen;
   for (const ir::Node* node : program.graph.Nodes()) {
     if (!SeesStorage(node)) continue;
@@ -128,15 +123,6 @@ bool ExposeWeightViews(Program& program, const ir::EffectsOracle& oracle) {
     CutFromStorage(program, weights, name);
   }
   return !storages.empty();
-}
-
-bool Overlap(const at::Tensor& a, const at::Tensor& b) {
-  const auto starts_within = [](const at::Tensor& inner, const at::Tensor& outer) {
-    return reinterpret_cast<uintptr_t>(inner.const_data_ptr()) -
-               reinterpret_cast<uintptr_t>(outer.const_data_ptr()) <
-           at::detail::computeStorageNbytes(outer.sizes(), outer.strides(), outer.itemsize());
-  };
-  return HasData(a) && HasData(b) && (starts_within(a, b) || starts_within(b, a));
 }
 
 }  // namespace regraft::swap

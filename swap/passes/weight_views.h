@@ -1,7 +1,6 @@
 #ifndef REGRAFT_SWAP_PASSES_WEIGHT_VIEWS_H_
 #define REGRAFT_SWAP_PASSES_WEIGHT_VIEWS_H_
 
-#include "ATen/core/Tensor.h"
 #include "regraft/graph/passes/alias_analysis.h"
 #include "regraft/graph/runtime/program.h"
 
@@ -13,10 +12,9 @@ namespace regraft::swap {
 //
 //   %part = attribute part    ->    %all = attribute _storage_0
 //                                   %part = call as_strided(%all, [2], [1], 2)
-bool ExposeWeightViews(Program& program, const ir::EffectsOracle& oracle);
-
-// Whether the stretches of memory that hold the two have a byte in common.
-bool Overlap(const at::Tensor& a, const at::Tensor& b);
+//
+// `aliases` describes the graph as it is on entry.
+bool ExposeWeightViews(Program& program, const ir::AliasAnalysis& aliases);
 
 }  // namespace regraft::swap
 

@@ -1,0 +1,18 @@
+#ifndef REGRAFT_SWAP_MISSING_WEIGHTS_H_
+#define REGRAFT_SWAP_MISSING_WEIGHTS_H_
+
+#include <set>
+#include <string>
+
+#include "absl/status/status.h"
+#include "regraft/graph/runtime/program.h"
+
+namespace regraft::swap {
+
+// Fails if the graph reads a weight that has no data: one that was exported on meta, or one of the
+// `pickled`, which are never loaded.
+absl::Status CheckNoMissingWeights(const Program& program, const std::set<std::string>& pickled);
+
+}  // namespace regraft::swap
+
+#endif  // REGRAFT_SWAP_MISSING_WEIGHTS_H_
