@@ -4,6 +4,10 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <map>
+#include <stdexcept>
 
 #include "regraft/swap/model.h"
 #include "regraft/tools/testing/status_matchers.h"
@@ -11,9 +15,13 @@
 namespace regraft {
 namespace {
 
+using ::testing::AnyOfArray;
+using ::testing::Contains;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsSupersetOf;
+using ::testing::Not;
+using ::testing::ThrowsMessage;
 
 // The passes that only make a model faster.
 constexpr const char* kOptimisations[] = {"remove-no-ops",        "scale-looked-up-rows",
@@ -22,6 +30,25 @@ constexpr const char* kOptimisations[] = {"remove-no-ops",        "scale-looked-
                                           "cancel-split-cat",     "fold-constants",
                                           "fuse-linear",          "chain-layers",
                                           "fuse-pairwise-dots",   "read-joins-in-place"};
+
+// The fixtures that have a bad.jsonl, and the rule of the model that each line of it breaks.
+std::map<std::string, std::vector<std::string>> BrokenRules() {
+  const std::string long_bag = "needs a number computed from 'features' to be at most 4";
+  return {{"bounded_batch_ir", {"needs dimension 0 of 'dense' to be at most 8"}},
+          {"user_check_ir", {long_bag}},
+          {"user_check_plain", {long_bag}}};
+}
+
+// Checks that `model` blames `request` itself, in these words.
+void ExpectInvalid(const Model& model, const std::string& request, const std::string& words) {
+  const absl::Status status = Answer(model, request).status();
+  EXPECT_THAT(status, Refuses(words));
+  EXPECT_EQ(status.code(), absl::StatusCode::kInvalidArgument) << status;
+}
+
+LoadOptions Unoptimised() {
+  return {.disabled_passes = {std::begin(kOptimisations), std::end(kOptimisations)}};
+}
 
 Model Load(const Export& fixture, const LoadOptions& options = {}) {
   return fixture.Load(options).value();
@@ -77,26 +104,59 @@ TEST_P(EachExportTest, GivesThemWithAnyOneOptimisationDisabled) {
   }
 }
 
+TEST_P(EachExportTest, GivesThemWithAllOptimisationsDisabled) {
+  const Model model = Load(fixture_, Unoptimised());
+  fixture_.ExpectAnswers(model);
+  EXPECT_THAT(model.report().passes, Not(Contains(AnyOfArray(kOptimisations))));
+}
+
 TEST_P(EachExportTest, RefusesWhatTheExportRulesOut) {
   const Model model = Load(fixture_);
-  const auto answer = [&](const std::string& request) { return Answer(model, request); };
-  EXPECT_THAT(answer("{}"), Refuses("is missing"));
-  for (const std::string& bad : ReadLines(fixture_.Path("bad.jsonl")))
-    EXPECT_FALSE(answer(bad).ok());
+  const std::string& first = model.module().program().interface.inputs.keys.at(0);
+  ExpectInvalid(model, "{}", "'" + first + "' is missing");
+  if (!fixture_.fixed_batch) return;
   for (const std::string& smaller : ReadLines(fixture_.Path("smaller.jsonl"))) {
-    EXPECT_THAT(answer(smaller),
-                Refuses("fixed the batch size at " + std::to_string(*fixture_.fixed_batch)));
+    ExpectInvalid(model, smaller,
+                  "fixed the batch size at " + std::to_string(*fixture_.fixed_batch));
   }
+}
+
+TEST_P(EachExportTest, HasNoRequestsThatGoUntested) {
+  EXPECT_EQ(std::filesystem::exists(fixture_.Path("bad.jsonl")),
+            BrokenRules().contains(GetParam()));
+  EXPECT_EQ(std::filesystem::exists(fixture_.Path("smaller.jsonl")),
+            fixture_.fixed_batch.has_value());
 }
 
 INSTANTIATE_TEST_SUITE_P(, EachExportTest, testing::ValuesIn(Export::LoadableNames()),
                          [](const auto& test) { return test.param; });
 
+TEST(ExportsTest, NamesTheRuleThatABadRequestBreaks) {
+  for (const auto& [name, rules] : BrokenRules()) {
+    SCOPED_TRACE(name);
+    const Export fixture(name);
+    const std::vector<std::string> requests = ReadLines(fixture.Path("bad.jsonl"));
+    ASSERT_EQ(requests.size(), rules.size());
+    for (const Model& model : {Load(fixture), Load(fixture, Unoptimised())}) {
+      for (size_t i = 0; i < rules.size(); ++i) ExpectInvalid(model, requests[i], rules[i]);
+    }
+  }
+}
+
+TEST(ExportsTest, AFileThatIsMissingOrEmptyFailsTheTest) {
+  const std::string empty = testing::TempDir() + "empty.jsonl";
+  ASSERT_TRUE(std::ofstream(empty));
+  for (const std::string& path : {Export("dlrm_ir").Path("bad.jsonl"), empty}) {
+    EXPECT_THAT([&] { ReadLines(path); }, ThrowsMessage<std::runtime_error>(HasSubstr(path)));
+  }
+}
+
 TEST(ExportsTest, RefusesThoseThatCannotRun) {
   EXPECT_THAT(Model::Load(Export("dlrm_ir_strict").Path()), Refuses("export with strict=False"));
   EXPECT_THAT(Model::Load(Export("unsupported_ops_plain").Path()),
               Refuses("unsupported operators: shop.discount.default, shop.round_up.default"));
-  EXPECT_THAT(Model::Load(Export("dlrm_ir_meta").Path()), Refuses("--weights"));
+  EXPECT_THAT(Model::Load(Export("dlrm_ir_meta").Path()),
+              Refuses("on meta and has no data; give it in a safetensors file"));
   EXPECT_THAT(Model::Load(Export("dlrm_ir").Path(), {.disabled_passes = {"swap-modules"}}),
               Refuses("placeholder that cannot be run"));
 }
@@ -141,7 +201,7 @@ TEST(ExportsTest, WarnsWhereKeysAreAssumed) {
 
 TEST(ExportsTest, WarnsOfTrainingMode) {
   EXPECT_THAT(Load(Export("left_training_plain")).report().warnings,
-              testing::Contains(HasSubstr("call model.eval()")));
+              Contains(HasSubstr("call model.eval()")));
   EXPECT_TRUE(Load(Export("transformer_plain")).report().warnings.empty());
 }
 

@@ -186,7 +186,7 @@ TEST_F(PublishedTest, TheCommandLineAddsAndRemovesAVersionBesideARunningOne) {
   EXPECT_FALSE(std::filesystem::exists(file));
   ASSERT_EQ(Regraft(publish + store).status, 0);
   for (const char* secret : {"sesame", "alibaba", "127.0.0.1"}) {
-    EXPECT_THAT(Contents(file), Not(HasSubstr(secret)));
+    EXPECT_THAT(ReadFile(file), Not(HasSubstr(secret)));
   }
   const Outcome remote = Regraft(run + file + store);
   EXPECT_EQ(remote.status, 0);
