@@ -25,6 +25,7 @@
 #include "regraft/swap/lowering/padded_module.h"
 #include "regraft/swap/modules/sparse_modules.h"
 #include "regraft/swap/resident.h"
+#include "regraft/swap/signature/derive.h"
 #include "regraft/swap/weights.h"
 
 namespace regraft {
@@ -66,16 +67,21 @@ absl::StatusOr<Regrafted> LoadExport(const SharedBytes& file, const Serializer& 
 }
 
 absl::Status RefuseExportOptions(const LoadOptions& options) {
-  const auto refuse = [](std::string_view why) {
+  const auto refuse = [](std::string_view why, std::string_view option) {
     return absl::InvalidArgumentError(
-        absl::StrCat("a .regraft file ", why, "; use that option when converting the export"));
+        absl::StrCat("a .regraft file ", why, "; use ", option, " when converting the export"));
   };
-  if (!options.weights_path.empty()) return refuse("holds all its weights, and takes no others");
-  if (!options.replacements.empty()) return refuse("is swapped already, and takes no replacements");
+  if (!options.weights_path.empty()) {
+    return refuse("holds all its weights, and takes no others", "LoadOptions::weights_path");
+  }
+  if (!options.replacements.empty()) {
+    return refuse("is swapped already, and takes no replacements", "LoadOptions::replacements");
+  }
   for (const std::string& pass : options.disabled_passes) {
     if (absl::c_linear_search(PlanningPassNames(), pass)) continue;
     return refuse(
-        absl::StrCat("runs no pass '", pass, "', only ", absl::StrJoin(PlanningPassNames(), ", ")));
+        absl::StrCat("runs no pass '", pass, "', only ", absl::StrJoin(PlanningPassNames(), ", ")),
+        "LoadOptions::disabled_passes");
   }
   return absl::OkStatus();
 }
@@ -107,7 +113,7 @@ void WarnOfOptions(const Regrafted& model, const LoadOptions& options,
   const Program& program = model.module->program();
   if (options.bad_ids != BadIdPolicy::kError) {
     for (const std::string& table : swap::FindUses(program.graph).traced_tables) {
-      warnings.push_back(absl::StrCat("the bad-id policy does not reach '", table,
+      warnings.push_back(absl::StrCat("LoadOptions::bad_ids does not reach '", table,
                                       "', which a traced operator looks up"));
     }
   }
@@ -129,21 +135,28 @@ absl::StatusOr<std::shared_ptr<const Module>> Pad(const Regrafted& model,
   if (fault.empty()) return PadBatches(model.module, options);
   return absl::FailedPreconditionError(
       absl::StrCat("cannot pad batches: ", fault,
-                   "; send full batches without --pad, or export with a dynamic batch"));
+                   "; send full batches without LoadOptions::pad, or export with a dynamic batch"));
+}
+
+std::shared_ptr<const Signature> SignatureOf(const GraphModule& module,
+                                             const std::optional<PadOptions>& pad = std::nullopt) {
+  const Program& program = module.program();
+  return std::make_shared<const Signature>(
+      swap::DeriveSignature(program.graph, program.interface, pad));
 }
 
 }  // namespace
 
 absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& options) {
   if (options.retrained && options.weights_path.empty()) {
-    return absl::InvalidArgumentError("`retrained` needs a `weights_path`, with the new weights");
+    return absl::InvalidArgumentError(
+        "LoadOptions::retrained needs the new weights in LoadOptions::weights_path");
   }
   if (!options.device.is_cpu()) {
     ABSL_RETURN_IF_ERROR(DeviceBackend::For(options.device).status());
   }
-  const MemoryLimit limit(
-      MemoryForLoading(path, options),
-      "if the model needs that much, raise max_request_memory (--max-request-memory)");
+  const MemoryLimit limit(MemoryForLoading(path, options),
+                          "if the model needs that much, raise LoadOptions::max_request_memory");
   ABSL_ASSIGN_OR_RETURN(Regrafted regrafted,
                         CatchExceptions([&] { return LoadEitherKind(path, options); }),
                         _.SetPrepend() << path << ": ");
@@ -156,14 +169,17 @@ absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& op
     ABSL_ASSIGN_OR_RETURN(model.entry_,
                           CatchExceptions([&] { return Pad(*model.regrafted_, *options.pad); }),
                           _.SetPrepend() << path << ": ");
+    // A dynamic export is left as it is, unless it is told what to pad to.
+    if (model.entry_ != model.regrafted_->module) {
+      model.signature_ = SignatureOf(model.module(), options.pad);
+    }
   }
   return model;
 }
 
 absl::StatusOr<Value> Model::Run(const Arguments& arguments) const {
-  const MemoryLimit limit(
-      max_request_memory_,
-      "send smaller batches, or raise max_request_memory (--max-request-memory)");
+  const MemoryLimit limit(max_request_memory_,
+                          "send smaller batches, or raise LoadOptions::max_request_memory");
   DeferredChecks checks;
   absl::StatusOr<Value> result = CatchExceptions([&] { return entry_->Call(arguments); });
   ABSL_RETURN_IF_ERROR(checks.Run());
@@ -184,6 +200,7 @@ Model::Model(Regrafted regrafted)
       report_(regrafted_, &regrafted_->report),
       entry_(regrafted_->module) {
   CHECK(entry_) << "a Model needs a module";
+  signature_ = SignatureOf(module());
 }
 
 }  // namespace regraft

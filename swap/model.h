@@ -17,6 +17,7 @@
 #include "regraft/swap/lowering/pad_options.h"
 #include "regraft/swap/regraft.h"
 #include "regraft/swap/save_options.h"
+#include "regraft/swap/signature/signature.h"
 
 namespace regraft {
 
@@ -76,6 +77,9 @@ class Model {
   // change. Fails as kDataLoss if the file that it was loaded from does not match its checksums.
   absl::StatusOr<SaveReport> Save(const std::string& path, const SaveOptions& options = {}) const;
 
+  // What Run takes and gives, with the padding that was asked for.
+  const Signature& signature() const { return *signature_; }
+
   const GraphModule& module() const { return *regrafted_->module; }
   const RegraftReport& report() const { return *report_; }
   const std::vector<StoredRequest>& stored_requests() const { return regrafted_->stored_requests; }
@@ -86,6 +90,7 @@ class Model {
   // With the warnings about this load's options, which Save leaves out.
   std::shared_ptr<const RegraftReport> report_;
   std::shared_ptr<const Module> entry_;  // module(), or what pads requests for it.
+  std::shared_ptr<const Signature> signature_;
   uint64_t max_request_memory_ = LoadOptions().max_request_memory;
 };
 

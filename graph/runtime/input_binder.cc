@@ -153,8 +153,9 @@ absl::Status InputBinder::Mismatch(const Value& request, std::optional<size_t> l
   }
   const std::string cure =
       fixed_batch_
-          ? absl::StrCat("it fixed the batch size at ", *fixed_batch_,
-                         ", so pad smaller batches with --pad, or export with a dynamic batch")
+          ? absl::StrCat(
+                "it fixed the batch size at ", *fixed_batch_,
+                ", so pad smaller batches with LoadOptions::pad, or export with a dynamic batch")
           : "if this size should be allowed, export the model so that it is";
   return absl::InvalidArgumentError(
       absl::StrCat(described, ", but the export needs ", need, "; ", cure));

@@ -113,7 +113,7 @@ absl::StatusOr<at::Tensor> Parts::Weight(std::string_view name) const {
     return absl::FailedPreconditionError(
         absl::StrCat("the weight '", name,
                      "' was exported on meta and has no data; give it in a safetensors file with "
-                     "--weights"));
+                     "LoadOptions::weights_path"));
   }
   return weight;
 }

@@ -145,7 +145,7 @@ TEST(RunTest, HoldsARequestToItsMemoryLimit) {
       R"({"dense_features": $0, "sparse_features": {"user": $1, "item": $1, "tags": $1}})",
       many("[0, 0]"), many("[]"));
   const Outcome outcome = Score(absl::StrCat(kRequest, "\n", large), "--max-request-memory 1MB");
-  ExpectRefusal(outcome, "limit of 1000000; send smaller batches, or raise");
+  ExpectRefusal(outcome, "limit of 1000000; send smaller batches, or raise --max-request-memory");
   ExpectScores(outcome.out, 1);
   EXPECT_EQ(Score(large).status, 0);
   EXPECT_EQ(Score(large, "--max-request-memory 0").status, 0);
@@ -183,6 +183,15 @@ TEST(LoadTest, SaysWhatAFileIsInstead) {
       {"tests/fixtures/foreign/torchscript.pt", "a TorchScript file"},
   };
   for (const auto& [path, message] : cases) ExpectRefusal(Regraft("run " + path), message);
+}
+
+TEST(LoadTest, NamesFlagsWhereTheLibraryNamesItsOptions) {
+  ExpectRefusal(Regraft("run tests/fixtures/data/dlrm_ir_meta/model.pt2"), "with --weights");
+  ExpectRefusal(Regraft("run tests/format/v1/regroup.regraft --weights x"), "use --weights when");
+  const Outcome warned =
+      Regraft("inspect --json --bad-ids skip tests/fixtures/data/transformer_plain/model.pt2");
+  EXPECT_THAT(warned.err, HasSubstr("--bad-ids does not reach"));
+  EXPECT_THAT(warned.out, HasSubstr("--bad-ids does not reach"));
 }
 
 TEST(LoadTest, RunsAnArchiveThatNamesAGpuOnTheCpu) {
@@ -227,6 +236,16 @@ TEST(InspectTest, ShowsAnExampleRequestThatTheModelAnswers) {
     EXPECT_EQ(outcome.status, 0) << name << ": " << outcome.err;
     EXPECT_NE(outcome.out, "");
   }
+}
+
+TEST(InspectTest, ShowsTheTypesAndTheBatchSize) {
+  const std::string json = Regraft(absl::StrCat("inspect --json ", kModel)).out;
+  EXPECT_THAT(json, HasSubstr(R"({"name": "result", "type": "float32[batch]", "batched": true})"));
+
+  const std::string fixed = "inspect tests/fixtures/data/dlrm_ir_static/model.pt2";
+  EXPECT_THAT(Regraft(fixed).out, HasSubstr("Batch size: fixed at 6"));
+  EXPECT_THAT(Regraft(fixed + " --pad").out, HasSubstr("Batch size: dynamic, at most 6"));
+  EXPECT_THAT(Regraft(fixed + " --pad --json").out, HasSubstr(R"("fixed_batch": 6)"));
 }
 
 TEST(InspectTest, ShowsWhatWasSwappedInEveryForm) {
@@ -288,7 +307,7 @@ TEST(RunTest, PadsASmallerBatchOnlyWhenAsked) {
   const std::string folder = "tests/fixtures/data/dlrm_ir_static/";
   const std::string run =
       absl::StrCat("run ", folder, "model.pt2 --input ", folder, "smaller.jsonl");
-  ExpectRefusal(Regraft(run), "--pad");
+  ExpectRefusal(Regraft(run), "with --pad, or export");
   EXPECT_EQ(Regraft(run + " --pad").status, 0);
 }
 
@@ -313,6 +332,14 @@ TEST(BenchTest, CountsTheSamplesOfGeneratedAndRecordedRequests) {
     EXPECT_THAT(simdjson::minify(report["modules"].value()), HasSubstr("\"sparse_arch\""));
   }
   ExpectRefusal(Regraft(absl::StrCat("bench ", kModel, " --input -"), "\n"), "no requests");
+}
+
+TEST(BenchTest, GeneratesOnlyTheBatchesThatTheModelTakes) {
+  const std::string bench = "bench tests/fixtures/data/dlrm_ir_static/model.pt2 --seconds 0";
+  EXPECT_THAT(Regraft(bench).out, HasSubstr("Batch 6:"));
+  ExpectRefusal(Regraft(bench + " --batch 2"), "fixed at 6");
+  EXPECT_THAT(Regraft(bench + " --batch 2 --pad").out, HasSubstr("Batch 2:"));
+  ExpectRefusal(Regraft(bench + " --batch 7 --pad"), "at most 6");
 }
 
 }  // namespace

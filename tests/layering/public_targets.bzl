@@ -47,6 +47,7 @@ PUBLIC_TARGETS = [
     "//swap/lowering:padded_module",
     "//swap/lowering:program_json",
     "//swap/modules:modules",
+    "//swap/signature:signature",
     "//third_party/toolchain:toolchain",
     "//tools:regraft",
 ]

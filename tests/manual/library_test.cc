@@ -56,6 +56,9 @@ EXAMPLE(ScoresABatch) {
   const Scratch scratch;
 #include "tests/manual/run.inc"
   ExpectEagerAnswer(*scores, 1);
+
+#include "tests/manual/signature.inc"
+  EXPECT_THAT(per_sample, testing::ElementsAre("dense_features", "sparse_features"));
   return absl::OkStatus();
 }
 

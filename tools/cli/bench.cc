@@ -11,6 +11,7 @@
 #include "regraft/graph/runtime/profile.h"
 #include "regraft/sparse/keyed_jagged_tensor.h"
 #include "regraft/swap/modules/tables.h"
+#include "regraft/swap/signature/text.h"
 #include "regraft/tools/cli/bench_callers.h"
 #include "regraft/tools/cli/bench_report.h"
 #include "regraft/tools/cli/commands.h"
@@ -50,23 +51,37 @@ int64_t PrivateBytes() {
   return kibibytes << 10;
 }
 
-// That of the first jagged features among `values`, or else the first size of the first tensor.
-int64_t BatchOf(const Arguments& request) {
-  Value::List values = request.positional;
-  for (const auto& [name, value] : request.named) values.push_back(value);
-  std::optional<int64_t> batch;
-  for (size_t i = 0; i < values.size(); ++i) {
-    const Value value = values[i];
-    if (const auto* features = value.As<KeyedJaggedTensor>()) return features->batch_size();
-    const auto* tensor = value.As<at::Tensor>();
-    if (!batch && tensor && tensor->dim() > 0) batch = tensor->size(0);
-    if (const auto* items = value.As<Value::List>()) {
-      values.insert(values.end(), items->begin(), items->end());
-    } else if (const auto* entries = value.As<Value::Dict>()) {
-      for (const auto& [key, item] : *entries) values.push_back(item);
-    }
+// The number of samples in the first batched part of `value`. Nothing if it does not fit `port`.
+std::optional<int64_t> BatchOf(const Signature::Port& port, const Value* value) {
+  if (!port.batched || !value) return std::nullopt;
+  const auto samples = [](const Signature::Axis& axis, int64_t length) -> std::optional<int64_t> {
+    if (axis.kind != Signature::Axis::Kind::kBatch) return std::nullopt;
+    return (length - axis.constant) / axis.scale;
+  };
+  if (const auto* kjt = value->As<KeyedJaggedTensor>())
+    return samples(port.count, kjt->batch_size());
+  if (const auto* bags = value->As<JaggedTensor>()) return samples(port.count, bags->batch_size());
+  const auto* keyed = value->As<KeyedTensor>();
+  const at::Tensor* tensor = keyed ? &keyed->values() : value->As<at::Tensor>();
+  for (int64_t i = 0; tensor && i < std::min(tensor->dim(), std::ssize(port.shape)); ++i) {
+    if (const auto batch = samples(port.shape[i], tensor->size(i))) return batch;
   }
-  return batch.value_or(1);
+  const auto* items = value->As<Value::List>();
+  for (size_t i = 0; i < port.children.size(); ++i) {
+    const Value* child = items && i < items->size() ? &(*items)[i]
+                         : i < port.keys.size()     ? value->Find(port.keys[i])
+                                                    : nullptr;
+    if (const auto batch = BatchOf(port.children[i], child)) return batch;
+  }
+  return std::nullopt;
+}
+
+int64_t BatchOf(const Signature& signature, const Arguments& request) {
+  for (size_t i = 0; i < signature.inputs.size(); ++i) {
+    const Signature::Port& input = signature.inputs[i];
+    if (const auto batch = BatchOf(input, request.Find(i, input.name))) return *batch;
+  }
+  return 1;
 }
 
 // Callers take the requests in turn, going round as often as need be.
@@ -74,7 +89,9 @@ class Workload {
  public:
   Workload(const Model& model, std::vector<Arguments> requests)
       : model_(model), requests_(std::move(requests)), batches_(requests_.size()) {
-    std::ranges::transform(requests_, batches_.begin(), BatchOf);
+    std::ranges::transform(requests_, batches_.begin(), [&](const Arguments& request) {
+      return BatchOf(model.signature(), request);
+    });
   }
 
   absl::StatusOr<Timings> Send(int callers, double seconds) {
@@ -156,21 +173,22 @@ absl::Status Bench(const LoadFlags& load, const BenchFlags& flags) {
                           .load_ms = Microseconds(Clock::now() - start).count() / 1000,
                           .private_bytes = PrivateBytes()};
   TouchTables(model);
-  const Program& program = model.module().program();
   if (!flags.input.empty()) {
-    ABSL_ASSIGN_OR_RETURN(std::vector<Arguments> requests, ReadRequests(flags.input, program));
+    ABSL_ASSIGN_OR_RETURN(std::vector<Arguments> requests,
+                          ReadRequests(flags.input, model.module().program()));
     return Measure({model, std::move(requests)}, flags, known);
   }
   std::vector<std::optional<int64_t>> batches(flags.batches.begin(), flags.batches.end());
   if (batches.empty()) batches.emplace_back();
+  const std::optional<Signature::Size>& allowed = model.signature().batch;
   for (const int64_t batch : flags.batches) {
-    if (batch == program.interface.fixed_batch.value_or(batch)) continue;
+    if (!allowed || (batch >= allowed->min && batch <= allowed->max.value_or(batch))) continue;
     return absl::InvalidArgumentError(
-        absl::StrCat("the export fixed the batch size at ", *program.interface.fixed_batch,
-                     "; leave --batch out, or give requests with --input"));
+        absl::StrCat("the batch size is ", swap::DescribeRange(*allowed), ", so it cannot be ",
+                     batch, "; change --batch, or leave it out"));
   }
   for (const std::optional<int64_t> batch : batches) {
-    ABSL_ASSIGN_OR_RETURN(std::vector<Arguments> requests, RandomRequests(program, batch, flags));
+    ABSL_ASSIGN_OR_RETURN(std::vector<Arguments> requests, RandomRequests(model, batch, flags));
     ABSL_RETURN_IF_ERROR(Measure({model, std::move(requests)}, flags, known,
                                  "a generated request failed, so try real ones with --input: "));
   }

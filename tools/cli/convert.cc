@@ -8,6 +8,7 @@
 #include "absl/status/status_macros.h"
 #include "regraft/swap/modules/tables.h"
 #include "regraft/tools/cli/commands.h"
+#include "regraft/tools/cli/flag_names.h"
 #include "regraft/tools/cli/load.h"
 #include "regraft/tools/cli/overwriting.h"
 #include "regraft/tools/cli/quantize_flag.h"
@@ -26,8 +27,8 @@ void WarnOfOtherWeights(const Model& model) {
                  "outdated and `verify` will not compare them; export again for new ones\n";
   }
   if (const absl::Status status = Replay(model, {}, unused); !status.ok()) {
-    std::cerr << "regraft: warning: `verify` fails even before converting: " << status.message()
-              << '\n';
+    std::cerr << "regraft: warning: `verify` fails even before converting: "
+              << WithFlagNames(status.message()) << '\n';
   }
 }
 

@@ -2,153 +2,120 @@
 
 #include <algorithm>
 #include <map>
-#include <optional>
-#include <set>
-#include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
 #include "ATen/ops/full.h"
+#include "ATen/ops/ones.h"
 #include "ATen/ops/zeros.h"
 #include "absl/functional/overload.h"
 #include "absl/status/status_macros.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
-#include "regraft/graph/runtime/dtype.h"
 #include "regraft/graph/runtime/memory_limit.h"
-#include "regraft/graph/runtime/tree_codec.h"
-#include "regraft/serialization/sparse_specs.h"
-#include "regraft/swap/sparse_extensions.h"
+#include "regraft/sparse/keyed_jagged_tensor.h"
+#include "regraft/sparse/keyed_tensor.h"
 
 namespace regraft::cli {
 namespace {
 
-using enum JaggedField;
+using Axis = Signature::Axis;
+using Port = Signature::Port;
 
-constexpr int64_t kLargestBatchTried = 4096;
 constexpr uint64_t kMostBytes = 256 << 20;
 
-// Values for the size symbols that make a batch of one id a bag.
-class Sizes {
+int64_t Saturated(__int128 number) {
+  return static_cast<int64_t>(std::clamp<__int128>(number, INT64_MIN, INT64_MAX));
+}
+
+class ExampleMaker {
  public:
-  Sizes(const ir::TreeSpec& spec, absl::Span<ir::Value* const> inputs, int64_t batch)
-      : batch_(batch) {
-    ForEachKeyedJagged(spec, [&](const ir::TreeSpec& kjt, size_t first) {
-      for (const JaggedField field : {kLengths, kOffsets, kValues, kWeights}) {
-        const std::optional<size_t> leaf = LeafOf(kjt, field);
-        if (!leaf || inputs[first + *leaf]->type().sizes.empty()) continue;
-        const auto& linear = inputs[first + *leaf]->type().sizes[0].linear();
-        if (!linear || linear->scale == 0) continue;
-        const __int128 count = __int128{batch} * std::ssize(kjt.keys) + (field == kOffsets);
-        symbols_.emplace(linear->symbol,
-                         static_cast<int64_t>((count - linear->offset) / linear->scale));
-      }
-    });
-  }
+  ExampleMaker(const Signature& signature, std::optional<int64_t> batch)
+      : signature_(signature), batch_(batch) {}
 
-  int64_t batch() const { return batch_; }
-
-  int64_t Of(const ir::SizeExpr& expr) const {
-    return expr
-        .Evaluate([&](std::string_view symbol) {
-          const auto found = symbols_.find(symbol);
-          return found == symbols_.end() ? batch_ : found->second;
-        })
-        .value_or(batch_);
+  absl::StatusOr<Value> Make(const Port& port) {
+    switch (port.kind) {
+      case Port::Kind::kAny:
+        return Value(0);
+      case Port::Kind::kConstant:
+        return std::visit(absl::Overload{[](std::monostate) { return Value(); },
+                                         [](const auto& constant) { return Value(constant); }},
+                          port.constant);
+      case Port::Kind::kNumber:
+        return port.dtype == c10::kBool ? Value(false) : Value(Length(port.count));
+      case Port::Kind::kTensor:
+        // A flat tensor may well hold the ids of all samples.
+        return Value(Zeros(port, port.shape.size() == 1 ? batch_ : std::nullopt));
+      case Port::Kind::kKeyedTensor:
+        return KeyedTensor::Create(port.keys, port.widths, Zeros(port));
+      case Port::Kind::kJaggedTensor:
+      case Port::Kind::kKeyedJaggedTensor:
+        return MakeBags(port);
+      case Port::Kind::kList:
+      case Port::Kind::kDict:
+        break;
+    }
+    Value::List items;
+    Value::Dict entries;
+    for (size_t i = 0; i < port.children.size(); ++i) {
+      ABSL_ASSIGN_OR_RETURN(items.emplace_back(), Make(port.children[i]));
+      if (port.kind == Port::Kind::kDict) entries.emplace_back(port.keys[i], items.back());
+    }
+    return port.kind == Port::Kind::kDict ? Value(std::move(entries)) : Value(std::move(items));
   }
 
  private:
-  int64_t batch_;
-  std::map<std::string, int64_t, std::less<>> symbols_;
+  // The first axis that has a size chooses it: as `wish` says, or else as its example does.
+  int64_t Length(const Axis& axis, std::optional<int64_t> wish = std::nullopt) {
+    int64_t value = 0;
+    if (axis.kind == Axis::Kind::kBatch) value = batch_.value_or(signature_.batch->example);
+    if (axis.kind == Axis::Kind::kDynamic) {
+      const Signature::Size& size = signature_.sizes[axis.index];
+      const int64_t wished = std::max(size.example, wish.value_or(size.example));
+      value =
+          chosen_.emplace(axis.index, std::min(wished, size.max.value_or(wished))).first->second;
+    }
+    return Saturated(__int128{axis.scale} * value + axis.constant);
+  }
+
+  at::Tensor Zeros(const Port& port, std::optional<int64_t> wish = std::nullopt) {
+    std::vector<int64_t> shape;
+    shape.reserve(port.shape.size());
+    for (const Axis& axis : port.shape) shape.push_back(Length(axis, std::exchange(wish, {})));
+    return at::zeros(shape, port.dtype);
+  }
+
+  // Spreads the values evenly over the bags.
+  absl::StatusOr<Value> MakeBags(const Port& port) {
+    const bool is_keyed = port.kind == Port::Kind::kKeyedJaggedTensor;
+    const int64_t bags =
+        Saturated(__int128{Length(port.count, batch_)} * (is_keyed ? std::ssize(port.keys) : 1));
+    const at::Tensor values = Zeros(port, batch_ ? std::optional(bags) : std::nullopt);
+    const int64_t count = values.size(0);
+    const at::Tensor lengths = at::full({bags}, bags > 0 ? count / bags : 0, at::kInt);
+    if (bags > 0) lengths.narrow(0, 0, count % bags).add_(1);
+    const at::Tensor weights = port.weighted ? at::ones({count}) : at::Tensor();
+    if (is_keyed) return KeyedJaggedTensor::FromLengths(port.keys, values, lengths, weights);
+    return JaggedTensor::FromLengths(values, lengths, weights);
+  }
+
+  const Signature& signature_;
+  std::optional<int64_t> batch_;
+  std::map<size_t, int64_t> chosen_;  // By index into the signature's sizes.
 };
-
-// The least value of an input's size that leaves no tensor empty, as a convolution needs.
-int64_t LeastSize(const ir::Graph& graph) {
-  std::set<std::string> symbols;
-  int64_t least = 1;
-  for (const ir::Node* node : graph.Nodes()) {
-    for (const ir::Value* output : node->outputs()) {
-      for (const ir::SizeExpr& size : output->type().sizes) {
-        const auto& linear = size.linear();
-        if (!linear || linear->scale != 1 || !output->type().is_tensor()) continue;
-        if (node->kind() == ir::NodeKind::kInput) symbols.insert(linear->symbol);
-        if (symbols.contains(linear->symbol) && linear->offset > -kLargestBatchTried) {
-          least = std::max(least, 1 - linear->offset);
-        }
-      }
-    }
-  }
-  return least;
-}
-
-Sizes SmallestSizes(const Program& program, absl::Span<ir::Value* const> inputs) {
-  const ir::Interface& interface = program.interface;
-  const int64_t first = interface.fixed_batch.value_or(LeastSize(program.graph));
-  for (int64_t batch = first; batch <= kLargestBatchTried; ++batch) {
-    Sizes sizes(interface.inputs, inputs, batch);
-    if (std::ranges::all_of(interface.guards, [&](auto& guard) { return sizes.Of(guard) != 0; })) {
-      return sizes;
-    }
-  }
-  return {interface.inputs, inputs, first};
-}
-
-absl::StatusOr<Value> ExampleLeaf(const ir::Value& input, const Sizes& sizes) {
-  const ir::Type& type = input.type();
-  if (const ir::Argument& fixed = input.producer().argument(0); !fixed.is_none()) {
-    return std::visit(
-        absl::Overload{[](bool x) { return Value(x); }, [](int64_t x) { return Value(x); },
-                       [](double x) { return Value(x); },
-                       [](const std::string& x) { return Value(x); },
-                       [](const auto&) { return Value(); }},
-        fixed.variant());
-  }
-  std::vector<int64_t> shape;
-  for (const ir::SizeExpr& size : type.sizes) shape.push_back(sizes.Of(size));
-  if (!type.is_tensor()) return Value(shape.empty() ? 0 : shape[0]);
-  ABSL_ASSIGN_OR_RETURN(const at::ScalarType dtype, ParseDType(type.dtype));
-  return Value(at::zeros(shape, dtype));
-}
-
-// Spreads the values of each jagged tensor evenly over its bags.
-void FillBags(const ir::TreeSpec& spec, absl::Span<Value> leaves, int64_t batch) {
-  if (spec.type != kKeyedJaggedTensorSpec && spec.type != kJaggedTensorSpec) {
-    for (const ir::TreeSpec& child : spec.children) {
-      FillBags(child, leaves, batch);
-      leaves.remove_prefix(child.CountLeaves());
-    }
-    return;
-  }
-  const auto field = [&](JaggedField which) {
-    const std::optional<size_t> leaf = LeafOf(spec, which);
-    return leaf && leaves[*leaf].As<at::Tensor>() ? *leaves[*leaf].As<at::Tensor>() : at::Tensor();
-  };
-  const int64_t bags =
-      field(kLengths).defined() ? field(kLengths).numel() : field(kOffsets).numel() - 1;
-  if (bags <= 0) return;
-  const at::Tensor lengths = at::full({bags}, field(kValues).size(0) / bags, at::kLong);
-  lengths.narrow(0, 0, field(kValues).size(0) % bags).add_(1);
-  if (field(kLengths).defined()) field(kLengths).copy_(lengths);
-  if (field(kOffsets).defined()) field(kOffsets).narrow(0, 1, bags).copy_(lengths.cumsum(0));
-  if (field(kWeights).defined()) field(kWeights).fill_(1);
-  if (field(kStrides).defined()) field(kStrides).select(1, 0).fill_(batch);
-}
 
 }  // namespace
 
-absl::StatusOr<Value> ExampleRequest(const Program& program, std::optional<int64_t> batch) {
+absl::StatusOr<Value> ExampleRequest(const Signature& signature, std::optional<int64_t> batch) {
   const MemoryLimit limit(kMostBytes, "the inputs are too large to make up");
   return CatchExceptions([&]() -> absl::StatusOr<Value> {
-    const std::vector<ir::Value*> inputs = program.graph.Inputs();
-    const Sizes sizes =
-        batch ? Sizes(program.interface.inputs, inputs, *batch) : SmallestSizes(program, inputs);
-    Value::List leaves;
-    for (const ir::Value* input : inputs) {
-      ABSL_ASSIGN_OR_RETURN(leaves.emplace_back(), ExampleLeaf(*input, sizes));
+    ExampleMaker maker(signature, batch);
+    Value::Dict arguments;
+    for (const Port& input : signature.inputs) {
+      ABSL_ASSIGN_OR_RETURN(Value argument, maker.Make(input));
+      arguments.emplace_back(input.name, std::move(argument));
     }
-    FillBags(program.interface.inputs, absl::MakeSpan(leaves), sizes.batch());
-    ABSL_ASSIGN_OR_RETURN(const TreeCodec codec,
-                          TreeCodec::Create(program.interface.inputs, SparseExtensions()));
-    return codec.Unflatten(leaves);
+    return Value(std::move(arguments));
   });
 }
 

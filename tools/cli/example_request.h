@@ -1,15 +1,19 @@
 #ifndef REGRAFT_TOOLS_CLI_EXAMPLE_REQUEST_H_
 #define REGRAFT_TOOLS_CLI_EXAMPLE_REQUEST_H_
 
+#include <cstdint>
+#include <optional>
+
 #include "absl/status/statusor.h"
-#include "regraft/graph/runtime/program.h"
 #include "regraft/graph/runtime/value.h"
+#include "regraft/swap/signature/signature.h"
 
 namespace regraft::cli {
 
-// A small request that fits the program's sizes and guards, as a dict of its arguments. Every id
-// in it is 0, which all tables have. Without `batch`, it has as few samples as will do.
-absl::StatusOr<Value> ExampleRequest(const Program& program,
+// A request that fits the signature, as a dict of its arguments. Every id in it is 0, which all
+// tables have. Its sizes are the signature's examples, but with `batch` it has that many samples,
+// and the numbers of bags and ids keep up with them.
+absl::StatusOr<Value> ExampleRequest(const Signature& signature,
                                      std::optional<int64_t> batch = std::nullopt);
 
 }  // namespace regraft::cli

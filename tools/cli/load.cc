@@ -7,6 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/sparse/valkey/valkey.h"
+#include "regraft/tools/cli/flag_names.h"
 
 namespace regraft::cli {
 namespace {
@@ -62,7 +63,7 @@ absl::StatusOr<Model> Load(const LoadFlags& flags, std::shared_ptr<RowStore> sto
   }
   ABSL_ASSIGN_OR_RETURN(Model model, Model::Load(flags.model, options));
   for (const std::string& warning : model.report().warnings) {
-    std::cerr << "regraft: warning: " << warning << '\n';
+    std::cerr << "regraft: warning: " << WithFlagNames(warning) << '\n';
   }
   return model;
 }

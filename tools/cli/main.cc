@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "regraft/serialization/model_file/preamble.h"
 #include "regraft/tools/cli/commands.h"
+#include "regraft/tools/cli/flag_names.h"
 #include "regraft/tools/cli/quantize_flag.h"
 
 namespace regraft::cli {
@@ -193,7 +194,7 @@ int Main(int argc, char** argv) {
   }
   if (status.ok() && !std::cout.flush()) status = absl::DataLossError("cannot write the output");
   if (status.ok()) return kDone;
-  std::cerr << "regraft: " << status.message() << '\n';
+  std::cerr << "regraft: " << WithFlagNames(status.message()) << '\n';
   return kBadInput;
 }
 

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "regraft/swap/signature/signature.h"
+
 namespace regraft {
 class Model;
 }
@@ -16,11 +18,6 @@ namespace regraft::cli {
 
 // What `inspect` shows, in either form.
 struct ModelSummary {
-  struct Port {
-    std::string name;
-    std::string type;
-  };
-
   struct Table {
     std::string module;
     std::string name;
@@ -39,9 +36,8 @@ struct ModelSummary {
     size_t tables;
   };
 
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
-  std::optional<int64_t> fixed_batch;
+  Signature signature;
+  std::optional<int64_t> fixed_batch;          // The export's, whether or not requests are padded.
   std::optional<std::string> example_request;  // JSON.
   std::vector<Table> tables;
   std::vector<Swapped> swapped;  // In the order of their first calls.

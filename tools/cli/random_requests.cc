@@ -95,11 +95,11 @@ class Randomizer {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Arguments>> RandomRequests(const Program& program,
+absl::StatusOr<std::vector<Arguments>> RandomRequests(const Model& model,
                                                       std::optional<int64_t> batch,
                                                       const BenchFlags& flags) {
-  ABSL_ASSIGN_OR_RETURN(const Value example, ExampleRequest(program, batch));
-  Randomizer randomizer(*program.root, flags);
+  ABSL_ASSIGN_OR_RETURN(const Value example, ExampleRequest(model.signature(), batch));
+  Randomizer randomizer(model.module(), flags);
   std::vector<Arguments> requests;
   const double share = std::clamp(flags.seconds, 0.25, 1.0);
   while (static_cast<double>(requests.size()) < share * kMaxRequests &&

@@ -6,16 +6,15 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "regraft/graph/runtime/module.h"
-#include "regraft/graph/runtime/program.h"
+#include "regraft/swap/model.h"
 #include "regraft/tools/cli/flags.h"
 
 namespace regraft::cli {
 
-// Requests of `batch` samples, or of the fewest that the program takes, with random floats and with
+// Requests of `batch` samples, or of the fewest that the model takes, with random floats and with
 // ids drawn as the flags say. There are enough that a cache has forgotten one's rows by the time it
 // comes again. A feature that no native lookup is known to read gets the id 0, with a warning.
-absl::StatusOr<std::vector<Arguments>> RandomRequests(const Program& program,
+absl::StatusOr<std::vector<Arguments>> RandomRequests(const Model& model,
                                                       std::optional<int64_t> batch,
                                                       const BenchFlags& flags);
 

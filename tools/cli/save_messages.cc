@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "regraft/tools/cli/flag_names.h"
 #include "regraft/tools/cli/model_summary.h"
 
 namespace regraft::cli {
@@ -46,7 +47,7 @@ std::string NotConvertedSection(const SaveReport& report) {
   if (report.not_converted.empty()) return "";
   std::string text = "Left as they are\n";
   for (const auto& [name, why] : report.not_converted) {
-    absl::StrAppendFormat(&text, "  %s: %s\n", name, why);
+    absl::StrAppendFormat(&text, "  %s: %s\n", name, WithFlagNames(why));
   }
   return text + '\n';
 }

@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "regraft/graph/ir/printable.h"
 #include "regraft/serialization/json/json_writer.h"
+#include "regraft/swap/signature/text.h"
 #include "regraft/tools/cli/model_summary.h"
 
 namespace regraft::cli {
@@ -51,12 +52,14 @@ void WriteObjects(JsonWriter& json, const Items& items, WriteFields write_fields
 }
 
 void WriteFields(const ModelSummary& summary, JsonWriter& json) {
-  const auto write_port = [&](const ModelSummary::Port& port) {
-    json.Key("name").Write(port.name);
-    json.Key("type").Write(port.type);
+  const Signature& signature = summary.signature;
+  const auto write_port = [&](const Signature::Port* port) {
+    json.Key("name").Write(port->name);
+    json.Key("type").Write(swap::DescribeType(signature, *port));
+    json.Key("batched").Write(port->batched);
   };
-  WriteObjects(json.Key("inputs"), summary.inputs, write_port);
-  WriteObjects(json.Key("outputs"), summary.outputs, write_port);
+  WriteObjects(json.Key("inputs"), swap::LeafPorts(signature.inputs), write_port);
+  WriteObjects(json.Key("outputs"), swap::LeafPorts({&signature.output, 1}), write_port);
   json.Key("fixed_batch").Raw(summary.fixed_batch ? absl::StrCat(*summary.fixed_batch) : "null");
   json.Key("example_request").Raw(summary.example_request.value_or("null"));
   WriteObjects(json.Key("tables"), summary.tables, [&](const ModelSummary::Table& table) {
@@ -99,7 +102,15 @@ std::string FormatBytes(int64_t bytes) {
 }
 
 std::string ToText(const ModelSummary& summary) {
-  const auto port_row = [](const ModelSummary::Port& port) { return Row{port.name, port.type}; };
+  const Signature& signature = summary.signature;
+  const auto port_row = [&](const Signature::Port* port) {
+    // A tensor's shape shows this, but a container has none.
+    const bool is_shared =
+        !port->batched && (port->kind == Signature::Port::Kind::kJaggedTensor ||
+                           port->kind == Signature::Port::Kind::kKeyedJaggedTensor);
+    return Row{port->name,
+               swap::DescribeType(signature, *port) + (is_shared ? "; not batched" : "")};
+  };
   const auto as_row = [](const std::string& line) { return Row{line}; };
   const auto table_row = [](const ModelSummary::Table& table) {
     return Row{table.name,
@@ -118,12 +129,14 @@ std::string ToText(const ModelSummary& summary) {
   };
   const Row example = summary.example_request ? Row{*summary.example_request} : Row();
   return absl::StrCat(
-      Section("Inputs", summary.inputs, port_row), Section("Example request", example, as_row),
-      Section("Outputs", summary.outputs, port_row), Section("Tables", summary.tables, table_row),
+      Section("Inputs", swap::LeafPorts(signature.inputs), port_row),
+      Section("Example request", example, as_row),
+      Section("Outputs", swap::LeafPorts({&signature.output, 1}), port_row),
+      Section("Tables", summary.tables, table_row),
       Section("Swapped", summary.swapped, swapped_row),
       Section("Not swapped", summary.not_swapped, refusal_row),
-      Section("Warnings", summary.warnings, as_row), "Batch size: ",
-      summary.fixed_batch ? absl::StrCat("fixed at ", *summary.fixed_batch) : "dynamic",
+      Section("Warnings", summary.warnings, as_row),
+      "Batch size: ", signature.batch ? swap::DescribeRange(*signature.batch) : "none",
       "\nNodes: ", summary.exported_nodes, " exported, ", summary.planned_nodes, " planned\n");
 }
 
