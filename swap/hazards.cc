@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "regraft/graph/ir/describe.h"
-#include "regraft/graph/passes/copy_on_write.h"
 #include "regraft/graph/operators/dispatcher_operators.h"
+#include "regraft/graph/passes/copy_on_write.h"
 #include "regraft/serialization/write_warning.h"
 
 namespace regraft::swap {

@@ -10,9 +10,9 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "regraft/graph/planning/table.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/graph/runtime/memory_limit.h"
-#include "regraft/graph/planning/table.h"
 #include "regraft/serialization/files/mapped_file.h"
 #include "regraft/serialization/model_file/reader.h"
 #include "regraft/serialization/model_file/source_checksums.h"
@@ -177,11 +177,12 @@ absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& op
   return model;
 }
 
-absl::StatusOr<Value> Model::Run(const Arguments& arguments) const {
+absl::StatusOr<Value> Model::Run(const Arguments& arguments, const RunOptions& options) const {
   const MemoryLimit limit(max_request_memory_,
                           "send smaller batches, or raise LoadOptions::max_request_memory");
   DeferredChecks checks;
-  absl::StatusOr<Value> result = CatchExceptions([&] { return entry_->Call(arguments); });
+  absl::StatusOr<Value> result =
+      CatchExceptions([&] { return entry_->CallWith(arguments, CallContext(options)); });
   ABSL_RETURN_IF_ERROR(checks.Run());
   return result;
 }

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "regraft/graph/runtime/graph_module.h"
 #include "regraft/graph/runtime/module.h"
+#include "regraft/graph/runtime/run_options.h"
 #include "regraft/graph/runtime/value.h"
 #include "regraft/sparse/keyed_jagged_tensor.h"
 #include "regraft/sparse/keyed_tensor.h"
@@ -70,7 +71,7 @@ class Model {
 
   // Takes `forward`'s arguments and gives its result. Features are found by name, in any order, and
   // the arguments are never written to. Uses libtorch's intra-op threads.
-  absl::StatusOr<Value> Run(const Arguments& arguments) const;
+  absl::StatusOr<Value> Run(const Arguments& arguments, const RunOptions& options = {}) const;
 
   // Writes a `.regraft` file, in little memory however large the tables are. It appears whole or
   // not at all, and may replace the file that this model was loaded from. The model does not

@@ -50,7 +50,10 @@ class Leaves {
     for (size_t i = 0; i < flows_.size(); ++i) {
       const int64_t axis = flows_[i].axis;
       if (flows_[i].kind == Kind::kSamples) {
-        parts[i] = Tensor(i).unflatten(axis, {Outer(i), batch, -1}).select(axis + 1, sample).flatten(axis, axis + 1);
+        parts[i] = Tensor(i)
+                       .unflatten(axis, {Outer(i), batch, -1})
+                       .select(axis + 1, sample)
+                       .flatten(axis, axis + 1);
       } else if (flows_[i].kind == Kind::kOffsets) {
         const at::Tensor lengths = Tensor(i).diff().view({-1, batch}).select(1, sample);
         parts[i] = at::cat({lengths.new_zeros({1}), lengths.cumsum(0, lengths.scalar_type())});
@@ -103,7 +106,8 @@ TEST_P(EachFixtureTest, ABatchsAnswerIsItsSamplesAnswersJoined) {
   std::vector<Flow> input_flows;
   std::vector<Flow> output_flows;
   if (inputs.ok()) {
-    const batch::Analysis analysis(graph, *inputs, SchemaEffects(SparseExtensions()), swap::SparseRules());
+    const batch::Analysis analysis(graph, *inputs, SchemaEffects(SparseExtensions()),
+                                   swap::SparseRules());
     for (const ir::Value* input : graph.Inputs()) input_flows.push_back(inputs->Of(input));
     for (const auto& [name, result] : graph.output_node().arguments()) {
       output_flows.push_back(analysis.Of(result.value()));

@@ -1,6 +1,7 @@
 // Every kind of export gives the eager model's answers.
 
 #include "regraft/tests/exports.h"
+#include "regraft/graph/planning/table.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -24,12 +25,14 @@ using ::testing::Not;
 using ::testing::ThrowsMessage;
 
 // The passes that only make a model faster.
-constexpr const char* kOptimisations[] = {"remove-no-ops",        "scale-looked-up-rows",
-                                          "raise-embedding-bags", "raise-quantized-lookups",
-                                          "remove-flatten-pairs", "cancel-converter-pairs",
-                                          "cancel-split-cat",     "fold-constants",
-                                          "fuse-linear",          "chain-layers",
-                                          "fuse-pairwise-dots",   "read-joins-in-place"};
+std::vector<std::string> Optimisations() {
+  std::vector<std::string> passes = {"remove-no-ops",        "scale-looked-up-rows",
+                                     "raise-embedding-bags", "raise-quantized-lookups",
+                                     "remove-flatten-pairs", "cancel-converter-pairs",
+                                     "cancel-split-cat"};
+  for (const std::string_view pass : PlanningPassNames()) passes.emplace_back(pass);
+  return passes;
+}
 
 // The fixtures that have a bad.jsonl, and the rule of the model that each line of it breaks.
 std::map<std::string, std::vector<std::string>> BrokenRules() {
@@ -46,9 +49,7 @@ void ExpectInvalid(const Model& model, const std::string& request, const std::st
   EXPECT_EQ(status.code(), absl::StatusCode::kInvalidArgument) << status;
 }
 
-LoadOptions Unoptimised() {
-  return {.disabled_passes = {std::begin(kOptimisations), std::end(kOptimisations)}};
-}
+LoadOptions Unoptimised() { return {.disabled_passes = Optimisations()}; }
 
 Model Load(const Export& fixture, const LoadOptions& options = {}) {
   return fixture.Load(options).value();
@@ -98,7 +99,7 @@ TEST_P(EachExportTest, GivesThemWithResidentTables) {
 }
 
 TEST_P(EachExportTest, GivesThemWithAnyOneOptimisationDisabled) {
-  for (const char* pass : kOptimisations) {
+  for (const std::string& pass : Optimisations()) {
     SCOPED_TRACE(pass);
     fixture_.ExpectAnswers(Load(fixture_, {.disabled_passes = {pass}}));
   }
@@ -107,7 +108,7 @@ TEST_P(EachExportTest, GivesThemWithAnyOneOptimisationDisabled) {
 TEST_P(EachExportTest, GivesThemWithAllOptimisationsDisabled) {
   const Model model = Load(fixture_, Unoptimised());
   fixture_.ExpectAnswers(model);
-  EXPECT_THAT(model.report().passes, Not(Contains(AnyOfArray(kOptimisations))));
+  EXPECT_THAT(model.report().passes, Not(Contains(AnyOfArray(Optimisations()))));
 }
 
 TEST_P(EachExportTest, RefusesWhatTheExportRulesOut) {
@@ -155,8 +156,10 @@ TEST(ExportsTest, RefusesThoseThatCannotRun) {
   EXPECT_THAT(Model::Load(Export("dlrm_ir_strict").Path()), Refuses("export with strict=False"));
   EXPECT_THAT(Model::Load(Export("unsupported_ops_plain").Path()),
               Refuses("unsupported operators: shop.discount.default, shop.round_up.default"));
-  EXPECT_THAT(Model::Load(Export("dlrm_ir_meta").Path()),
-              Refuses("on meta and has no data; give it in a safetensors file"));
+  EXPECT_THAT(
+      Model::Load(Export("dlrm_ir_meta").Path()),
+      Refuses(
+          "on meta and has no data; give it in a safetensors file with LoadOptions::weights_path"));
   EXPECT_THAT(Model::Load(Export("dlrm_ir").Path(), {.disabled_passes = {"swap-modules"}}),
               Refuses("placeholder that cannot be run"));
 }

@@ -61,7 +61,7 @@ TEST(PaddingTest, AFixedBatchAnswersASmallerOne) {
     fixture.ExpectAnswers(model);
     fixture.ExpectAnswers(model, "smaller.jsonl", "smaller_expected.jsonl");
     EXPECT_THAT(Answer(fixture.Load().value(), ReadLines(fixture.Path("smaller.jsonl"))[0]),
-                Refuses("with --pad, or export with a dynamic batch"));
+                Refuses("with LoadOptions::pad, or export with a dynamic batch"));
   }
 }
 

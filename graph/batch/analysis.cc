@@ -44,7 +44,8 @@ Flow Checked(Flow flow, const ir::Value& value, const FlowState& state) {
   if (ops::Rank(value) > ops::kMaxRank) return lost;
   for (int64_t axis = 0; axis < ops::Rank(value); ++axis) {
     if (!state.FollowsBatch(value.type().sizes[axis])) continue;
-    if (flow.kind == Kind::kFixed && (flow.uniform_axes >> axis & 1) != 0) flow = Flow::Samples(axis);
+    if (flow.kind == Kind::kFixed && (flow.uniform_axes >> axis & 1) != 0)
+      flow = Flow::Samples(axis);
     if (!flow.has_batch_axis() || flow.axis != axis) return lost;
   }
   if (!flow.has_batch_axis()) return flow;
@@ -57,8 +58,8 @@ Flow Checked(Flow flow, const ir::Value& value, const FlowState& state) {
 Flow FromShape(const ir::Value& value, const FlowState& state) {
   if (value.type().kind == ir::Type::Kind::kAny) return {.kind = Kind::kLost};
   const std::vector<ir::SizeExpr>& sizes = value.type().sizes;
-  const auto found =
-      std::ranges::find_if(sizes, [&](const ir::SizeExpr& size) { return state.FollowsBatch(size); });
+  const auto found = std::ranges::find_if(
+      sizes, [&](const ir::SizeExpr& size) { return state.FollowsBatch(size); });
   if (found == sizes.end() || !value.type().is_tensor()) return {};
   return Checked(Flow::Samples(found - sizes.begin()), value, state);
 }

@@ -30,8 +30,8 @@ TEST(ExtentTest, HasOneFormAndDividesOnlyExactly) {
   }
 }
 
-// The inputs are dense %x and %history, and the %ids, %weights and %lengths of two keys. %others are
-// the lengths of other bags. `B` stands for the batch size.
+// The inputs are dense %x and %history, and the %ids, %weights and %lengths of two keys. %others
+// are the lengths of other bags. `B` stands for the batch size.
 class AnalysisTest : public testing::Test {
  protected:
   void Analyse(std::string_view body, bool is_static = false) {
@@ -40,7 +40,8 @@ class AnalysisTest : public testing::Test {
         %ids: int64[n] = input  %weights: float32[n] = input
         %lengths: int32[2*B] = input  %others: int32[2*B] = input
         %w: float32[4, 4] = attribute w
-        %b: int = call aten.sym_size.int(self=%x, dim=0) )", body, " output(%y)"),
+        %b: int = call aten.sym_size.int(self=%x, dim=0) )",
+                                                        body, " output(%y)"),
                                            {{"B", is_static ? "4" : "s"}}));
     FlowState state{.batch = is_static ? 4 : Batch(), .is_static = is_static};
     if (!is_static) state.batch_symbols["s"] = Batch();

@@ -98,9 +98,9 @@ Bags BagsOfResult(const ops::Call& call, const ir::Value& result, const FlowStat
   if (const auto key = PickedKey(call, *self, static_cast<int64_t>(result.index()), state)) {
     return bags.Keys(*key, 1);
   }
-  const bool keeps_order = IsReshape(call) || call.Is(Op::kAlias, Op::kUnsqueeze, Op::kClone,
-                                                      Op::kContiguous, Op::kCast, Op::kCastCopy,
-                                                      Op::kCastAs);
+  const bool keeps_order =
+      IsReshape(call) || call.Is(Op::kAlias, Op::kUnsqueeze, Op::kClone, Op::kContiguous, Op::kCast,
+                                 Op::kCastCopy, Op::kCastAs);
   return (keeps_order && HoldsLengths(result)) || call.Is(Op::kItem) ? bags : Bags();
 }
 
@@ -133,9 +133,10 @@ Rule WorkOnBags(const ops::Call& call, const FlowState& state) {
   if (call.Is(Op::kEmbeddingBag)) {
     const ir::Value* offsets = call.operand("offsets");
     if (!state.Of(offsets).has_batch_axis()) return std::nullopt;
-    const Rule pooled =
-        RowForEachBag(offsets, {call.operand("indices"), call.operand("per_sample_weights")}, state);
-    if (pooled && ops::HasLastOffset(call) && state.Of(call.operand("weight")).kind == Kind::kFixed) {
+    const Rule pooled = RowForEachBag(
+        offsets, {call.operand("indices"), call.operand("per_sample_weights")}, state);
+    if (pooled && ops::HasLastOffset(call) &&
+        state.Of(call.operand("weight")).kind == Kind::kFixed) {
       return pooled;
     }
     return Outcome::Mixes("needs offsets with include_last_offset=True");
@@ -165,7 +166,8 @@ void FollowIds(const ops::Call& call, const FlowState& state, Outcome& outcome) 
   Operands varying = DataOperands(call, state);
   std::erase_if(varying, [&](auto* value) { return state.Of(value).kind == Kind::kFixed; });
   const auto count = [&](Kind kind) {
-    return std::ranges::count_if(varying, [&](auto* value) { return state.Of(value).kind == kind; });
+    return std::ranges::count_if(varying,
+                                 [&](auto* value) { return state.Of(value).kind == kind; });
   };
   const bool has_ids = count(Kind::kIds) > 0;
   const bool has_counts = count(Kind::kCounts) > 0;

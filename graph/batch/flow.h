@@ -39,7 +39,9 @@ struct Flow {
   static Flow Lengths(Bags bags) {
     return {.kind = Kind::kSamples, .outer = bags.keys, .zero_if_empty = true, .bags = bags};
   }
-  static Flow Offsets(Bags bags) { return {.kind = Kind::kOffsets, .outer = bags.keys, .bags = bags}; }
+  static Flow Offsets(Bags bags) {
+    return {.kind = Kind::kOffsets, .outer = bags.keys, .bags = bags};
+  }
 
   bool has_batch_axis() const {
     return kind == Kind::kSamples || kind == Kind::kEnds || kind == Kind::kOffsets;

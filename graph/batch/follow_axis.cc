@@ -62,7 +62,8 @@ Outcome FollowAxis(const ops::AxisMaps& maps, const Operands& carriers, const Fl
       return Outcome::Mixes("works across the batch axis");
     }
     const Flow flow{given.kind, map.axes[given.axis], given.outer, given.inner};
-    if (result && !result->SameLayout(flow)) return Outcome::Mixes("pairs samples with one another");
+    if (result && !result->SameLayout(flow))
+      return Outcome::Mixes("pairs samples with one another");
     result = flow;
     --uses->second;  // Once, since a second use may be one that the maps do not list.
   }

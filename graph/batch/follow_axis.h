@@ -14,16 +14,16 @@ namespace regraft::batch {
 
 using Operands = std::vector<const ir::Value*>;
 
-// The operands whose entries the call reads, once for each use. Not among them are tensors that only
-// lend their dtype or shape, and batch sizes that only give the result its shape.
+// The operands whose entries the call reads, once for each use. Not among them are tensors that
+// only lend their dtype or shape, and batch sizes that only give the result its shape.
 Operands DataOperands(const ops::Call& call, const FlowState& state);
 
-// The flow of a result that has `maps`. The axes of all `carriers` must go to one of its axes, along
-// which no other operand may vary. The flow says nothing of zeros or of bags.
+// The flow of a result that has `maps`. The axes of all `carriers` must go to one of its axes,
+// along which no other operand may vary. The flow says nothing of zeros or of bags.
 Outcome FollowAxis(const ops::AxisMaps& maps, const Operands& carriers, const FlowState& state);
 
-// The flow of `to`, which is `from` in another shape. `count` is how many samples or ids `from` has.
-// Nothing unless they all stay on one axis.
+// The flow of `to`, which is `from` in another shape. `count` is how many samples or ids `from`
+// has. Nothing unless they all stay on one axis.
 std::optional<Flow> FollowReshape(const ir::Value& from, const ir::Value& to, const Extent& count,
                                   const FlowState& state);
 

@@ -1,6 +1,6 @@
-// For each operator, with the batch on each axis of each operand in turn: wherever the analysis says
-// that samples stay apart, libtorch's answer for a batch is its answers for the samples, joined.
-// Nearly all sizes are 3, as the batch is, so that a rule cannot be right by chance.
+// For each operator, with the batch on each axis of each operand in turn: wherever the analysis
+// says that samples stay apart, libtorch's answer for a batch is its answers for the samples,
+// joined. Nearly all sizes are 3, as the batch is, so that a rule cannot be right by chance.
 
 #include <regex>
 #include <set>
@@ -35,7 +35,8 @@ constexpr int64_t kBatch = 3;
 // others. One in capitals is never the batch. `$` is each axis in turn, and `{a,b}` each of those.
 constexpr const char* kCalls[] = {
     "{cat,concat,concatenate,stack}.default(tensors=[%f333, %f333b], dim=$)",
-    "{alias,detach,clone,lift_fresh_copy,contiguous,mT,numpy_T,ravel,tril,triu}.default(self=%f333)",
+    "{alias,detach,clone,lift_fresh_copy,contiguous,mT,numpy_T,ravel,tril,triu}.default(self=%"
+    "f333)",
     "t.default(self=%f33)",
     "{view,_unsafe_view,reshape}.default(%f333, {[-1]|[-1, 9]|[9, -1]|[-1, 3]|[3, -1, 3]|[1, -1]})",
     "flatten.using_ints(self=%f333, start_dim=$)",
@@ -56,7 +57,8 @@ constexpr const char* kCalls[] = {
     R"({to.dtype,to.dtype_layout,_to_copy.default}(self=%i33, dtype="float32"))",
     R"(to.device(self=%i33, device="cpu", dtype="float32"))",
     "{type_as.default,to.other}(self=%i33, other=%f33)",
-    "{dropout,alpha_dropout,feature_dropout,feature_alpha_dropout}.default(%f33, 0.5, {true,false})",
+    "{dropout,alpha_dropout,feature_dropout,feature_alpha_dropout}.default(%f33, 0.5, "
+    "{true,false})",
     "{repeat,tile}.default(%f33, {[1, 2]|[3, 1, 1]})",
     "repeat_interleave.self_int(self=%f333, repeats=3, dim=$)",
     "flip.default(self=%f333, dims=[$])",
@@ -90,7 +92,8 @@ constexpr const char* kCalls[] = {
     "embedding.default(weight=%f33, indices=%i33)",
     "scaled_dot_product_attention.default(%f333, %f333b, %f333c, %f33, {0.0,0.5})",
     "_scaled_dot_product_flash_attention_for_cpu.default(%f3333, %f3333b, %f3333c)",
-    "{rnn_relu,rnn_tanh}.input(%f333, %f133, [%F33, %F33b], false, 1, 0.0, false, false, {true,false})",
+    "{rnn_relu,rnn_tanh}.input(%f333, %f133, [%F33, %F33b], false, 1, 0.0, false, false, "
+    "{true,false})",
     "gru.input(%f333, %f133, [%F93, %F93b], false, 1, 0.0, false, false, {true,false})",
     "lstm.input(%f333, [%f132, %f132b], [%F83, %F82], false, 1, 0.0, false, false, {true,false})",
     "{rnn_relu_cell,rnn_tanh_cell}.default(%f33, %f33b, %F33c, %F33d)",
@@ -132,10 +135,12 @@ void Expand(const std::string& pattern, std::vector<std::string>& calls) {
   }
 }
 
-// A pattern for an operator of one of the large families, made from its schema. Empty if it is none.
+// A pattern for an operator of one of the large families, made from its schema. Empty if it is
+// none.
 std::string PatternFor(const c10::FunctionSchema& schema, char dtype) {
-  const std::string name = absl::StrCat(
-      schema.name().substr(6), ".", schema.overload_name().empty() ? "default" : schema.overload_name());
+  const std::string name =
+      absl::StrCat(schema.name().substr(6), ".",
+                   schema.overload_name().empty() ? "default" : schema.overload_name());
   const ir::Graph graph = ir::Parse("call aten." + name + "() output()");
   const ops::Family family = ops::Call(*graph.Nodes()[0]).family();
   if (family != ops::Family::kPointwise && family != ops::Family::kReduction &&
@@ -170,7 +175,8 @@ std::string PatternFor(const c10::FunctionSchema& schema, char dtype) {
 }
 
 std::string TypeOf(const at::Tensor& tensor) {
-  return absl::StrCat(DTypeName(tensor.scalar_type()), "[", absl::StrJoin(tensor.sizes(), ", "), "]");
+  return absl::StrCat(DTypeName(tensor.scalar_type()), "[", absl::StrJoin(tensor.sizes(), ", "),
+                      "]");
 }
 
 class Trial {
@@ -186,7 +192,8 @@ class Trial {
                           : dtype == 'i' ? at::randint(3, sizes, at::kLong)
                                          : at::rand(sizes).gt(0.4));
     }
-    for (size_t count = 1; count <= 3 && results_.empty(); ++count) results_ = Run(operands_, count);
+    for (size_t count = 1; count <= 3 && results_.empty(); ++count)
+      results_ = Run(operands_, count);
   }
 
   bool runs() const { return !results_.empty(); }
@@ -216,16 +223,20 @@ class Trial {
       results.push_back(absl::StrCat("%y", results.size()));
       absl::StrAppend(&text, results.size() > 1 ? ", " : "", results.back(), type);
     }
-    return ir::Parse(absl::StrCat(text, " = call aten.", call_, " output(", absl::StrJoin(results, ", "), ")"));
+    return ir::Parse(
+        absl::StrCat(text, " = call aten.", call_, " output(", absl::StrJoin(results, ", "), ")"));
   }
 
   // Nothing if the call fails.
   Tensors Run(const Tensors& operands, size_t result_count) const {
     Value::List copies;
-    for (const at::Tensor& operand : operands) copies.emplace_back(operand.clone(at::MemoryFormat::Contiguous));
-    const absl::StatusOr<Executor> executor = Executor::Create(
-        GraphOf(operands, std::vector<std::string>(result_count)), std::make_shared<Module>(""), {});
-    const absl::StatusOr<Value::List> values = executor.ok() ? executor->Run(copies) : executor.status();
+    for (const at::Tensor& operand : operands)
+      copies.emplace_back(operand.clone(at::MemoryFormat::Contiguous));
+    const absl::StatusOr<Executor> executor =
+        Executor::Create(GraphOf(operands, std::vector<std::string>(result_count)),
+                         std::make_shared<Module>(""), {});
+    const absl::StatusOr<Value::List> values =
+        executor.ok() ? executor->Run(copies) : executor.status();
     Tensors results;
     for (const Value& value : values.value_or(Value::List())) {
       if (!value.As<at::Tensor>()) return {};
@@ -265,9 +276,11 @@ class Trial {
       for (const ir::Value* result : node.outputs()) {
         const Flow& flow = analysis.Of(result);
         if (!flow.splits_by_sample()) continue;
-        const at::Tensor expected = PartOf(answers[result->index()], flow, 0, fixes_batch ? kBatch : 1);
+        const at::Tensor expected =
+            PartOf(answers[result->index()], flow, 0, fixes_batch ? kBatch : 1);
         const at::Tensor actual = PartOf(results_[result->index()], flow, sample, kBatch);
-        EXPECT_TRUE(actual.sizes() == expected.sizes() && actual.allclose(expected, 1e-4, 1e-5, true))
+        EXPECT_TRUE(actual.sizes() == expected.sizes() &&
+                    actual.allclose(expected, 1e-4, 1e-5, true))
             << "result " << result->index() << " of sample " << sample;
       }
     }
@@ -293,8 +306,9 @@ class Trial {
 
 // Those without a rule, and those whose rules need more than one call: analysis_test.cc has them.
 bool IsOutOfScope(const ops::Row& row) {
-  const std::set<Op> others = {Op::kBitCast, Op::kAsStrided, Op::kEmbeddingBag, Op::kEmbeddingRenorm,
-                               Op::kArange,  Op::kItem,      Op::kSegmentReduce};
+  const std::set<Op> others = {Op::kBitCast,         Op::kAsStrided, Op::kEmbeddingBag,
+                               Op::kEmbeddingRenorm, Op::kArange,    Op::kItem,
+                               Op::kSegmentReduce};
   return others.contains(row.op) || row.family == ops::Family::kFill ||
          row.family == ops::Family::kSizeQuery || row.family == ops::Family::kAssertion;
 }

@@ -108,7 +108,7 @@ bool NumbersSamples(ir::Value* index, const FlowState& state) {
   if (state.Size(*index, 0) != state.batch) return false;
   // Any other user might write to it.
   const auto is_only_read = [](const ir::Value& value) {
-    return std::ranges::all_of(value.users(), [](const ir::Node* user) {
+    return std::ranges::all_of(value.users(), [&](const ir::Node* user) {
       return ops::Call(*user).Is(Op::kIndex) ||
              (value.users().size() == 1 && ops::Call(*user).Is(Op::kUnsqueeze));
     });
@@ -168,7 +168,9 @@ bool OnlyMoves(const ops::Call& call, const ops::AxisMaps& maps, const FlowState
 }
 
 Outcome AcrossOtherAxes(const ops::Call& call, const Operands& carriers, const FlowState& state) {
-  const auto is_zero_if_empty = [&](const ir::Value* value) { return state.Of(value).zero_if_empty; };
+  const auto is_zero_if_empty = [&](const ir::Value* value) {
+    return state.Of(value).zero_if_empty;
+  };
   // A split may have thousands of results, and they all have the same maps.
   const size_t distinct = call.family() == Family::kView ? 1 : call.node().outputs().size();
   Outcome all;
@@ -198,7 +200,8 @@ Outcome FollowSamples(const ops::Call& call, const FlowState& state) {
   Operands carriers = DataOperands(call, state);
   std::erase_if(carriers, [&](auto* value) { return state.Of(value).ignores_empty_samples(); });
   if (carriers.empty()) {
-    return ForAll(call, {.uniform_axes = node.outputs().size() == 1 ? UniformAxes(call, state) : 0});
+    return ForAll(call,
+                  {.uniform_axes = node.outputs().size() == 1 ? UniformAxes(call, state) : 0});
   }
   if (node.outputs().empty()) return Outcome::Mixes("is not known to keep samples apart");
 

@@ -53,7 +53,8 @@ void WriteTracker::Visit(const ir::Node& node, std::optional<Break>& broken) {
       ForgetContents(state_.flows[value]);
     }
     if (!broken && written.apart && result) continue;
-    for (const ir::Value* value : std::exchange(sharers.apart, {})) state_.flows[value].apart = false;
+    for (const ir::Value* value : std::exchange(sharers.apart, {}))
+      state_.flows[value].apart = false;
   }
   for (const ir::Value* output : node.outputs()) {
     if (broken) state_.flows[output].apart = false;
@@ -65,8 +66,8 @@ void WriteTracker::Visit(const ir::Node& node, std::optional<Break>& broken) {
   }
 }
 
-// In a static export, `zeros(4, 8)` is fixed until a write shows that its 4 is the batch. Then so it
-// is for the tensors that it was cut from. Any other view of that memory is lost.
+// In a static export, `zeros(4, 8)` is fixed until a write shows that its 4 is the batch. Then so
+// it is for the tensors that it was cut from. Any other view of that memory is lost.
 bool WriteTracker::TakeSamples(const ir::Value& target, const Flow& written, Sharers& sharers) {
   if (written.kind != Kind::kSamples || state_.Of(&target).kind != Kind::kFixed) return false;
   const Extent size = written.outer * state_.batch * written.inner;

@@ -21,8 +21,8 @@ class CallSite {
   // Gives the kernel the argument `name` on each call. The node must have it.
   ArgumentReader Reader(std::string_view name) const;
 
-  // The argument `name` now, with None for whatever is not known. The kernel gets None in its place,
-  // so a constant that it has packed is freed unless something else reads it.
+  // The argument `name` now, with None for whatever is not known. The kernel gets None in its
+  // place, so a constant that it has packed is freed unless something else reads it.
   Value Take(std::string_view name);
 
   bool IsTaken(size_t operand) const { return taken_[operand]; }

@@ -13,8 +13,8 @@
 #include "regraft/graph/operators/find_operator.h"
 #include "regraft/graph/operators/index_checks.h"
 #include "regraft/graph/operators/ivalue_conversion.h"
-#include "regraft/graph/ops/call.h"
 #include "regraft/graph/operators/parameters.h"
+#include "regraft/graph/ops/call.h"
 
 namespace regraft {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "absl/status/statusor.h"
 #include "regraft/graph/ir/graph.h"
-#include "regraft/graph/runtime/extensions.h"
 #include "regraft/graph/operators/kernel.h"
+#include "regraft/graph/runtime/extensions.h"
 
 // The operators of libtorch's dispatcher, named `namespace.name.overload`: all of ATen, and
 // whatever the process has registered. Those that would reach outside the process count as missing.

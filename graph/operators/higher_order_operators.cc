@@ -166,7 +166,8 @@ absl::StatusOr<Kernel> BindHigherOrderOperator(const ir::Node& node, std::vector
         "it takes at least ", op.least_arguments, " arguments, ", op.bodies, " of them subgraphs"));
   }
   return [run = op.run, bodies = std::move(bodies), readers = ArgumentReader::ForNode(node)](
-             Operands operands, absl::Span<Value> outputs, const CallContext& context) -> absl::Status {
+             Operands operands, absl::Span<Value> outputs,
+             const CallContext& context) -> absl::Status {
     ABSL_ASSIGN_OR_RETURN(List results, run({bodies, context}, ReadAll(readers, operands)));
     return SetOutputs(absl::MakeSpan(results), outputs);
   };

@@ -2,9 +2,9 @@
 #define REGRAFT_GRAPH_OPERATORS_HIGHER_ORDER_OPERATORS_H_
 
 #include <functional>
+#include <optional>
 #include <string_view>
 #include <vector>
-#include <optional>
 
 #include "absl/status/statusor.h"
 #include "regraft/graph/ir/graph.h"

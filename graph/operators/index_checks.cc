@@ -4,9 +4,9 @@
 
 #include "ATen/core/Tensor.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "regraft/graph/ops/call.h"
-#include "absl/strings/match.h"
 
 namespace regraft {
 namespace {

@@ -8,8 +8,8 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "regraft/graph/ir/graph.h"
-#include "regraft/graph/runtime/value.h"
 #include "regraft/graph/runtime/run_options.h"
+#include "regraft/graph/runtime/value.h"
 
 namespace regraft {
 
@@ -18,7 +18,8 @@ using Operands = absl::Span<const Value* const>;
 
 // One node, ready to run: whatever could be worked out at load has been. It fills all `outputs`,
 // holds no reference to the graph, is thread-safe, and may throw what libtorch throws.
-using Kernel = std::function<absl::Status(Operands operands, absl::Span<Value> outputs, const CallContext& context)>;
+using Kernel = std::function<absl::Status(Operands operands, absl::Span<Value> outputs,
+                                          const CallContext& context)>;
 
 // Gives one of a node's arguments, with operands in place of the IR's values. A subgraph is None.
 class ArgumentReader {

@@ -10,11 +10,30 @@
 namespace regraft::ops {
 namespace {
 
-constexpr std::string_view kUndeclaredViews[] = {
-    "_unsafe_view", "alpha_dropout", "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_tensors",
-    "cartesian_prod", "conj_physical", "data", "dequantize", "diff", "dropout", "einsum",
-    "feature_alpha_dropout", "feature_dropout", "flatten_dense_tensors", "lift", "meshgrid",
-    "sum_to_size", "to_dense", "type_as", "unsafe_chunk", "unsafe_split", "unsafe_split_with_sizes"};
+constexpr std::string_view kUndeclaredViews[] = {"_unsafe_view",
+                                                 "alpha_dropout",
+                                                 "atleast_1d",
+                                                 "atleast_2d",
+                                                 "atleast_3d",
+                                                 "broadcast_tensors",
+                                                 "cartesian_prod",
+                                                 "conj_physical",
+                                                 "data",
+                                                 "dequantize",
+                                                 "diff",
+                                                 "dropout",
+                                                 "einsum",
+                                                 "feature_alpha_dropout",
+                                                 "feature_dropout",
+                                                 "flatten_dense_tensors",
+                                                 "lift",
+                                                 "meshgrid",
+                                                 "sum_to_size",
+                                                 "to_dense",
+                                                 "type_as",
+                                                 "unsafe_chunk",
+                                                 "unsafe_split",
+                                                 "unsafe_split_with_sizes"};
 
 constexpr std::string_view kForbiddenNamespaces[] = {
     "c10d",           "c10d_functional", "_c10d_functional", "_c10d_functional_autograd",

@@ -20,7 +20,9 @@ Pattern ResultOf(Op op, bool in_place, Arguments arguments) {
                                                        Captures& captures) {
     if (!result.value()) return false;
     const Call call(result.value()->producer());
-    const auto fits = [&](const auto& named) { return named.second.Try(call[named.first], captures); };
+    const auto fits = [&](const auto& named) {
+      return named.second.Try(call[named.first], captures);
+    };
     return (in_place ? call.IsInPlace(op) : call.Is(op)) && std::ranges::all_of(arguments, fits);
   });
 }

@@ -22,8 +22,9 @@ class MatchTest : public testing::Test {
 };
 
 TEST_F(MatchTest, AVariableThatIsCapturedTwiceIsOneValue) {
-  const Pattern gram = Made(Op::kMatmul, {{"self", Capture(x_)},
-                                          {"other", Made(Op::kSwapLastAxes, {{"self", Capture(x_)}})}});
+  const Pattern gram =
+      Made(Op::kMatmul,
+           {{"self", Capture(x_)}, {"other", Made(Op::kSwapLastAxes, {{"self", Capture(x_)}})}});
   EXPECT_FALSE(gram.Matches(Named("mixed")));
   EXPECT_EQ(x_, nullptr);
   EXPECT_TRUE(gram.Matches(Named("gram")->producer()));

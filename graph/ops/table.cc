@@ -102,7 +102,8 @@ constexpr Row kRows[] = {
     {kConvolution, Family::kProduct, "convolution conv1d conv2d", "input weight bias"},
 
     {kLayerNorm, Family::kNorm, "layer_norm native_layer_norm rms_norm", "input normalized_shape"},
-    {kBatchNorm, Family::kNorm, "batch_norm", "input weight bias running_mean running_var training"},
+    {kBatchNorm, Family::kNorm, "batch_norm",
+     "input weight bias running_mean running_var training"},
     {kBatchNorm, Family::kNorm, "_native_batch_norm_legit_no_training", "input"},
     {kGroupNorm, Family::kNorm, "group_norm", "input"},
     {kRenorm, Family::kNorm, "renorm", "self p dim maxnorm"},
@@ -148,7 +149,8 @@ constexpr Row kRows[] = {
     {kPad, Family::kNone, "constant_pad_nd pad", "self pad"},
     {kTriangle, Family::kNone, "tril triu", "self"},
     {kPrelu, Family::kNone, "prelu", "self weight"},
-    {kPool1d, Family::kNone, "adaptive_avg_pool1d adaptive_max_pool1d avg_pool1d max_pool1d", "self"},
+    {kPool1d, Family::kNone, "adaptive_avg_pool1d adaptive_max_pool1d avg_pool1d max_pool1d",
+     "self"},
     {kPool2d, Family::kNone,
      "_adaptive_avg_pool2d adaptive_avg_pool2d adaptive_max_pool2d avg_pool2d max_pool2d "
      "max_pool2d_with_indices",

@@ -74,7 +74,8 @@ TEST(TableTest, NamesOperatorsThatExistAndTheirParameters) {
   }
 }
 
-// Passes move and merge what `Is` an operator. The `kOther`s have results in `values`, `max` and such.
+// Passes move and merge what `Is` an operator. The `kOther`s have results in `values`, `max` and
+// such.
 TEST(TableTest, KnowsWhichFormsWrite) {
   for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) {
     const auto op = c10::Dispatcher::singleton().findSchema(name);

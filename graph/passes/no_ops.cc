@@ -1,7 +1,7 @@
 #include "regraft/graph/passes/no_ops.h"
 
-#include "regraft/graph/passes/pass.h"
 #include "regraft/graph/ops/call.h"
+#include "regraft/graph/passes/pass.h"
 
 namespace regraft::ir {
 namespace {

@@ -2,8 +2,8 @@
 #define REGRAFT_GRAPH_PASSES_TESTING_H_
 
 #include "regraft/graph/ir/testing.h"
-#include "regraft/graph/passes/alias_analysis.h"
 #include "regraft/graph/ops/call.h"
+#include "regraft/graph/passes/alias_analysis.h"
 
 namespace regraft::ir {
 
@@ -11,8 +11,10 @@ namespace regraft::ir {
 // first argument, `write` and ATen's in-place forms change it, and the rest have none.
 inline Effects TestEffects(const Node& node) {
   const Value* first = node.argument(0).value();
-  if (node.Calls("write") || ops::Call(node).writes()) return {.written = {first}, .viewed = {first}};
-  if (node.Calls("view") || ops::Call(node).family() == ops::Family::kView) return {.viewed = {first}};
+  if (node.Calls("write") || ops::Call(node).writes())
+    return {.written = {first}, .viewed = {first}};
+  if (node.Calls("view") || ops::Call(node).family() == ops::Family::kView)
+    return {.viewed = {first}};
   return {};
 }
 

@@ -40,8 +40,8 @@ ValueSet FindSizes(const Graph& graph) {
     const std::vector<SizeExpr>& known = node->output()->type().sizes;
     const Argument& a = node->argument(0);
     const Argument& b = node->argument(1);
-    if ((known.size() == 1 && dimensions.contains(known[0].ToString())) || ops::IsSizeQuery(*node) ||
-        (node->Calls("_operator.add") && is_size(a) && is_size(b)) ||
+    if ((known.size() == 1 && dimensions.contains(known[0].ToString())) ||
+        ops::IsSizeQuery(*node) || (node->Calls("_operator.add") && is_size(a) && is_size(b)) ||
         (node->Calls("_operator.mul") && is_factor(a) && is_factor(b))) {
       sizes.insert(node->output());
     }

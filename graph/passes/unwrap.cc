@@ -8,8 +8,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "regraft/graph/passes/pass.h"
 #include "regraft/graph/ops/emit.h"
+#include "regraft/graph/passes/pass.h"
 
 namespace regraft::ir {
 namespace {
@@ -100,7 +100,8 @@ bool DropToken(Graph& graph, Node& wrapper) {
 // argument `x` is described by `_x_base_index`, and as a view of that base by further `_x_` ones.
 class Defunctionalizer {
  public:
-  Defunctionalizer(Graph& graph, Node& wrapper) : graph_(graph), wrapper_(wrapper), emit_(graph, wrapper, "written") {}
+  Defunctionalizer(Graph& graph, Node& wrapper)
+      : graph_(graph), wrapper_(wrapper), emit_(graph, wrapper, "written") {}
 
   bool Run() {
     const auto* op = wrapper_.argument(0).As<std::string>();
@@ -153,14 +154,18 @@ class Defunctionalizer {
       return wrapper_.argument(absl::StrCat("_", name, "_", suffix));
     };
     if (!field("size").is_none()) {
-      return emit_(ops::Op::kAsStrided,
-          {{"", base}, {"", field("size")}, {"", field("stride")}, {"", field("storage_offset")}}, {});
+      return emit_(
+          ops::Op::kAsStrided,
+          {{"", base}, {"", field("size")}, {"", field("stride")}, {"", field("storage_offset")}},
+          {});
     }
     if (!field("slice_dim").is_none()) {
-      return emit_(ops::Op::kSlice, {{"", base},
-                                        {"", field("slice_dim")},
-                                        {"", field("slice_start")},
-                                        {"", field("slice_end")}}, {});
+      return emit_(ops::Op::kSlice,
+                   {{"", base},
+                    {"", field("slice_dim")},
+                    {"", field("slice_start")},
+                    {"", field("slice_end")}},
+                   {});
     }
     return base;
   }

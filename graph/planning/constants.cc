@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "absl/container/flat_hash_set.h"
-#include "regraft/graph/planning/at_load.h"
 #include "regraft/graph/operators/dispatcher_operators.h"
+#include "regraft/graph/planning/at_load.h"
 
 namespace regraft {
 namespace {
@@ -45,8 +45,8 @@ bool FoldConstants(ir::Graph& graph, Planning& planning) {
 
   bool changed = false;
   for (ir::Node* node : graph.Nodes()) {
-    if (node->kind() != ir::NodeKind::kCall || node->outputs().empty() || IsConstant(*node->output()) ||
-        !std::ranges::all_of(node->Operands(), is_fixed) ||
+    if (node->kind() != ir::NodeKind::kCall || node->outputs().empty() ||
+        IsConstant(*node->output()) || !std::ranges::all_of(node->Operands(), is_fixed) ||
         !std::ranges::all_of(node->outputs(), stays_private) || !IsDeterministic(*node)) {
       continue;
     }

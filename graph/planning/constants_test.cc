@@ -25,13 +25,17 @@ TEST(FoldConstantsTest, MarksWhatDependsOnWeightsAlone) {
 TEST(FoldConstantsTest, LeavesWhatIsRandomLargeWrittenOrReturned) {
   for (const char* rest : {
            "%a: float32[2] = call aten.rand_like.default(%w)  %y = call aten.add.Tensor(%x, %a)",
-           "%a: float32[100000, 1000] = call aten.neg.default(%w)  %y = call aten.add.Tensor(%x, %a)",
-           "%a: float32[-100000, 1000] = call aten.neg.default(%w)  %y = call aten.add.Tensor(%x, %a)",
+           "%a: float32[100000, 1000] = call aten.neg.default(%w)  %y = call aten.add.Tensor(%x, "
+           "%a)",
+           "%a: float32[-100000, 1000] = call aten.neg.default(%w)  %y = call aten.add.Tensor(%x, "
+           "%a)",
            "%a: int64[u0] = call aten.nonzero.default(%w)  %y = call aten.add.Tensor(%x, %a)",
            "%a: float32[2] = call aten.neg.default(%w)  %y = call write(%a, %x)",
-           "%a: float32[2] = call aten.neg.default(%w)  %y: float32[2] = call aten.alias.default(%a)",
+           "%a: float32[2] = call aten.neg.default(%w)  %y: float32[2] = call "
+           "aten.alias.default(%a)",
        }) {
-    ExpectUnchanged(Planned(FoldConstants), std::string("%x = input  %w = attribute w ") + rest + " output(%y)");
+    ExpectUnchanged(Planned(FoldConstants),
+                    std::string("%x = input  %w = attribute w ") + rest + " output(%y)");
   }
 }
 

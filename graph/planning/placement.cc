@@ -8,10 +8,10 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "regraft/graph/planning/at_load.h"
 #include "regraft/graph/ir/describe.h"
-#include "regraft/graph/ops/call.h"
 #include "regraft/graph/operators/dispatcher_operators.h"
+#include "regraft/graph/ops/call.h"
+#include "regraft/graph/planning/at_load.h"
 
 namespace regraft {
 namespace {
@@ -110,11 +110,13 @@ absl::StatusOr<bool> PlaceOnDevice(ir::Graph& graph, Planning& planning) {
   for (ir::Node* node : graph.Nodes()) {
     if (node->kind() == ir::NodeKind::kOutput) {
       placer.MoveOperands(*node, /*to_device=*/false);
-    } else if (node->kind() == ir::NodeKind::kFlatten || node->kind() == ir::NodeKind::kCallModule) {
+    } else if (node->kind() == ir::NodeKind::kFlatten ||
+               node->kind() == ir::NodeKind::kCallModule) {
       placer.SettleOutputs(*node, /*may_be_anywhere=*/true);
     } else if (node->kind() == ir::NodeKind::kCall && !ops::IsSizeQuery(*node) &&
                !node->lowering_info().contains(kAtLoad)) {
-      ABSL_RETURN_IF_ERROR(placer.PlaceCall(*node, RunsOn(planning.device.type(), *node, planning.extensions)));
+      ABSL_RETURN_IF_ERROR(
+          placer.PlaceCall(*node, RunsOn(planning.device.type(), *node, planning.extensions)));
     }
   }
   return graph.size() != before;

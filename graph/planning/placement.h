@@ -11,7 +11,8 @@ namespace regraft {
 // (self, device): the tensor on that device, which is `self` if it is there already.
 inline constexpr std::string_view kTransferOperator = "regraft.transfer";
 
-// Adds the transfers that run a graph on planning's device. Its inputs and results stay on the host.
+// Adds the transfers that run a graph on planning's device. Its inputs and results stay on the
+// host.
 //
 // A call goes to the device once it meets a floating-point weight or a tensor that is there
 // already, if it has a kernel there. So arithmetic on ids and lengths, whose results the host

@@ -3,16 +3,16 @@
 
 #include "absl/status/statusor.h"
 #include "regraft/graph/ir/graph.h"
+#include "regraft/graph/planning/fusion.h"
 #include "regraft/graph/runtime/extensions.h"
 #include "regraft/graph/runtime/plan_options.h"
-#include "regraft/graph/planning/fusion.h"
 
 namespace regraft {
 
 // A copy of `graph` that is ready for the executor: fused for the CPU, or placed on another device.
 // It is never stored.
-absl::StatusOr<ir::Graph> PlanGraph(const ir::Graph& graph, FusionTable fusions, const Extensions& extensions,
-                                    const PlanOptions& options);
+absl::StatusOr<ir::Graph> PlanGraph(const ir::Graph& graph, FusionTable fusions,
+                                    const Extensions& extensions, const PlanOptions& options);
 
 }  // namespace regraft
 

@@ -4,15 +4,15 @@
 
 #include "ATen/ATen.h"
 #include "absl/status/status_macros.h"
-#include "absl/strings/str_replace.h"
-#include "regraft/graph/ir/testing.h"
-#include "regraft/graph/runtime/executor.h"
-#include "regraft/graph/runtime/profile.h"
-#include "regraft/graph/runtime/testing.h"
-#include "regraft/graph/planning/table.h"
-#include "regraft/graph/runtime/memory_limit.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "regraft/graph/ir/testing.h"
+#include "regraft/graph/planning/table.h"
+#include "regraft/graph/runtime/executor.h"
+#include "regraft/graph/runtime/memory_limit.h"
+#include "regraft/graph/runtime/profile.h"
+#include "regraft/graph/runtime/testing.h"
 
 namespace regraft {
 namespace {
@@ -29,7 +29,8 @@ class PlanningTest : public testing::Test {
   }
 
   absl::StatusOr<Executor> Plan(std::string_view text, const PlanOptions& options = {}) {
-    ABSL_ASSIGN_OR_RETURN(const ir::Graph planned, PlanGraph(ir::Parse(text), Fusions(), {}, options));
+    ABSL_ASSIGN_OR_RETURN(const ir::Graph planned,
+                          PlanGraph(ir::Parse(text), Fusions(), {}, options));
     return Executor::Create(planned, root_, {}, Fusions());
   }
 
@@ -145,7 +146,8 @@ std::string Subgraph(std::string_view results = "%y") {
       %x: float32[4, 4] = input  %w: float32[4, 4] = input
       %t: float32[4, 4] = call aten.t.default(%w)
       %y: float32[4, 4] = call aten.mm.default(%x, %t)
-      output()", results, ")}");
+      output()",
+                      results, ")}");
 }
 
 class SubgraphsTest : public PlanningTest {
@@ -219,7 +221,8 @@ TEST_F(PlanningTest, LaterPassesSeeTheEffectsOfAFusedOperator) {
       return absl::OkStatus();
     };
   };
-  std::vector<Fusion> table = {{"in-place", make_in_place, {"regraft.neg_", WritesFirstArgument, bind}}};
+  std::vector<Fusion> table = {
+      {"in-place", make_in_place, {"regraft.neg_", WritesFirstArgument, bind}}};
   table.insert(table.end(), Fusions().begin(), Fusions().end());
   const at::Tensor w = Weight("w", at::randn({3}));
   const ir::Graph graph = ir::Parse(R"(

@@ -22,8 +22,8 @@ bool ReadWeightsInside(ir::Graph& subgraph, const ir::Argument::List& invariants
         aliases.IsWritten(given) || input.users().empty()) {
       continue;
     }
-    subgraph.ReplaceUses(input,
-                         subgraph.InsertAfter(input.producer(), given->producer().ToDef()).output());
+    subgraph.ReplaceUses(
+        input, subgraph.InsertAfter(input.producer(), given->producer().ToDef()).output());
     changed = true;
   }
   return changed;

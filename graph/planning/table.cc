@@ -16,10 +16,15 @@ FusionTable Fusions() {
       {"fold-constants", FoldConstants, {}, kAnyDevice},
       {"fuse-linear", FuseLinear, {kLayersOperator, GivesNewTensors, BindLayers}},
       {"chain-layers", ChainLayers},
-      {"fuse-pairwise-dots", FusePairwiseDots, {kPairwiseDotsOperator, GivesNewTensors, BindPairwiseDots}},
+      {"fuse-pairwise-dots",
+       FusePairwiseDots,
+       {kPairwiseDotsOperator, GivesNewTensors, BindPairwiseDots}},
       {"read-joins-in-place", ReadJoinsInPlace},
       {"plan-subgraphs", PlanSubgraphs, {}, kAnyDevice},
-      {"place-on-device", PlaceOnDevice, {kTransferOperator, ViewsFirstArgument, BindTransfer}, kOtherDevices},
+      {"place-on-device",
+       PlaceOnDevice,
+       {kTransferOperator, ViewsFirstArgument, BindTransfer},
+       kOtherDevices},
   });
   return *table;
 }

@@ -10,8 +10,8 @@
 #include "absl/strings/str_split.h"
 #include "regraft/graph/operators/dispatcher_operators.h"
 #include "regraft/graph/operators/scalar_operators.h"
-#include "regraft/graph/runtime/tree_codec.h"
 #include "regraft/graph/ops/effects.h"
+#include "regraft/graph/runtime/tree_codec.h"
 
 namespace regraft {
 namespace {
@@ -33,7 +33,8 @@ absl::StatusOr<Kernel> BindModuleCall(const ir::Node& node, const ModulePtr& roo
   std::vector<std::string> keywords;
   for (const ir::NamedArgument& named : node.arguments()) keywords.push_back(named.name);
   return [module, keywords, readers = ArgumentReader::ForNode(node)](
-             Operands operands, absl::Span<Value> outputs, const CallContext& context) -> absl::Status {
+             Operands operands, absl::Span<Value> outputs,
+             const CallContext& context) -> absl::Status {
     Arguments arguments;
     for (size_t i = 0; i < readers.size(); ++i) {
       if (keywords[i].empty()) {
@@ -71,7 +72,8 @@ absl::StatusOr<Kernel> BindFlatten(const ir::Node& node, const Extensions& exten
 
 }  // namespace
 
-absl::Status CheckOperators(const ir::Graph& graph, const Extensions& extensions, FusionTable fusions) {
+absl::Status CheckOperators(const ir::Graph& graph, const Extensions& extensions,
+                            FusionTable fusions) {
   std::set<std::string> names;
   CollectOperators(graph, names);
   if (const auto forbidden = std::ranges::find_if(names, ops::IsForbidden);
@@ -81,8 +83,8 @@ absl::Status CheckOperators(const ir::Graph& graph, const Extensions& extensions
         ", which can reach outside the process or outside a tensor; export the model without it"));
   }
   std::erase_if(names, [&](const std::string& name) {
-    return IsScalarOperator(name) || FindFusedOperator(fusions, name) || IsHigherOrderOperator(name) ||
-           IsDispatcherOperator(name, extensions);
+    return IsScalarOperator(name) || FindFusedOperator(fusions, name) ||
+           IsHigherOrderOperator(name) || IsDispatcherOperator(name, extensions);
   });
   if (names.empty()) return absl::OkStatus();
   return absl::UnimplementedError(
@@ -97,7 +99,8 @@ absl::StatusOr<Kernel> BindNode(CallSite& site, std::vector<Body> bodies, const 
   if (node.kind() == ir::NodeKind::kCallModule) return BindModuleCall(node, root);
   if (node.kind() == ir::NodeKind::kUnflatten) return BindUnflatten(node, extensions);
   if (node.kind() == ir::NodeKind::kFlatten) return BindFlatten(node, extensions);
-  if (const FusedOperator* fused = FindFusedOperator(fusions, node.target())) return fused->bind(site);
+  if (const FusedOperator* fused = FindFusedOperator(fusions, node.target()))
+    return fused->bind(site);
   if (IsScalarOperator(node.target())) return BindScalarOperator(node);
   if (IsHigherOrderOperator(node.target())) return BindHigherOrderOperator(node, std::move(bodies));
   return BindDispatcherOperator(node, extensions);

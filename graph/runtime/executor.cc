@@ -9,8 +9,8 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "c10/core/GradMode.h"
-#include "regraft/graph/planning/at_load.h"
 #include "regraft/graph/ir/describe.h"
+#include "regraft/graph/planning/at_load.h"
 #include "regraft/graph/runtime/bind_node.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
 
@@ -120,9 +120,11 @@ class Executor::Builder {
               .label = ir::Describe(node),
               .module_path = ir::ModulePathOf(node)};
     std::vector<const Value*> known;
-    for (const Place at : step.operands) known.push_back(&built_.constants_[~(at < 0 ? at : kNone)]);
+    for (const Place at : step.operands)
+      known.push_back(&built_.constants_[~(at < 0 ? at : kNone)]);
     CallSite site(node, known);
-    ABSL_ASSIGN_OR_RETURN(step.kernel, BindNode(site, std::move(bodies), root_, extensions_, fusions_));
+    ABSL_ASSIGN_OR_RETURN(step.kernel,
+                          BindNode(site, std::move(bodies), root_, extensions_, fusions_));
     if (node.lowering_info().contains(kAtLoad)) return RunNow(node, step.kernel, known);
     for (size_t i = 0; i < step.operands.size(); ++i) {
       if (site.IsTaken(i)) step.operands[i] = kNone;
@@ -182,9 +184,9 @@ absl::StatusOr<Value::List> Executor::Run(Value::List inputs, const CallContext&
     ABSL_RETURN_IF_ERROR(context.CheckLive());
     const Clock::time_point start = profile ? Clock::now() : Clock::time_point();
     const absl::Span<Value> outputs(slots.data() + step.first_output, step.output_count);
-    ABSL_RETURN_IF_ERROR(
-        CatchExceptions([&] { return step.kernel(gather(step.operands), outputs, inner); }))
-            .SetPrepend()
+    ABSL_RETURN_IF_ERROR(CatchExceptions([&] {
+      return step.kernel(gather(step.operands), outputs, inner);
+    })).SetPrepend()
         << step.label << ": ";
     for (const Place done : step.last_uses) slots[done] = Value();
     if (profile) profile->Add(&step, step.label, step.module_path, Clock::now() - start);

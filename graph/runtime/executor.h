@@ -7,19 +7,21 @@
 
 #include "absl/status/statusor.h"
 #include "regraft/graph/ir/graph.h"
-#include "regraft/graph/runtime/extensions.h"
 #include "regraft/graph/operators/kernel.h"
-#include "regraft/graph/runtime/module.h"
 #include "regraft/graph/planning/fusion.h"
+#include "regraft/graph/runtime/extensions.h"
+#include "regraft/graph/runtime/module.h"
 
 namespace regraft {
 
 // Runs a flat graph. Operators are resolved and constants computed once, in Create; a call keeps
-// its values in numbered slots and frees each after its last use. A constant is kept only if a call reads it. Immutable and thread-safe.
+// its values in numbered slots and frees each after its last use. A constant is kept only if a call
+// reads it. Immutable and thread-safe.
 class Executor {
  public:
   // Takes from `root` the weights and modules that the graph names, and keeps no reference to the
-  // graph. The error for unsupported operators lists them all. `fusions` are those that the graph was planned with.
+  // graph. The error for unsupported operators lists them all. `fusions` are those that the graph
+  // was planned with.
   static absl::StatusOr<Executor> Create(const ir::Graph& graph, const ModulePtr& root,
                                          const Extensions& extensions, FusionTable fusions = {});
 

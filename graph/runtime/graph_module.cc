@@ -7,12 +7,12 @@
 #include "regraft/graph/ir/size_names.h"
 #include "regraft/graph/ir/verifier.h"
 #include "regraft/graph/passes/assertion_messages.h"
+#include "regraft/graph/planning/planning.h"
+#include "regraft/graph/planning/table.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/graph/runtime/executor.h"
 #include "regraft/graph/runtime/input_binder.h"
-#include "regraft/graph/planning/planning.h"
 #include "regraft/graph/runtime/tree_codec.h"
-#include "regraft/graph/planning/table.h"
 
 namespace regraft {
 namespace {
@@ -74,10 +74,12 @@ absl::StatusOr<Value> GraphModule::Call(const Arguments& arguments) const {
   return CallWith(arguments, {});
 }
 
-absl::StatusOr<Value> GraphModule::CallWith(const Arguments& arguments, const CallContext& context) const {
+absl::StatusOr<Value> GraphModule::CallWith(const Arguments& arguments,
+                                            const CallContext& context) const {
   return CatchExceptions([&]() -> absl::StatusOr<Value> {
     ABSL_ASSIGN_OR_RETURN(Value::List inputs, plan_->inputs.Bind(arguments));
-    ABSL_ASSIGN_OR_RETURN(const Value::List results, plan_->executor.Run(std::move(inputs), context));
+    ABSL_ASSIGN_OR_RETURN(const Value::List results,
+                          plan_->executor.Run(std::move(inputs), context));
     return plan_->outputs.Unflatten(results);
   });
 }

@@ -24,7 +24,8 @@ class GraphModule final : public Module {
   ~GraphModule() override;
 
   absl::StatusOr<Value> Call(const Arguments& arguments) const override;
-  absl::StatusOr<Value> CallWith(const Arguments& arguments, const CallContext& context) const override;
+  absl::StatusOr<Value> CallWith(const Arguments& arguments,
+                                 const CallContext& context) const override;
 
   // As it was given: what is planned for this machine is a copy.
   const Program& program() const { return program_; }

@@ -11,8 +11,8 @@
 #include "ATen/core/Tensor.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "regraft/graph/runtime/value.h"
 #include "regraft/graph/runtime/run_options.h"
+#include "regraft/graph/runtime/value.h"
 
 namespace regraft {
 

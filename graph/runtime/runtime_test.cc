@@ -4,8 +4,10 @@
 
 #include "ATen/ops/from_blob.h"
 #include "ATen/ops/tensor.h"
+#include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
+#include "absl/time/clock.h"
 #include "regraft/graph/ir/size_parser.h"
 #include "regraft/graph/ir/testing.h"
 #include "regraft/graph/runtime/executor.h"
@@ -13,8 +15,6 @@
 #include "regraft/graph/runtime/memory_limit.h"
 #include "regraft/graph/runtime/schema_effects.h"
 #include "regraft/graph/runtime/testing.h"
-#include "absl/time/clock.h"
-#include "absl/strings/cord.h"
 
 namespace regraft {
 namespace {
@@ -100,9 +100,12 @@ TEST(ExecutorTest, Scans) {
 
 absl::Status LoopForEver(const RunOptions& options) {
   const ir::Graph graph = ir::Parse(
-      "%y = call higher_order.while_loop({%x = input  output(true)}, {%x = input  output(%x)}, [1], [])"
+      "%y = call higher_order.while_loop({%x = input  output(true)}, {%x = input  output(%x)}, "
+      "[1], [])"
       "output(%y)");
-  return Executor::Create(graph, std::make_shared<Module>(""), {})->Run({}, CallContext(options)).status();
+  return Executor::Create(graph, std::make_shared<Module>(""), {})
+      ->Run({}, CallContext(options))
+      .status();
 }
 
 TEST(RunOptionsTest, ADeadlineEndsALoop) {

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "regraft/graph/operators/find_operator.h"
-#include "regraft/graph/ops/effects.h"
 #include "regraft/graph/operators/parameters.h"
+#include "regraft/graph/ops/effects.h"
 
 namespace regraft {
 

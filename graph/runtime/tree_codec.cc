@@ -3,12 +3,12 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/status/status_builder.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "regraft/graph/runtime/dtype.h"
 #include "regraft/graph/runtime/module.h"
-#include "absl/status/status_builder.h"
 
 namespace regraft {
 namespace {

@@ -93,8 +93,7 @@ void TracedSizes::AddGraph(const ir::Graph& graph) {
     for (const ir::Graph* subgraph : node->Subgraphs()) AddGraph(*subgraph);
     const ir::Value* operand = node->argument(0).value();
     const bool reshapes = operand && ops::Call(*node).Is(Op::kReshape, Op::kReshapeAs);
-    const bool resizes =
-        operand && (Expands(*node) || Cuts(*node));
+    const bool resizes = operand && (Expands(*node) || Cuts(*node));
     for (const ir::Value* output : node->outputs()) {
       if (!output->type().is_tensor()) continue;
       AddShape(output->type().sizes);

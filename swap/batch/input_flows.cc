@@ -61,9 +61,9 @@ absl::StatusOr<batch::FlowState> InputFlows(const ir::Graph& graph, const ir::In
     const Flow flow = leaf.field ? JaggedLeafFlow(leaf, {inputs[leaf.first_leaf], 0, leaf.keys})
                                  : OfBareInput(*inputs[i], state);
     if (flow.kind == Flow::Kind::kLost) {
-      return absl::FailedPreconditionError(
-          absl::StrCat("'", inputs[i]->name(),
-                       "' belongs to features of variable stride; export them with a fixed stride"));
+      return absl::FailedPreconditionError(absl::StrCat(
+          "'", inputs[i]->name(),
+          "' belongs to features of variable stride; export them with a fixed stride"));
     }
     if (flow.has_batch_axis()) {
       ABSL_RETURN_IF_ERROR(Bind(*inputs[i], flow, state));

@@ -8,9 +8,10 @@
 
 namespace regraft::swap {
 
-// Where a request of `batch` samples has them, for batch::Analysis to start from. A jagged container
-// holds them in its own way, and the inputs' marks tell bare ids and offsets. Any other tensor has
-// them on its first axis, if that is dynamic or, in a static export, as long as the batch.
+// Where a request of `batch` samples has them, for batch::Analysis to start from. A jagged
+// container holds them in its own way, and the inputs' marks tell bare ids and offsets. Any other
+// tensor has them on its first axis, if that is dynamic or, in a static export, as long as the
+// batch.
 absl::StatusOr<batch::FlowState> InputFlows(const ir::Graph& graph, const ir::Interface& interface,
                                             batch::Extent batch, bool is_static);
 

@@ -36,7 +36,8 @@ Rule OnOffsets(const ir::Node& node, std::string_view name, const FlowState& sta
   std::vector<const ir::Value*> levels;
   node.argument("offsets").ForEachItem([&](auto& item) { levels.push_back(item.value()); });
   const Flow& offsets = state.Of(levels.size() == 1 ? levels[0] : nullptr);
-  if (offsets.kind != Kind::kOffsets || !OthersIgnoreEmptySamples(node, levels[0], state)) return {};
+  if (offsets.kind != Kind::kOffsets || !OthersIgnoreEmptySamples(node, levels[0], state))
+    return {};
   if (name == "offsets_range") {  // Each id's place in its bag.
     if (offsets.bags.known()) return Outcome{{Flow::Ids(offsets.bags)}};
     return Outcome::MixesIds({Flow()}, kStrayIds);
@@ -61,7 +62,8 @@ Rule PermuteKeys(const ir::Node& node, const FlowState& state) {
   Outcome permuted{std::vector(node.outputs().size(), Flow::Ids(bags))};
   permuted.flows[0] = given;
   permuted.flows[0].bags = bags;
-  bool is_proved = keys && given.outer == 1 && state.Of(node.argument(0).value()).kind == Kind::kFixed;
+  bool is_proved =
+      keys && given.outer == 1 && state.Of(node.argument(0).value()).kind == Kind::kFixed;
   for (const char* name : {"values", "weights"}) {
     const ir::Value* per_id = node.argument(name).value();
     is_proved &= !per_id || (state.Of(per_id).SameLayout(Flow::Ids({})) &&
@@ -73,7 +75,8 @@ Rule PermuteKeys(const ir::Node& node, const FlowState& state) {
 Rule Regroup(const ir::Node& node, const FlowState& state) {
   ops::AxisMaps maps;
   node.argument("pooled_embs").ForEachItem([&](const ir::Argument& item) {
-    if (item.value() && ops::Rank(*item.value()) == 2) maps.push_back({item.value(), {0, ops::kMixed}});
+    if (item.value() && ops::Rank(*item.value()) == 2)
+      maps.push_back({item.value(), {0, ops::kMixed}});
   });
   batch::Operands carriers = batch::DataOperands(ops::Call(node), state);
   std::erase_if(carriers, [&](auto* value) { return state.Of(value).kind == Kind::kFixed; });
@@ -164,13 +167,15 @@ class ContainerRules {
         continue;
       }
       const Bags own{node.output(leaf.first_leaf), 0, leaf.keys};
-      outcome.flows.push_back(JaggedLeafFlow(leaf, BagsWithin(given, whole.bags, leaf).value_or(own)));
+      outcome.flows.push_back(
+          JaggedLeafFlow(leaf, BagsWithin(given, whole.bags, leaf).value_or(own)));
     }
     return outcome;
   }
 
   // The bags of the leaf's container, if they are among those that `given` was made from.
-  std::optional<Bags> BagsWithin(const ir::Value* given, const Bags& all, const SpecLeaf& leaf) const {
+  std::optional<Bags> BagsWithin(const ir::Value* given, const Bags& all,
+                                 const SpecLeaf& leaf) const {
     const auto found = keys_.find(given);
     if (found == keys_.end() || !all.known()) return std::nullopt;
     const std::vector<std::string>& keys = *found->second;

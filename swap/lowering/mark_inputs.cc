@@ -7,10 +7,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "regraft/graph/ops/bags.h"
 #include "regraft/graph/ops/call.h"
 #include "regraft/swap/lowering/module_roles.h"
 #include "regraft/swap/lowering/spec_leaves.h"
-#include "regraft/graph/ops/bags.h"
 
 namespace regraft::swap {
 namespace {

@@ -11,17 +11,15 @@ constexpr char kBag[] = R"(
     %n = call aten.sym_size.int(%ids, 0) )";
 
 TEST(MarkInputsTest, MarksTheInputsOfALookup) {
-  ir::ExpectRewrite(MarkInputs,
-                    std::string("%ids = input  %ends = input") + kBag + "output(%y)",
+  ir::ExpectRewrite(MarkInputs, std::string("%ids = input  %ends = input") + kBag + "output(%y)",
                     std::string("%ids = input with {allow_partial: true} "
                                 "%ends = input with {requires_padding: true}") +
                         kBag + "output(%y)");
 }
 
 TEST(MarkInputsTest, NeedsEveryUseToAgree) {
-  ir::ExpectUnchanged(MarkInputs,
-                      std::string("%ids = input  %ends = input  %unused = input") + kBag +
-                          "%m = call mean(%ids)  output(%y, %m, %ends)");
+  ir::ExpectUnchanged(MarkInputs, std::string("%ids = input  %ends = input  %unused = input") +
+                                      kBag + "%m = call mean(%ids)  output(%y, %m, %ends)");
 }
 
 TEST(MarkInputsTest, FollowsBagsThroughModulesThatRearrangeThem) {
@@ -33,8 +31,7 @@ TEST(MarkInputsTest, FollowsBagsThroughModulesThatRearrangeThem) {
                     "%ids = input with {allow_partial: true} "
                     "%ends = input with {requires_padding: true}" +
                         body + "output(%y)");
-  ir::ExpectUnchanged(MarkInputs,
-                      "%ids = input  %ends = input" + body + "output(%y, %weighed)");
+  ir::ExpectUnchanged(MarkInputs, "%ids = input  %ends = input" + body + "output(%y, %weighed)");
 }
 
 }  // namespace

@@ -30,7 +30,8 @@ class PaddedModule final : public Module {
     return CallWith(arguments, {});
   }
 
-  absl::StatusOr<Value> CallWith(const Arguments& arguments, const CallContext& context) const override {
+  absl::StatusOr<Value> CallWith(const Arguments& arguments,
+                                 const CallContext& context) const override {
     return CatchExceptions([&] { return CallOrThrow(arguments, context); });
   }
 

@@ -5,14 +5,14 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "regraft/graph/ir/size_names.h"
-#include "regraft/serialization/jagged_sizes.h"
-#include "regraft/swap/lowering/mark_inputs.h"
-#include "regraft/swap/lowering/spec_leaves.h"
 #include "regraft/graph/batch/analysis.h"
 #include "regraft/graph/ir/describe.h"
+#include "regraft/graph/ir/size_names.h"
+#include "regraft/serialization/jagged_sizes.h"
 #include "regraft/swap/batch/input_flows.h"
 #include "regraft/swap/batch/sparse_rules.h"
+#include "regraft/swap/lowering/mark_inputs.h"
+#include "regraft/swap/lowering/spec_leaves.h"
 
 namespace regraft::swap {
 namespace {
@@ -80,7 +80,8 @@ absl::Status CannotPad(const ir::Node& node, std::string_view why) {
 }
 
 // Refuses at the first node that might let an empty sample reach a real one.
-absl::StatusOr<std::vector<Flow>> OutputFlows(const ir::Graph& graph, const batch::Analysis& analysis) {
+absl::StatusOr<std::vector<Flow>> OutputFlows(const ir::Graph& graph,
+                                              const batch::Analysis& analysis) {
   for (const ir::Node* node : graph.Nodes()) {
     const batch::Break* broken = analysis.BreakAt(*node);
     if (broken && !broken->ignores_empty_samples) return CannotPad(*node, broken->why);
@@ -117,7 +118,8 @@ absl::StatusOr<PaddingPlan> PlanPadding(const ir::Graph& graph, const ir::Interf
                                                    kLargestBatch,
                                                    ", and that of ids must not be negative"));
   }
-  ABSL_ASSIGN_OR_RETURN(batch::FlowState state, InputFlows(graph, interface, plan.batch, fixed.has_value()),
+  ABSL_ASSIGN_OR_RETURN(batch::FlowState state,
+                        InputFlows(graph, interface, plan.batch, fixed.has_value()),
                         _.SetPrepend() << "cannot pad to a batch of " << plan.batch << ": ");
   for (const ir::Value* input : graph.Inputs()) {
     ABSL_ASSIGN_OR_RETURN(InputStaging staging, StagingOf(*input, state.Of(input), options));

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "regraft/graph/batch/flow.h"
 #include "regraft/graph/ir/graph.h"
 #include "regraft/graph/ir/signature.h"
 #include "regraft/graph/passes/alias_analysis.h"
-#include "regraft/graph/batch/flow.h"
 #include "regraft/swap/lowering/pad_options.h"
 
 namespace regraft::swap {

@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <vector>
 #include <string_view>
+#include <vector>
 
 #include "regraft/graph/ir/tree_spec.h"
 #include "regraft/serialization/sparse_specs.h"

@@ -16,12 +16,13 @@ const at::Tensor& TensorOf(const Value& value) { return *value.As<at::Tensor>();
 class StagingTest : public testing::Test {
  protected:
   // Two samples of two keys, for a back end that takes three samples and six ids.
-  const PaddingPlan plan_{.batch = 3,
-                          .inputs = {{"ids", Kind::kPartial, 2, 6},
-                                     {"lengths", Kind::kZeros, 2},
-                                     {"offsets", Kind::kOffsets, 2},
-                                     {"dense", Kind::kZeros}},
-                          .outputs = {Flow(), Flow::Lengths({.keys = 2}), Flow::Offsets({.keys = 2}), Flow::Samples()}};
+  const PaddingPlan plan_{
+      .batch = 3,
+      .inputs = {{"ids", Kind::kPartial, 2, 6},
+                 {"lengths", Kind::kZeros, 2},
+                 {"offsets", Kind::kOffsets, 2},
+                 {"dense", Kind::kZeros}},
+      .outputs = {Flow(), Flow::Lengths({.keys = 2}), Flow::Offsets({.keys = 2}), Flow::Samples()}};
   Value::List request_ = {at::tensor({7, 8, 9, 5}), at::tensor({1, 2, 0, 1}),
                           at::tensor({0, 1, 3, 3, 4}),
                           at::tensor({1.f, 2.f, 3.f, 4.f}).view({2, 2})};

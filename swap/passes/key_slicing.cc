@@ -59,11 +59,10 @@ Pattern Matrix(ir::Value*& lengths, size_t key_count) {
 
 ir::Value* LengthsOfOffsets(const ir::Value* offsets, size_t key_count, size_t index) {
   ir::Value* lengths = nullptr;
-  const Pattern zero_column =
-      (Made(Op::kZeros) | Made(Op::kFull, {{"fill_value", Equal(0)}}))
-          .Where([](const ir::Value& zeros) {
-            return ops::Rank(zeros) == 2 && zeros.type().sizes[1] == 1;
-          });
+  const Pattern zero_column = (Made(Op::kZeros) | Made(Op::kFull, {{"fill_value", Equal(0)}}))
+                                  .Where([](const ir::Value& zeros) {
+                                    return ops::Rank(zeros) == 2 && zeros.type().sizes[1] == 1;
+                                  });
   const Pattern ends =
       Made(Op::kCumsum, {{"self", Matrix(lengths, key_count)}, {"dim", Axis(1, 2)}});
   const Pattern all =

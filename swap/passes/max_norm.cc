@@ -38,7 +38,7 @@ bool LooksUpAfter(const ops::Call& lookup, const ops::Call& renorm) {
   const bool sees_it = renorm.writes() || lookup.operand("weight") == renorm.node().output();
   const bool is_plain_bag = lookup.Is(Op::kEmbeddingBag) && ops::Rank(*ids) == 1 &&
                             ops::PaddingOf(lookup) && ops::GivesOnlyRows(lookup) &&
- !lookup.node().arguments()[0].name.empty();
+                            !lookup.node().arguments()[0].name.empty();
   return sees_it && (lookup.Is(Op::kEmbedding) || is_plain_bag);
 }
 
@@ -86,12 +86,10 @@ void ScaleRows(ir::Graph& graph, ir::Value& table, const ops::Call& renorm, Node
   ir::Value* rows =
       emit(Op::kReshape,
            {{"self", found}, {"shape", Argument::List{-1, dim.constant().value_or(0)}}}, matrix);
-  rows = emit(Op::kRenorm,
-              {{"self", rows},
-               {"p", renorm["norm_type"]},
-               {"dim", 0},
-               {"maxnorm", renorm["max_norm"]}},
-              matrix);
+  rows = emit(
+      Op::kRenorm,
+      {{"self", rows}, {"p", renorm["norm_type"]}, {"dim", 0}, {"maxnorm", renorm["max_norm"]}},
+      matrix);
   if (call.Is(Op::kEmbedding)) {
     graph.ReplaceUses(*lookup.output(),
                       emit(Op::kReshapeAs, {{"self", rows}, {"other", found}}, by_id));
@@ -100,8 +98,7 @@ void ScaleRows(ir::Graph& graph, ir::Value& table, const ops::Call& renorm, Node
   }
 
   // The bag reads those rows by number. One more in front of them stands for padding.
-  rows = emit(Op::kPad, {{"self", rows}, {"pad", Argument::List{0, 0, 1, 0}}},
-              matrix);
+  rows = emit(Op::kPad, {{"self", rows}, {"pad", Argument::List{0, 0, 1, 0}}}, matrix);
   const int64_t padding = ops::PaddingOf(call).value_or(ops::kNoPadding);
   const ir::Type numbers = ir::Type::Tensor("int64", ids->type().sizes);
   ir::Value* is_real = emit(Op::kNotEqual, {{"self", ids}, {"other", padding}},

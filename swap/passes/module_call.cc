@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "regraft/serialization/sparse_specs.h"
 #include "regraft/graph/ops/call.h"
+#include "regraft/serialization/sparse_specs.h"
 
 namespace regraft::swap {
 namespace {

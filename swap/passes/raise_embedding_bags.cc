@@ -10,6 +10,8 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_split.h"
+#include "regraft/graph/ops/bags.h"
+#include "regraft/graph/ops/emit.h"
 #include "regraft/graph/passes/dead_code.h"
 #include "regraft/serialization/sparse_specs.h"
 #include "regraft/sparse/key_list.h"
@@ -17,8 +19,6 @@
 #include "regraft/swap/passes/key_slicing.h"
 #include "regraft/swap/passes/raise_lookups.h"
 #include "regraft/swap/passes/raised_lookup.h"
-#include "regraft/graph/ops/bags.h"
-#include "regraft/graph/ops/emit.h"
 
 namespace regraft::swap {
 namespace {
@@ -124,8 +124,7 @@ ir::Value* CompleteOffsets(ir::Graph& graph, const Bag& bag) {
   ir::Value* bags = emit(Op::kSize, {{"self", bag.offsets}, {"dim", 0}}, kInt);
   count = emit("torch.sym_ite", {{"", bags}, {"", count}, {"", 0}}, kInt);
   ir::Value* last =
-      emit(Op::kFull,
-           {{"self", bag.offsets}, {"size", Argument::List{1}}, {"fill_value", count}},
+      emit(Op::kFull, {{"self", bag.offsets}, {"size", Argument::List{1}}, {"fill_value", count}},
            ir::Type::Tensor(dtype, {1}));
   return emit(Op::kCat, {{"tensors", Argument::List{bag.offsets, last}}},
               ir::Type::Tensor(dtype, {ir::SizeExpr()}));

@@ -8,9 +8,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
-#include "regraft/graph/runtime/dtype.h"
 #include "regraft/graph/ops/call.h"
 #include "regraft/graph/ops/effects.h"
+#include "regraft/graph/runtime/dtype.h"
 #include "regraft/swap/tensor_memory.h"
 
 namespace regraft::swap {

@@ -10,7 +10,7 @@
 #include "regraft/graph/runtime/dtype.h"
 #include "regraft/serialization/jagged_sizes.h"
 #include "regraft/serialization/sparse_specs.h"
-#include "regraft/swap/lowering/mark_placeholders.h"
+#include "regraft/swap/lowering/mark_inputs.h"
 
 namespace regraft::swap {
 namespace {

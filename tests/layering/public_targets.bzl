@@ -16,6 +16,7 @@ PUBLIC_TARGETS = [
     "//graph/runtime:module",
     "//graph/runtime:plan_options",
     "//graph/runtime:program",
+    "//graph/runtime:run_options",
     "//graph/runtime:schema_effects",
     "//graph/runtime:value",
     "//serialization:module_walks",

@@ -2,6 +2,7 @@
 #
 # Writes each fenced block that opens with "```LANGUAGE NAME" to a file of that name. The #include
 # lines of all C++ blocks go to includes.inc instead, so that a block may stand inside a function.
+# Only `fusion` keeps its own, since it is a whole file.
 # Fails on a block that has neither a name nor "untested: REASON".
 
 BEGIN {
@@ -32,7 +33,7 @@ FILENAME ~ /depending\.md$/ { next }
   next
 }
 
-file && language == "cpp" && /^#include/ {
+file && language == "cpp" && file !~ /\/fusion\.inc$/ && /^#include/ {
   if (!included[$0]++) print >(out "/includes.inc")
   $0 = ""
 }

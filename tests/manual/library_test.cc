@@ -62,6 +62,19 @@ EXAMPLE(ScoresABatch) {
   return absl::OkStatus();
 }
 
+EXAMPLE(StopsOnlyACallThatIsLateOrCancelled) {
+  const Scratch scratch;
+  ABSL_ASSIGN_OR_RETURN(const auto model, regraft::Model::Load("model.pt2"));
+  const regraft::Arguments request = Request(0);
+#include "tests/manual/deadline.inc"
+  ExpectEagerAnswer(result.value(), 0);
+
+  EXPECT_TRUE(absl::IsDeadlineExceeded(model.Run(request, {.deadline = absl::Now()}).status()));
+  client.request_stop();
+  EXPECT_TRUE(absl::IsCancelled(model.Run(request, {.cancellation = client.get_token()}).status()));
+  return absl::OkStatus();
+}
+
 EXAMPLE(PoolsBagsAndRebuildsTheLookup) {
 #include "tests/manual/sparse.inc"
   EXPECT_TRUE(pooled.values().equal(at::tensor({6.0F, 8.0F, 3.0F, 4.0F}).view({2, 2})));

@@ -8,7 +8,7 @@
 #include "ATen/Parallel.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "regraft/graph/runtime/profile.h"
+#include "regraft/graph/runtime/run_options.h"
 #include "regraft/sparse/keyed_jagged_tensor.h"
 #include "regraft/swap/modules/tables.h"
 #include "regraft/swap/signature/text.h"
@@ -58,8 +58,9 @@ std::optional<int64_t> BatchOf(const Signature::Port& port, const Value* value) 
     if (axis.kind != Signature::Axis::Kind::kBatch) return std::nullopt;
     return (length - axis.constant) / axis.scale;
   };
-  if (const auto* kjt = value->As<KeyedJaggedTensor>())
+  if (const auto* kjt = value->As<KeyedJaggedTensor>()) {
     return samples(port.count, kjt->batch_size());
+  }
   if (const auto* bags = value->As<JaggedTensor>()) return samples(port.count, bags->batch_size());
   const auto* keyed = value->As<KeyedTensor>();
   const at::Tensor* tensor = keyed ? &keyed->values() : value->As<at::Tensor>();
@@ -94,9 +95,9 @@ class Workload {
     });
   }
 
-  absl::StatusOr<Timings> Send(int callers, double seconds) {
+  absl::StatusOr<Timings> Send(int callers, double seconds, const RunOptions& options = {}) {
     const auto call = [&](size_t number) {
-      return model_.Run(requests_[(sent_ + number) % requests_.size()]).status();
+      return model_.Run(requests_[(sent_ + number) % requests_.size()], options).status();
     };
     ABSL_ASSIGN_OR_RETURN(
         Timings timings,
@@ -129,7 +130,8 @@ absl::Status Time(Workload& workload, const BenchFlags& flags, BenchReport& repo
 // In a run of its own, since reading the clock at every node slows a call down.
 absl::Status AddProfile(Workload& workload, const BenchFlags& flags, BenchReport& report) {
   Profile profile;
-  ABSL_ASSIGN_OR_RETURN(const Timings calls, workload.Send(/*callers=*/1, flags.seconds));
+  ABSL_ASSIGN_OR_RETURN(const Timings calls,
+                        workload.Send(/*callers=*/1, flags.seconds, {.profile = &profile}));
   for (const auto& [node, module, time] : profile.entries()) {
     report.profile.push_back({node, module, Microseconds(time / calls.latencies.size()).count()});
   }

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "regraft/graph/planning/at_load.h"
 #include "regraft/graph/ops/call.h"
 #include "regraft/graph/ops/match.h"
+#include "regraft/graph/planning/at_load.h"
 #include "regraft/graph/planning/fusions/layers.h"
 #include "regraft/graph/planning/fusions/pairwise_dots.h"
 

@@ -5,15 +5,15 @@
 #include <ranges>
 #include <utility>
 
+#include "ATen/EmptyTensor.h"
 #include "absl/container/flat_hash_set.h"
-#include "regraft/graph/planning/at_load.h"
+#include "absl/container/inlined_vector.h"
+#include "absl/status/status_macros.h"
 #include "regraft/graph/kernels/linear.h"
 #include "regraft/graph/ops/call.h"
 #include "regraft/graph/ops/match.h"
+#include "regraft/graph/planning/at_load.h"
 #include "regraft/graph/planning/fusions/float_operands.h"
-#include "ATen/EmptyTensor.h"
-#include "absl/container/inlined_vector.h"
-#include "absl/status/status_macros.h"
 #include "regraft/graph/runtime/memory_limit.h"
 
 namespace regraft {
@@ -57,7 +57,8 @@ std::optional<Product> MatchProduct(const ir::Node& node) {
   const Pattern layer =
       Made(Op::kLinear, {{"input", input}, {"weight", weight}, {"bias", bias}}) |
       Made(Op::kMatmul, {{"self", input}, {"other", weight}}) |
-      Made(Op::kAddMatmul, {{"self", bias}, {"mat1", input}, {"mat2", weight}, {"alpha", one}, {"beta", one}});
+      Made(Op::kAddMatmul,
+           {{"self", bias}, {"mat1", input}, {"mat2", weight}, {"alpha", one}, {"beta", one}});
   if (!layer.Matches(node) || IsConstant(*node.output())) return std::nullopt;
   const int64_t outputs = product.outputs();
   const bool fits = outputs >= 1 && outputs <= kMaxOutputs && product.inputs() >= 1 &&
@@ -179,7 +180,8 @@ absl::StatusOr<Kernel> BindLayers(CallSite& site) {
   std::vector<kernels::PackedLinear> layers;
   int64_t products = 0;
   for (size_t i = 0; i < weights.size(); ++i) {
-    ABSL_ASSIGN_OR_RETURN(kernels::PackedLinear layer,
+    ABSL_ASSIGN_OR_RETURN(
+        kernels::PackedLinear layer,
         Pack(weights[i], biases[i], *transposed[i].As<bool>(), *relu[i].As<bool>()));
     if (i > 0 && layer.inputs() != layers.back().outputs()) return Misfit(weights[i]);
     products += layer.inputs() * layer.outputs();

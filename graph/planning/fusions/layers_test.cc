@@ -35,7 +35,8 @@ TEST(FuseLinearTest, FusesEverySpellingOfALayer) {
 }
 
 TEST(FuseLinearTest, LeavesAReluWhoseInputIsAlsoRead) {
-  ExpectRewrite(Planned(FuseLinear),
+  ExpectRewrite(
+      Planned(FuseLinear),
       WithWeights("%h = call aten.linear.default(%x, %w, %b)  %y = call aten.relu.default(%h) "
                   "output(%y, %h)"),
       WithWeights(Layer("%h.1", "%x", kPlain) +

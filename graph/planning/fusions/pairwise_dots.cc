@@ -76,8 +76,8 @@ bool FusePairwiseDots(ir::Graph& graph, Planning& planning) {
   ir::Value* rows = nullptr;
   ir::Value* columns = nullptr;
   const Pattern gram = Made(Op::kMatmul, {{"self", Capture(x)}, {"other", Transposed(Capture(x))}});
-  const Pattern indices = ops::List({ops::None(), Capture(rows).Where(IsConstantIndex),
-                                     Capture(columns).Where(IsConstantIndex)});
+  const Pattern indices = ops::List(
+      {ops::None(), Capture(rows).Where(IsConstantIndex), Capture(columns).Where(IsConstantIndex)});
   const Pattern picked = Made(Op::kIndex, {{"self", AllOf(gram.UsedOnce())}, {"indices", indices}});
 
   bool changed = false;
@@ -89,7 +89,10 @@ bool FusePairwiseDots(ir::Graph& graph, Planning& planning) {
     const int64_t count = CountVectors(*x);
     if (count < 1 || count > kMaxVectors) continue;
     ReplaceWithFused(graph, *node, kPairwiseDotsOperator,
-        {{"inputs", ir::Argument::List{x}}, {"count", count}, {"rows", rows}, {"columns", columns}});
+                     {{"inputs", ir::Argument::List{x}},
+                      {"count", count},
+                      {"rows", rows},
+                      {"columns", columns}});
     changed = true;
   }
   if (changed) ir::EliminateDeadCode(graph, planning.effects);
