@@ -108,7 +108,7 @@ absl::StatusOr<Regrafted> LoadEitherKind(const std::string& path, const LoadOpti
                              {options.disabled_passes, options.device});
 }
 
-void WarnOfOptions(const Regrafted& model, const LoadOptions& options,
+void WarnOfOptions(const Regrafted& model, const Signature& signature, const LoadOptions& options,
                    std::vector<std::string>& warnings) {
   const Program& program = model.module->program();
   if (options.bad_ids != BadIdPolicy::kError) {
@@ -122,6 +122,13 @@ void WarnOfOptions(const Regrafted& model, const LoadOptions& options,
         "padding gives wrong answers if the model uses its batch size as a number, which a "
         "fixed-batch export does not show, and regraft.export has not ruled that out for this one; "
         "compare a small batch's answer with the eager model's");
+  }
+  if (options.pad && options.pad->max_batch && !program.interface.fixed_batch && signature.batch &&
+      signature.batch->min > 1) {
+    warnings.push_back(absl::StrCat(
+        "the export holds for batches of ", signature.batch->min,
+        " or more, and padding gives wrong answers if the model treats smaller ones differently; "
+        "compare a small batch's answer with the eager model's"));
   }
   // Copying the weights has checked them, and left only the verdict.
   if (options.tables == TableStorage::kResident && model.checksums) {
@@ -160,9 +167,10 @@ absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& op
   ABSL_ASSIGN_OR_RETURN(Regrafted regrafted,
                         CatchExceptions([&] { return LoadEitherKind(path, options); }),
                         _.SetPrepend() << path << ": ");
-  RegraftReport report = regrafted.report;
-  WarnOfOptions(regrafted, options, report.warnings);
-  Model model(std::move(regrafted));
+  const auto wrap = [&]() -> absl::StatusOr<Model> { return Model(std::move(regrafted)); };
+  ABSL_ASSIGN_OR_RETURN(Model model, CatchExceptions(wrap), _.SetPrepend() << path << ": ");
+  RegraftReport report = model.report();
+  WarnOfOptions(*model.regrafted_, model.signature(), options, report.warnings);
   model.report_ = std::make_shared<const RegraftReport>(std::move(report));
   model.max_request_memory_ = options.max_request_memory;
   if (options.pad) {

@@ -68,9 +68,18 @@ Flow FromShape(const ir::Value& value, const FlowState& state) {
 std::optional<Break> Visit(const ir::Node& node, Outcome outcome, FlowState& state) {
   const auto is_harmless = [&] { return !outcome.broken || outcome.broken->ignores_empty_samples; };
   outcome.flows.resize(node.outputs().size(), {.kind = Kind::kLost});
+  const auto is_size = [&](const ir::Value* operand) {
+    return state.Of(operand).kind == Kind::kSize;
+  };
+  const bool takes_batch_size = std::ranges::any_of(node.Operands(), is_size);
   for (const ir::Value* output : node.outputs()) {
     Flow& flow = outcome.flows[output->index()];
     flow = Checked(flow, *output, state);
+    // The batch size may hide in a size that the export does not explain, as in `ceil(batch / 2)`.
+    if (takes_batch_size && flow.kind != Kind::kSize && output->type().is_tensor() &&
+        !std::ranges::all_of(output->type().sizes, &ir::SizeExpr::known)) {
+      flow.kind = Kind::kLost;
+    }
     if (is_harmless() && flow.kind == Kind::kLost && output->type().is_tensor() &&
         !output->users().empty()) {
       outcome.broken = Break{"gives a tensor in which the samples cannot be told apart"};

@@ -180,8 +180,42 @@ TEST_F(AnalysisTest, WhatMixesIdsIsABreakThatPaddingDoesNotMind) {
 TEST_F(AnalysisTest, RunningTotalsAreNoSamplesOwn) {
   Analyse(R"(
       %ends: int64[2*B] = call aten.cumsum.default(self=%lengths, dim=0)
-      %y: int64[2*B] = call aten.add.Tensor(self=%ends, other=%lengths))");
-  EXPECT_FALSE(Of("y").apart);
+      %starts: int64[2*B] = call aten.sub.Tensor(self=%ends, other=%lengths)
+      %y: int64[2*B] = call aten.sub_.Tensor(self=%ends, other=1))");
+  EXPECT_THAT(Breaks(), ElementsAre("(starts)", "(y)"));
+  EXPECT_FALSE(Of("starts").apart || Of("y").apart);
+}
+
+TEST_F(AnalysisTest, TheBatchSizeCannotHideInAnUnknownSize) {
+  Analyse(R"(
+      %half: float = call _operator.truediv(%b, 2)
+      %count: int = call math.ceil(%half)
+      %y: float32[?] = call aten.ones.default(size=[%count]))");
+  EXPECT_THAT(Breaks(), ElementsAre("y"));
+}
+
+TEST_F(AnalysisTest, SamplesMustNotShareMemoryThatIsWritten) {
+  const std::string row = "%z: float32[1, 4] = call aten.zeros.default(size=[1, 4]) ";
+  const std::string fill =
+      "%y: float32[B, 4] = call aten.masked_fill_.Scalar(self=%m, mask=%x, value=1)";
+  for (const bool is_static : {false, true}) {
+    const std::string expand =
+        absl::StrCat("float32[B, 4] = call aten.expand.default(self=%z, size=[",
+                     is_static ? "4" : "%b", ", 4]) ");
+    Analyse(absl::StrCat(row, "%m: ", expand, fill), is_static);
+    EXPECT_THAT(Breaks(), ElementsAre("y"));
+    Analyse(absl::StrCat(row, "%e: ", expand,
+                         "%m: float32[B, 4] = call aten.clone.default(self=%e) ", fill),
+            is_static);
+    EXPECT_THAT(Breaks(), IsEmpty());
+  }
+  Analyse(R"(
+      %z: float32[4, 4] = call aten.zeros.default(size=[4, 4])
+      %e: float32[4, 4] = call aten.expand_as.default(self=%z, other=%x)
+      %c: float32[4, 4] = call aten.add_.Tensor(self=%z, other=%w)
+      %y: float32[4, 4] = call aten.add.Tensor(self=%x, other=%e))",
+          /*is_static=*/true);
+  EXPECT_THAT(Breaks(), ElementsAre("c"));
 }
 
 TEST_F(AnalysisTest, AWriteShowsThatAStaticSizeIsTheBatch) {

@@ -182,8 +182,9 @@ void FollowIds(const ops::Call& call, const FlowState& state, Outcome& outcome) 
     const ir::Value& result = *node.output(i);
     Flow& flow = outcome.flows[i];
     if (has_ids) {
-      const std::optional<Flow> per_id =
-          flow.kind == Kind::kFixed ? PerId(call, result, varying, state) : std::nullopt;
+      const std::optional<Flow> per_id = is_followed && flow.kind == Kind::kFixed
+                                             ? PerId(call, result, varying, state)
+                                             : std::nullopt;
       flow = per_id.value_or(flow);
       is_followed &= per_id.has_value();
     } else if (!has_counts) {

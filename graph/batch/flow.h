@@ -54,6 +54,12 @@ struct Flow {
   bool splits_by_sample() const {
     return apart && kind != Kind::kCounts && kind != Kind::kSize && kind != Kind::kLost;
   }
+  // Running totals are laid out as samples are.
+  Flow AsNumbers() const {
+    Flow numbers = *this;
+    if (kind == Kind::kEnds) numbers.kind = Kind::kSamples;
+    return numbers;
+  }
   bool SameLayout(const Flow& other) const {
     return kind == other.kind && axis == other.axis && outer == other.outer && inner == other.inner;
   }

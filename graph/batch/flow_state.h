@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "regraft/graph/batch/extent.h"
 #include "regraft/graph/batch/flow.h"
 #include "regraft/graph/ir/graph.h"
@@ -30,6 +31,7 @@ struct FlowState {
   bool is_static = false;  // The export fixed the batch, so any constant size may be it.
   absl::flat_hash_map<std::string, Extent> batch_symbols;  // The graph's, in terms of `batch`.
   absl::flat_hash_map<const ir::Value*, Flow> flows;
+  absl::flat_hash_set<const ir::Value*> written;  // By any node, even a later one.
 };
 
 // Why a node may not keep samples apart.

@@ -50,6 +50,7 @@ Outcome FollowAxis(const ops::AxisMaps& maps, const Operands& carriers, const Fl
   for (const ir::Value* operand : carriers) ++unexplained_uses[operand];
   std::optional<Flow> result;
   uint64_t varying = 0;
+  bool reads_ends = false;
   for (const ops::AxisMap& map : maps) {
     const auto uses = unexplained_uses.find(map.operand);
     if (uses == unexplained_uses.end()) {
@@ -62,8 +63,10 @@ Outcome FollowAxis(const ops::AxisMaps& maps, const Operands& carriers, const Fl
       return Outcome::Mixes("works across the batch axis");
     }
     const Flow flow{given.kind, map.axes[given.axis], given.outer, given.inner};
-    if (result && !result->SameLayout(flow))
+    if (result && !result->AsNumbers().SameLayout(flow.AsNumbers())) {
       return Outcome::Mixes("pairs samples with one another");
+    }
+    reads_ends |= result && result->kind != flow.kind;
     result = flow;
     --uses->second;  // Once, since a second use may be one that the maps do not list.
   }
@@ -74,7 +77,7 @@ Outcome FollowAxis(const ops::AxisMaps& maps, const Operands& carriers, const Fl
   if ((varying & Bit(result->axis)) != 0) {
     return Outcome::Mixes("lines the batch axis up with an axis that is not the batch");
   }
-  return {{*result}};
+  return reads_ends ? Outcome::MixesIds({result->AsNumbers()}, kReadsEnds) : Outcome{{*result}};
 }
 
 // In row-major order the entries are [before, count, after], and that stays true in the new shape.

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "regraft/graph/batch/flow_state.h"
@@ -13,6 +14,8 @@
 namespace regraft::batch {
 
 using Operands = std::vector<const ir::Value*>;
+
+inline constexpr std::string_view kReadsEnds = "computes with running totals of lengths";
 
 // The operands whose entries the call reads, once for each use. Not among them are tensors that
 // only lend their dtype or shape, and batch sizes that only give the result its shape.

@@ -17,8 +17,6 @@ using ops::Op;
 using ops::Rank;
 using Rule = std::optional<Outcome>;  // Nothing if it does not apply.
 
-constexpr std::string_view kReadsEnds = "computes with running totals of lengths";
-
 Outcome ForAll(const ops::Call& call, const Flow& flow) {
   return {std::vector(call.node().outputs().size(), flow)};
 }
@@ -89,7 +87,9 @@ Rule Cut(const ops::Call& call, const ir::Value& self, const FlowState& state) {
     if (!flow.outer.known() || flow.outer == 0) return std::nullopt;
     pieces.flows.push_back(flow);
   }
-  return AsNumbers(std::move(pieces));
+  if (flow.kind == Kind::kEnds)
+    pieces.broken = Break{kReadsEnds, true};  // They may not start at 0.
+  return pieces;
 }
 
 // Each entry, several times in a row.
@@ -106,17 +106,10 @@ bool NumbersSamples(ir::Value* index, const FlowState& state) {
   const ops::Pattern from_zero = Made(
       Op::kArange, {{"start", ops::None() | ops::Equal(0)}, {"step", ops::None() | ops::Equal(1)}});
   if (state.Size(*index, 0) != state.batch) return false;
-  // Any other user might write to it.
-  const auto is_only_read = [](const ir::Value& value) {
-    return std::ranges::all_of(value.users(), [&](const ir::Node* user) {
-      return ops::Call(*user).Is(Op::kIndex) ||
-             (value.users().size() == 1 && ops::Call(*user).Is(Op::kUnsqueeze));
-    });
-  };
+  if (state.written.contains(index)) return false;
   const ops::Pattern widened = Made(Op::kUnsqueeze, {{"self", ops::Capture(index)}});
-  while (is_only_read(*index) && widened.Matches(index)) {
-  }
-  return from_zero.Where(is_only_read).Matches(index) && index->type().dtype.starts_with("int");
+  for (int64_t added = 0; added < ops::kMaxRank && widened.Matches(index);) ++added;
+  return from_zero.Matches(index) && index->type().dtype.starts_with("int");
 }
 
 // `x[arange(batch), i]` takes each sample's entries from that sample.

@@ -44,10 +44,14 @@ void WriteTracker::Visit(const ir::Node& node, std::optional<Break>& broken) {
     Sharers& sharers = sharers_[aliases_.GroupOf(target)];
     // Other values view that memory, so its layout must stay as it is.
     const Flow before = state_.Of(target);
-    if (!before.SameLayout(written) && !TakeSamples(*target, written, sharers) &&
-        (!broken || broken->ignores_empty_samples)) {
+    if (!before.AsNumbers().SameLayout(written.AsNumbers()) &&
+        !TakeSamples(*target, written, sharers) && (!broken || broken->ignores_empty_samples)) {
       broken = Break{"writes samples into a tensor that has no batch axis",
                      before.ignores_empty_samples() && written.ignores_empty_samples()};
+    }
+    if (expanded_.contains(target) ? written.has_batch_axis() || sharers.repeats_for_samples
+                                   : !before.has_batch_axis() && sharers.repeats_for_samples) {
+      broken = Break{"writes to memory that all samples may share"};
     }
     for (const ir::Value* value : std::exchange(sharers.unwritten, {})) {
       ForgetContents(state_.flows[value]);
@@ -60,10 +64,23 @@ void WriteTracker::Visit(const ir::Node& node, std::optional<Break>& broken) {
     if (broken) state_.flows[output].apart = false;
     if (!aliases_.IsWritten(output)) continue;
     Sharers& sharers = sharers_[aliases_.GroupOf(output)];
+    state_.written.insert(output);
+    if (MayBeExpanded(node)) {
+      expanded_.insert(output);
+      sharers.repeats_for_samples |= state_.Of(output).has_batch_axis();
+    }
     sharers.unwritten.push_back(output);
     sharers.apart.push_back(output);
     if (state_.Of(output).kind == Kind::kFixed) sharers.fixed.push_back(output);
   }
+}
+
+bool WriteTracker::MayBeExpanded(const ir::Node& node) const {
+  const ops::Call call(node);
+  if (call.Is(ops::Op::kExpand, ops::Op::kExpandAs)) return true;
+  const ir::Value* self = node.arguments().empty() ? nullptr : node.argument(0).value();
+  return expanded_.contains(self) && !call.Is(ops::Op::kContiguous) &&
+         aliases_.GroupOf(self) == aliases_.GroupOf(node.output());
 }
 
 // In a static export, `zeros(4, 8)` is fixed until a write shows that its 4 is the batch. Then so

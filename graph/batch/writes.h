@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "regraft/graph/batch/flow_state.h"
 #include "regraft/graph/passes/alias_analysis.h"
 
@@ -29,13 +30,17 @@ class WriteTracker {
     Values unwritten;  // What is known of their contents still holds.
     Values apart;
     Values fixed;
+    bool repeats_for_samples = false;  // One of them is expanded, and has a batch axis.
   };
 
+  bool MayBeExpanded(const ir::Node& node) const;
   bool TakeSamples(const ir::Value& target, const Flow& written, Sharers& sharers);
 
   const ir::AliasAnalysis aliases_;
   FlowState& state_;
   absl::flat_hash_map<ir::AliasAnalysis::Group, Sharers> sharers_;
+  absl::flat_hash_set<const ir::Value*>
+      expanded_;  // Several of their entries may be one in memory.
 };
 
 }  // namespace regraft::batch

@@ -53,7 +53,7 @@ std::optional<Axes> ReadAxes(const ir::Argument& argument, int64_t rank) {
 // Lines the operand up with the result's last axes, and mixes its own last `mixed`.
 AxisMap Aligned(const ir::Value& operand, int64_t result_rank, int64_t mixed = 0) {
   Axes axes = Range(Rank(operand), result_rank - Rank(operand));
-  std::fill(axes.end() - std::min(mixed, Rank(operand)), axes.end(), kMixed);
+  std::fill(axes.end() - std::clamp<int64_t>(mixed, 0, Rank(operand)), axes.end(), kMixed);
   return {&operand, std::move(axes)};
 }
 
@@ -189,7 +189,7 @@ Maps SelectScatter(const Site& site) {
 
 Maps Linear(const Site& site, Names inputs) {
   AxisMaps maps = AllAligned(site.call, inputs, site.result_rank, 1);
-  absl::c_move(AllAligned(site.call, {"bias"}, site.result_rank), std::back_inserter(maps));
+  absl::c_move(AllAligned(site.call, {"bias"}, site.result_rank, 1), std::back_inserter(maps));
   return maps;
 }
 
@@ -232,8 +232,8 @@ Maps Einsum(const Site& site) {
     if (!kept || !labels) return std::nullopt;
     Axes axes;
     for (const int64_t label : *labels) {
-      if (absl::c_count(*labels, label) > 1) return std::nullopt;  // A diagonal.
       const auto place = absl::c_find(*kept, label);
+      if (place != kept->end() && absl::c_count(*labels, label) > 1) return {};  // A diagonal.
       axes.push_back(place == kept->end() ? kMixed : place - kept->begin());
     }
     maps.push_back({operands[i], std::move(axes)});
@@ -372,6 +372,7 @@ Maps OfOp(const Site& site) {
     case Op::kDistances:
       return Distances(site);
     case Op::kLinear:
+      if (weight && Rank(*weight) == 1) return MatrixProduct(site, "input", "weight");
       return when(weight && Rank(*weight) == 2, Linear(site, {"input"}));
     case Op::kBilinear:
       return Linear(site, {"input1", "input2"});

@@ -26,6 +26,7 @@ class Call {
   Family family() const;
 
   // Whether this is a form that puts its result into an argument, such as `add_` or `add.out`.
+  // It misses the `kOther`s' forms with several such results, as in `topk.values`; effects do not.
   bool writes() const { return in_place_ || has_out_; }
 
   // Whether it calls one of `ops` and writes to nothing.

@@ -74,6 +74,19 @@ TEST(TableTest, NamesOperatorsThatExistAndTheirParameters) {
   }
 }
 
+TEST(TableTest, WritesOperatorsThatExist) {
+  std::set<std::string> all;
+  for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) {
+    if (name.name.starts_with("aten::")) all.insert(Target(name));
+  }
+  const std::set<Op> never_written = {Op::kOtherFill,      Op::kOtherPointwise,
+                                      Op::kOtherReduction, Op::kOtherAlongAxis,
+                                      Op::kOtherSizeQuery, Op::kOtherAssertion};
+  for (const Row& row : Table()) {
+    EXPECT_TRUE(never_written.contains(row.op) || all.contains(NameOf(row.op))) << NameOf(row.op);
+  }
+}
+
 // Passes move and merge what `Is` an operator. The `kOther`s have results in `values`, `max` and
 // such.
 TEST(TableTest, KnowsWhichFormsWrite) {

@@ -62,7 +62,8 @@ ir::Effects ViewsFirstArgument(const ir::Node& call);
 ir::Effects WritesFirstArgument(const ir::Node& call);
 
 // Puts a call of `op` in the place of `node`, which has one result, and erases that. Whatever only
-// `node` needed is left for EliminateDeadCode.
+// `node` needed is left for EliminateDeadCode. An earlier AliasAnalysis takes the new result for
+// one that nothing writes to, so go from the last node to the first if a match may read another's.
 void ReplaceWithFused(ir::Graph& graph, ir::Node& node, std::string_view op,
                       std::vector<ir::NamedArgument> arguments);
 

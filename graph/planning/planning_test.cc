@@ -110,8 +110,9 @@ TEST_F(LayersTest, AreProfiledByNodeAndModule) {
   const Executor executor = Plan(kLayers, {.disabled_passes = {"chain-layers"}}).value();
   Profile profile;
   const CallContext context({.profile = &profile});
-  for (int call = 0; call < 2; ++call)
+  for (int call = 0; call < 2; ++call) {
     ABSL_ASSERT_OK(executor.Run({at::ones({1, 3}), at::ones({1, 300})}, context));
+  }
   EXPECT_THAT(profile.entries(),
               ElementsAre(Field(&Profile::Entry::node, StartsWith("regraft.layers")),
                           Field(&Profile::Entry::module_path, "head")));
@@ -180,6 +181,20 @@ TEST_F(SubgraphsTest, AWeightThatALoopChangesIsNoConstant) {
   ExpectResult(Plan(kept).value(), {x_.expand({2, 4, 4})}, x_.mm(w_.t()).expand({2, 4, 4}));
   EXPECT_FALSE(IsFused(Outer("map_impl(" + Subgraph() + ", [%x, %w], [])")));
   EXPECT_FALSE(IsFused(Outer("scan(" + Subgraph("%y, %y") + ", [%x, %w], [], [])")));
+}
+
+TEST_F(SubgraphsTest, WhatCannotBeFoldedFailsOnlyTheCallsThatTakeItsBranch) {
+  Weight("singular", at::zeros({4, 4}));
+  const Executor executor = Plan(R"(
+      %p: bool = input  %x: float32[4, 4] = input  %w: float32[4, 4] = attribute singular
+      %y = call higher_order.cond(%p, {
+        %x: float32[4, 4] = input  %w: float32[4, 4] = input
+        %y: float32[4, 4] = call aten.linalg_inv.default(%w)
+        output(%y)
+      }, )" + Subgraph() + ", [%x, %w])  output(%y)")
+                                .value();
+  ExpectResult(executor, {false, x_}, at::zeros({4, 4}));
+  EXPECT_THAT(executor.Run({true, x_}), Refuses("singular"));
 }
 
 TEST_F(SubgraphsTest, AutocastKeepsItsPrecision) {

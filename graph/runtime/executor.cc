@@ -38,12 +38,17 @@ class Executor::Builder {
     built_.constants_.emplace_back();
   }
 
-  absl::StatusOr<Executor> Build(const ir::Graph& graph) && {
+  absl::StatusOr<Executor> Build(const ir::Graph& graph, bool is_subgraph) && {
     for (const ir::Value* input : graph.Inputs()) NewSlot(input);
     built_.input_count_ = built_.slot_count_;
     for (const ir::Node* node : graph.Nodes()) {
-      ABSL_RETURN_IF_ERROR(CatchExceptions([&] { return Add(*node); })).SetPrepend()
-          << ir::Describe(*node) << ": ";
+      const absl::Status added = CatchExceptions([&] { return Add(*node); });
+      // A branch may be there to guard against the very weights that it fails on.
+      if (!added.ok() && is_subgraph && ComputesAtLoad(*node) &&
+          !absl::IsResourceExhausted(added)) {
+        return FailingAt(*node, added);
+      }
+      ABSL_RETURN_IF_ERROR(added).SetPrepend() << ir::Describe(*node) << ": ";
       ReleaseConstants(*node);
     }
     for (const Place kept : built_.result_operands_) last_step_.erase(kept);
@@ -55,6 +60,19 @@ class Executor::Builder {
 
  private:
   static constexpr Place kNone = ~0;
+
+  bool ComputesAtLoad(const ir::Node& node) const {
+    return node.lowering_info().contains(kAtLoad) || FindFusedOperator(fusions_, node.target());
+  }
+
+  // Fails when it runs, as the graph would have without planning.
+  Executor FailingAt(const ir::Node& node, const absl::Status& error) const {
+    Executor failing;
+    failing.input_count_ = failing.slot_count_ = built_.input_count_;
+    failing.steps_.push_back(
+        {.kernel = [error](auto&&...) { return error; }, .label = ir::Describe(node)});
+    return failing;
+  }
 
   absl::Status Add(const ir::Node& node) {
     switch (node.kind()) {
@@ -111,7 +129,9 @@ class Executor::Builder {
   absl::Status AddStep(const ir::Node& node) {
     std::vector<Body> bodies;
     for (const ir::Graph* subgraph : node.Subgraphs()) {
-      ABSL_ASSIGN_OR_RETURN(Executor inner, Builder(root_, extensions_, fusions_).Build(*subgraph));
+      ABSL_ASSIGN_OR_RETURN(
+          Executor inner,
+          Builder(root_, extensions_, fusions_).Build(*subgraph, /*is_subgraph=*/true));
       bodies.emplace_back(std::bind_front(&Executor::Run, std::move(inner)));
     }
     Step step{.operands = PlacesOfOperands(node),
@@ -120,8 +140,9 @@ class Executor::Builder {
               .label = ir::Describe(node),
               .module_path = ir::ModulePathOf(node)};
     std::vector<const Value*> known;
-    for (const Place at : step.operands)
+    for (const Place at : step.operands) {
       known.push_back(&built_.constants_[~(at < 0 ? at : kNone)]);
+    }
     CallSite site(node, known);
     ABSL_ASSIGN_OR_RETURN(step.kernel,
                           BindNode(site, std::move(bodies), root_, extensions_, fusions_));
@@ -130,8 +151,9 @@ class Executor::Builder {
       if (site.IsTaken(i)) step.operands[i] = kNone;
     }
     for (const Place operand : step.operands) last_step_[operand] = built_.steps_.size();
-    for (const ir::Value* output : node.outputs())
+    for (const ir::Value* output : node.outputs()) {
       last_step_[NewSlot(output)] = built_.steps_.size();
+    }
     built_.steps_.push_back(std::move(step));
     return absl::OkStatus();
   }
@@ -158,7 +180,7 @@ class Executor::Builder {
 absl::StatusOr<Executor> Executor::Create(const ir::Graph& graph, const ModulePtr& root,
                                           const Extensions& extensions, FusionTable fusions) {
   ABSL_RETURN_IF_ERROR(CheckOperators(graph, extensions, fusions));
-  return Builder(root, extensions, fusions).Build(graph);
+  return Builder(root, extensions, fusions).Build(graph, /*is_subgraph=*/false);
 }
 
 absl::StatusOr<Value::List> Executor::Run(Value::List inputs, const CallContext& context) const {

@@ -114,9 +114,10 @@ TEST(RunOptionsTest, ADeadlineEndsALoop) {
 }
 
 TEST(RunOptionsTest, AnotherThreadCanCancelALoop) {
-  std::jthread([](std::stop_token stop) {
+  const std::jthread caller([](std::stop_token stop) {
     EXPECT_TRUE(absl::IsCancelled(LoopForEver({.cancellation = std::move(stop)})));
   });
+  absl::SleepFor(absl::Milliseconds(100));  // So that it is well inside the loop.
 }
 
 // Calls a module that does `work` twice, and counts how often that ran.

@@ -157,7 +157,7 @@ class ContainerRules {
     return {{whole}};
   }
 
-  Outcome Flatten(const ir::Node& node, const FlowState& state) const {
+  Outcome Flatten(const ir::Node& node, const FlowState& state) {
     const ir::Value* given = node.argument(0).value();
     const Flow& whole = state.Of(given);
     Outcome outcome;
@@ -174,14 +174,22 @@ class ContainerRules {
   }
 
   // The bags of the leaf's container, if they are among those that `given` was made from.
-  std::optional<Bags> BagsWithin(const ir::Value* given, const Bags& all,
-                                 const SpecLeaf& leaf) const {
+  std::optional<Bags> BagsWithin(const ir::Value* given, const Bags& all, const SpecLeaf& leaf) {
     const auto found = keys_.find(given);
     if (found == keys_.end() || !all.known()) return std::nullopt;
     const std::vector<std::string>& keys = *found->second;
     if (leaf.container->keys == keys && leaf.name.empty()) return all;
-    if (!leaf.container->keys.empty() || std::ranges::count(keys, leaf.name) != 1) return {};
-    return all.Keys(std::ranges::find(keys, leaf.name) - keys.begin(), 1);
+    const auto [places, is_new] = places_.try_emplace(&keys);
+    for (int64_t place = 0; is_new && place < std::ssize(keys); ++place) {
+      const auto [entry, is_first] = places->second.try_emplace(keys[place], place);
+      if (!is_first) entry->second = kRepeated;
+    }
+    const auto place = places->second.find(leaf.name);
+    if (!leaf.container->keys.empty() || place == places->second.end() ||
+        place->second == kRepeated) {
+      return std::nullopt;
+    }
+    return all.Keys(place->second, 1);
   }
 
   Outcome CallModule(const ir::Node& node, const FlowState& state) {
@@ -204,6 +212,10 @@ class ContainerRules {
 
   // For a structure that comes from one container, that container's keys.
   absl::flat_hash_map<const ir::Value*, const std::vector<std::string>*> keys_;
+  static constexpr int64_t kRepeated = -1;
+  absl::flat_hash_map<const std::vector<std::string>*,
+                      absl::flat_hash_map<std::string_view, int64_t>>
+      places_;
 };
 
 }  // namespace

@@ -47,12 +47,14 @@ class PaddedModule final : public Module {
     ABSL_ASSIGN_OR_RETURN(const Value padded_request, inputs_.Unflatten(staged.leaves));
     Arguments padded;
     if (const auto* by_name = padded_request.As<Value::Dict>()) padded.named = *by_name;
-    ABSL_ASSIGN_OR_RETURN(const Value answer, inner_->CallWith(padded, context),
-                          _.SetAppend() << " (the batch was padded from " << staged.batch << " to "
-                                        << plan_.batch
-                                        << " with samples of zeros, which the model must accept)");
+    absl::StatusOr<Value> answer = inner_->CallWith(padded, context);
+    if (!answer.ok() && !context.CheckLive().ok())
+      return answer;  // That is not the padding's doing.
+    ABSL_RETURN_IF_ERROR(answer.status()).SetAppend()
+        << " (the batch was padded from " << staged.batch << " to " << plan_.batch
+        << " with samples of zeros, which the model must accept)";
     Value::List results;
-    ABSL_RETURN_IF_ERROR(outputs_.Flatten(answer, results));
+    ABSL_RETURN_IF_ERROR(outputs_.Flatten(*answer, results));
     ABSL_ASSIGN_OR_RETURN(results, CutBack(plan_, staged.batch, std::move(results)));
     return outputs_.Unflatten(results);
   }

@@ -135,6 +135,9 @@ absl::StatusOr<PaddingPlan> PlanPadding(const ir::Graph& graph, const ir::Interf
     plan.outputs.resize(graph.output_node().arguments().size());
     return plan;
   }
+  if (!fixed) {  // As a number, the batch might equal another size by chance.
+    state = InputFlows(graph, interface, batch::Extent::Symbol("the batch"), false).value_or(state);
+  }
   const batch::Analysis analysis(graph, std::move(state), oracle, SparseRules());
   ABSL_ASSIGN_OR_RETURN(plan.outputs, OutputFlows(graph, analysis));
   return plan;

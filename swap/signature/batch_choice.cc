@@ -20,9 +20,9 @@ SizeExpr SamplesOf(const PlacedSize& axis) {
 // What speaks for one symbol or constant.
 struct Candidate {
   auto Rank() const {
-    const bool is_one = constant == 1;
-    return std::tuple(!is_one && (leads || !outputs.empty()), outputs.size(), leads, !constant,
-                      has_bags, inputs, -first_output, constant, -first_input);
+    const bool is_likely = constant != 1 && (!outputs.empty() || (leads && !constant));
+    return std::tuple(is_likely, outputs.size(), leads, !constant, has_bags, inputs, -first_output,
+                      constant, -first_input);
   }
 
   std::optional<int64_t> constant;
@@ -59,7 +59,10 @@ std::optional<SizeExpr> ChooseBatch(absl::Span<const PlacedSize> inputs,
     }
   }
   for (const PlacedSize& axis : outputs) {
-    if (!axis.size.linear() || (axis.size.constant() && !axis.leads())) continue;
+    const PlacedSize* before = &axis == outputs.data() ? nullptr : &axis - 1;
+    const bool follows_one =
+        before && before->port == axis.port && before->leads() && before->size == 1;
+    if (!axis.size.linear() || (axis.size.constant() && !axis.leads() && !follows_one)) continue;
     const auto found = candidates.find(KeyOf(*axis.size.linear()));
     if (found == candidates.end()) continue;
     Candidate& candidate = found->second;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <set>
 #include <string>
 #include <utility>
@@ -53,6 +54,7 @@ class Deriver {
     is_padded_ = pad_ && (padded_batch_ != 1 || std::ranges::any_of(inputs_.sizes, grows));
     FindBatch();
     Describe();
+    if (signature_.batch) CountWholeSamples(*signature_.batch);
     if (pad_) FreeTheIds(*pad_);
     MarkBatched(arguments_);
     MarkBatched(signature_.output);
@@ -138,6 +140,26 @@ class Deriver {
     batch.min = 1;
     if (!fixed_batch_) batch.max = padded_batch_;
     batch.example = std::min(batch.example, batch.max.value_or(batch.example));
+  }
+
+  // If every axis has `2 * half` entries, then that is the batch, and not `half`.
+  void CountWholeSamples(Signature::Size& batch) const {
+    std::vector<Axis*> axes;
+    int64_t factor = 0;
+    for (const PortAxes* side : {&inputs_, &outputs_}) {
+      for (const PortAxes::Slot& slot : side->slots) {
+        if (slot.axis->kind != Axis::Kind::kBatch) continue;
+        if (slot.axis->scale < 1) return;
+        factor = std::gcd(factor, axes.emplace_back(slot.axis)->scale);
+      }
+    }
+    if (factor <= 1) return;
+    for (Axis* axis : axes) axis->scale /= factor;
+    const auto times = [&](int64_t number) {
+      return SizeExpr::Apply(Op::kMul, {number, factor}).constant();
+    };
+    batch = {batch.name, times(batch.min).value_or(0), batch.max ? times(*batch.max) : std::nullopt,
+             times(batch.example).value_or(1)};
   }
 
   // Padding takes any number of ids up to its maximum, or to the number that the export fixed.

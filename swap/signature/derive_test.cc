@@ -81,6 +81,29 @@ TEST(DeriveTest, TakesTheCandidatesForTheBatch) {
             "int64[1, a_dim1] *int64[batch] -> int64[1, 10]; dynamic, at least 10");
   EXPECT_EQ(Show({{"float32[1, 8]", "float32[100, 8]"}, {"float32[1, 100]"}}),
             "float32[1, 8] *float32[100, 8] -> *float32[1, 100]; fixed at 100");
+  EXPECT_EQ(Show({{"float32[1, 8]", "int64[1, 100]"}, {"float32[1, 100]"}}),
+            "float32[1, 8] *int64[1, 100] -> *float32[1, 100]; fixed at 100");
+}
+
+TEST(DeriveTest, TakesNoFixedWidthForTheBatch) {
+  EXPECT_EQ(Show({{"float32[1, 8]", "float32[16]"}, {"float32[1]"}}),
+            "*float32[1, 8] float32[16] -> *float32[1]; fixed at 1");
+}
+
+TEST(DeriveTest, CountsTheRowsOfADerivedSize) {
+  EXPECT_EQ(Show({{"float32[2*s0, 4]"}, {"float32[2*s0]"}, {"s0 <= 8"}}),
+            "*float32[batch, 4] -> *float32[batch]; dynamic, at most 16");
+}
+
+TEST(DeriveTest, GivesTheTypesOfAContainersParts) {
+  const Port features =
+      Derive({.inputs = {"int32[s0]", "float16[s0]", "int64[s1]"},
+              .outputs = {"float32[s1 // 2]"},
+              .specs = {R"(KeyedJaggedTensor["p", "q"](*, *, *, none, none, none))"}})
+          .inputs[0];
+  EXPECT_EQ(features.dtype, c10::kInt);
+  EXPECT_EQ(features.weights_dtype, c10::kHalf);
+  EXPECT_EQ(features.lengths_dtype, c10::kLong);
 }
 
 TEST(DeriveTest, LeavesOneUsersFeaturesUnbatched) {

@@ -24,6 +24,10 @@ ir::Type TypeOf(const ir::Argument& leaf) {
   return leaf.value() ? leaf.value()->type() : ir::Type();
 }
 
+c10::ScalarType DTypeOf(const ir::Type& type) {
+  return ParseDType(type.dtype).value_or(c10::ScalarType::Undefined);
+}
+
 // Only inputs have a solver.
 class Lister {
  public:
@@ -116,9 +120,15 @@ class Lister {
     port.variable_stride = LeafOf(spec, JaggedField::kStrides).has_value();
     std::vector<ir::Type> types(leaves.size());
     std::ranges::transform(leaves, types.begin(), TypeOf);
+    const auto dtype_of = [&](std::optional<size_t> leaf) {
+      return DTypeOf(leaf ? types[*leaf] : ir::Type());
+    };
+    const std::optional<size_t> lengths = LeafOf(spec, JaggedField::kLengths);
+    const std::optional<size_t> offsets = LeafOf(spec, JaggedField::kOffsets);
+    port.lengths_dtype = dtype_of(lengths ? lengths : offsets);
+    port.weights_dtype = dtype_of(LeafOf(spec, JaggedField::kWeights));
     const JaggedSizes jagged(spec, types);
     const int64_t keys = is_keyed ? std::ssize(spec.keys) : 1;
-    const std::optional<size_t> offsets = LeafOf(spec, JaggedField::kOffsets);
     if (solver_ && offsets && !types[*offsets].sizes.empty()) {
       solver_->Equate(types[*offsets].sizes[0], SizeExpr::Apply(Op::kAdd, {jagged.bags, 1}));
     }
@@ -136,7 +146,7 @@ class Lister {
   }
 
   void AddShape(const ir::Type& type, Place first, Port& port) {
-    port.dtype = ParseDType(type.dtype).value_or(c10::ScalarType::Undefined);
+    port.dtype = DTypeOf(type);
     port.shape.resize(type.sizes.size());
     const bool may_be_sequence =
         first == Place::kFirst && (type.sizes.size() > 2 || type.dtype.starts_with("int"));

@@ -58,15 +58,22 @@ struct Signature {
     };
 
     Kind kind = Kind::kAny;
-    std::string name;  // The path: "x", "batch.dense", "pair[0]"; "result", "result.scores".
+    // The path: "x", "batch.dense", "pair[0]"; "result", "result.scores". Keys that have dots or
+    // brackets of their own can make two alike.
+    std::string name;
     c10::ScalarType dtype = c10::ScalarType::Undefined;
     std::vector<Axis> shape;
     Axis count;
     std::vector<std::string> keys;
     std::vector<int64_t> widths;
     bool weighted = false;
+    // What a jagged container was exported with. Run converts others, which takes time.
+    c10::ScalarType lengths_dtype = c10::ScalarType::Undefined;  // Or that of its offsets.
+    c10::ScalarType weights_dtype = c10::ScalarType::Undefined;
     bool variable_stride = false;  // Whether the keys were exported with unequal numbers of bags.
-    bool batched = false;          // Whether it, or a child, has an axis or count of kind kBatch.
+    // Whether it, or a child, has an axis or count of kind kBatch. One that has not may still hold
+    // something of each sample, as bare ids beside their offsets do.
+    bool batched = false;
     std::variant<std::monostate, bool, int64_t, double, std::string> constant;
     std::vector<Port> children;
   };

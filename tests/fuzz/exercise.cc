@@ -11,6 +11,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "regraft/graph/ir/dot.h"
 #include "regraft/graph/ir/text.h"
 #include "regraft/graph/runtime/memory_limit.h"
@@ -88,13 +89,17 @@ absl::Status Exercise(const Model& model, std::string_view requests) {
   const std::shared_ptr<const GraphModule> module(std::shared_ptr<void>(), &model.module());
   const auto padded =
       PadBatches(module, {.max_batch = module->program().interface.fixed_batch.value_or(64)});
-  if (absl::StrContains(graph, "while_loop")) return absl::OkStatus();  // It may rightly never end.
+  RunOptions options;
+  if (absl::StrContains(graph, "while_loop")) {  // It may rightly never end.
+    options.deadline = absl::Now() + absl::Milliseconds(200);
+  }
   if (padded.ok()) {
     ForEachRequest(model, requests, [&](const Arguments& given) {
-      return (*padded)->Call(given);
+      return (*padded)->CallWith(given, CallContext(options));
     }).IgnoreError();
   }
-  return AnswerAll(model, requests);
+  return ForEachRequest(model, requests,
+                        [&](const Arguments& given) { return model.Run(given, options); });
 }
 
 }  // namespace regraft::fuzz

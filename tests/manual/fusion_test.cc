@@ -63,5 +63,15 @@ TEST_F(SwishTest, LeavesAloneAGateThatIsSharedOrOutdated) {
             3);
 }
 
+TEST_F(SwishTest, SeesAWriteToTheResultOfAnother) {
+  const at::Tensor first = x_ * gate_;
+  EXPECT_EQ(Steps(kGate + R"(%a: float32[s0] = call aten.mul.Tensor(%x, %g)
+                             %h: float32[s0] = call aten.sigmoid.default(%a)
+                             %n: float32[s0] = call aten.neg_.default(%a)
+                             %y: float32[s0] = call aten.mul.Tensor(%a, %h))",
+                  -first * first.sigmoid()),
+            4);
+}
+
 }  // namespace
 }  // namespace regraft

@@ -58,7 +58,7 @@ EXAMPLE(ScoresABatch) {
   ExpectEagerAnswer(*scores, 1);
 
 #include "tests/manual/signature.inc"
-  EXPECT_THAT(per_sample, testing::ElementsAre("dense_features", "sparse_features"));
+  EXPECT_THAT(batched, testing::ElementsAre("dense_features", "sparse_features"));
   return absl::OkStatus();
 }
 

@@ -83,6 +83,7 @@ def test_plain_models_export_with_the_declared_dependencies_alone(tmp_path, monk
     for name, target in entries.items():
         (site / name).symlink_to(target)
     script = """
+from regraft import *
 import plain_exports
 plain_exports.check_all(".")
 try:
@@ -122,3 +123,7 @@ def test_a_torchrec_that_is_too_old_fails_only_its_own_modules(tmp_path, monkeyp
 
 def test_an_unknown_name_is_an_attribute_error():
     assert not hasattr(regraft, "load_everything")
+
+
+def test_the_serializer_is_listed_beside_torchrec():
+    assert "CapnpSerializer" in regraft.__all__ and "CapnpSerializer" in dir(regraft)

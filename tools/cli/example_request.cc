@@ -92,9 +92,9 @@ class ExampleMaker {
         Saturated(__int128{Length(port.count, batch_)} * (is_keyed ? std::ssize(port.keys) : 1));
     const at::Tensor values = Zeros(port, batch_ ? std::optional(bags) : std::nullopt);
     const int64_t count = values.size(0);
-    const at::Tensor lengths = at::full({bags}, bags > 0 ? count / bags : 0, at::kInt);
+    const at::Tensor lengths = at::full({bags}, bags > 0 ? count / bags : 0, port.lengths_dtype);
     if (bags > 0) lengths.narrow(0, 0, count % bags).add_(1);
-    const at::Tensor weights = port.weighted ? at::ones({count}) : at::Tensor();
+    const at::Tensor weights = port.weighted ? at::ones({count}, port.weights_dtype) : at::Tensor();
     if (is_keyed) return KeyedJaggedTensor::FromLengths(port.keys, values, lengths, weights);
     return JaggedTensor::FromLengths(values, lengths, weights);
   }

@@ -99,14 +99,17 @@ def _clang_tidy_impl(target, ctx):
     prefixes = _usable_prefixes(ctx, context)
     tools = [ctx.file._tidy, ctx.file._compiler, ctx.file._config]
     common = tools + [file for prefix in prefixes for file in (prefix.source, prefix.precompiled)]
-    headers = [file for file in getattr(ctx.rule.files, "hdrs", []) + ctx.rule.files.srcs if file.extension == "h"]
+    headers = getattr(ctx.rule.files, "hdrs", []) + ctx.rule.files.srcs
+    for dep in ctx.rule.attr.deps:  # A test's own header is that of the library.
+        headers += dep[CcInfo].compilation_context.direct_public_headers
 
     reports = []
     for source in ctx.rule.files.srcs:
         if not source.is_source or source.extension != "cc":
             continue
         report = ctx.actions.declare_file("_tidy/%s/%s.txt" % (target.label.name, source.path))
-        own_header = [file for file in headers if file.path == source.path.removesuffix("cc") + "h"]
+        stem = source.path.removesuffix(".cc").removesuffix("_test")
+        own_header = [file for file in headers if file.path == stem + ".h"]
         ctx.actions.run(
             arguments = [file.path for file in [report] + tools + [source]] + [
                 own_header[0].path if own_header else "",
