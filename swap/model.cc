@@ -35,8 +35,9 @@ absl::StatusOr<SerializerRegistry> AllSerializers(const Serializers& own,
                                                   const LookupOptions& lookup = {}) {
   SerializerRegistry registry = SparseSerializers(lookup);
   for (const auto& [type_name, serializer] : own) {
-    if (!serializer)
+    if (!serializer) {
       return absl::InvalidArgumentError("the serializer of " + type_name + " is null");
+    }
     registry.Register(type_name, serializer);
   }
   return registry;

@@ -47,8 +47,9 @@ absl::StatusOr<ModulePtr> RebuildModules(const ExportedProgram& exported,
   // First, so that a compound module is never rebuilt around a child that is being replaced.
   for (const auto& [path, make] : std::views::reverse(options.replacements)) {
     const Module* stand_in = root->Find(path);
-    if (!stand_in)
+    if (!stand_in) {
       return absl::NotFoundError(absl::StrCat("there is no module '", path, "' to replace"));
+    }
     ABSL_ASSIGN_OR_RETURN(ModulePtr module, make(*stand_in),
                           _.SetPrepend() << "module '" << path << "': ");
     if (!module) continue;

@@ -36,8 +36,9 @@ absl::Status CopyAll(std::map<std::string, at::Tensor>& weights, model_file::Che
   for (const auto& [source, block] : blocks) {
     const std::string_view bytes(static_cast<const char*>(source), block.size);
     char* out = base + block.offset;
-    for (const auto& chunk : pass.ReadInChunks(bytes))
+    for (const auto& chunk : pass.ReadInChunks(bytes)) {
       out += chunk.bytes.copy(out, chunk.bytes.size());
+    }
   }
   for (auto& [name, weight] : weights) {
     if (!HasHostData(weight)) continue;

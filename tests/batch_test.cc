@@ -2,11 +2,12 @@
 // its samples' answers joined.
 
 #include <algorithm>
-#include <set>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "ATen/ops/cat.h"
+#include "absl/strings/str_cat.h"
 #include "regraft/graph/batch/analysis.h"
 #include "regraft/graph/runtime/input_binder.h"
 #include "regraft/graph/runtime/schema_effects.h"
@@ -23,10 +24,18 @@ namespace {
 using batch::Flow;
 using Kind = Flow::Kind;
 
-// Models that do mix samples, or hold something for which there is no rule.
-const std::set<std::string>& Unproved() {
-  static const std::set<std::string> names = {};
-  return names;
+// Models that do mix samples, or hold something for which there is no rule, with the first cause.
+const std::map<std::string, std::string>& Unproved() {
+  static const std::map<std::string, std::string> causes = {};
+  return causes;
+}
+
+std::string FirstBreak(const ir::Graph& graph, const batch::Analysis& analysis) {
+  for (const ir::Node* node : graph.Nodes()) {
+    const batch::Break* broken = analysis.BreakAt(*node);
+    if (broken) return absl::StrCat(node->target(), " ", broken->why);
+  }
+  return "no break";
 }
 
 // The leaves of a request or an answer, with their flows.
@@ -105,17 +114,22 @@ TEST_P(EachFixtureTest, ABatchsAnswerIsItsSamplesAnswersJoined) {
       fixture.fixed_batch.has_value());
   std::vector<Flow> input_flows;
   std::vector<Flow> output_flows;
+  std::string cause(inputs.status().message());
   if (inputs.ok()) {
     const batch::Analysis analysis(graph, *inputs, SchemaEffects(SparseExtensions()),
                                    swap::SparseRules());
+    cause = FirstBreak(graph, analysis);
     for (const ir::Value* input : graph.Inputs()) input_flows.push_back(inputs->Of(input));
     for (const auto& [name, result] : graph.output_node().arguments()) {
       output_flows.push_back(analysis.Of(result.value()));
     }
   }
   const bool is_proved = inputs.ok() && std::ranges::all_of(output_flows, &Flow::splits_by_sample);
-  ASSERT_EQ(is_proved, !Unproved().contains(GetParam()));
-  if (!is_proved) return;
+  ASSERT_EQ(is_proved, !Unproved().contains(GetParam())) << cause;
+  if (!is_proved) {
+    EXPECT_THAT(cause, testing::HasSubstr(Unproved().at(GetParam())));
+    return;
+  }
 
   // A fixed batch is padded, so that it takes one sample.
   const Model model = fixture.fixed_batch ? fixture.Load({.pad = PadOptions()}).value() : plain;

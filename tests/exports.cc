@@ -62,8 +62,9 @@ Export::Export(std::string_view name) : folder_(absl::StrCat(kData, "/", name)) 
   native_tables = about["native_tables"];
   if (!about["fixed_batch"].is_null()) fixed_batch = int64_t(about["fixed_batch"]);
   if (!about["refusal"].is_null()) refusal = std::string_view(about["refusal"]);
-  for (const std::string_view type : dom::array(about["native_types"]))
+  for (const std::string_view type : dom::array(about["native_types"])) {
     native_types.emplace_back(type);
+  }
 }
 
 std::vector<std::string> Export::LoadableNames() {

@@ -45,8 +45,9 @@ TEST(LoweringTest, AUsersEntriesSurviveThePassesAndTheFile) {
 
   const Model model = Model::Load(path).value();
   for (const ir::Node* node : model.module().program().graph.Nodes()) {
-    if (node->kind() == ir::NodeKind::kFlatten || node->kind() == ir::NodeKind::kUnflatten)
+    if (node->kind() == ir::NodeKind::kFlatten || node->kind() == ir::NodeKind::kUnflatten) {
       continue;
+    }
     EXPECT_EQ(node->lowering_info().at("core"), ir::Argument(3)) << node->target();
   }
   EXPECT_THAT(ToGraphJson(model.module().program()).value(),

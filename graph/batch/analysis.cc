@@ -44,8 +44,9 @@ Flow Checked(Flow flow, const ir::Value& value, const FlowState& state) {
   if (ops::Rank(value) > ops::kMaxRank) return lost;
   for (int64_t axis = 0; axis < ops::Rank(value); ++axis) {
     if (!state.FollowsBatch(value.type().sizes[axis])) continue;
-    if (flow.kind == Kind::kFixed && (flow.uniform_axes >> axis & 1) != 0)
+    if (flow.kind == Kind::kFixed && (flow.uniform_axes >> axis & 1) != 0) {
       flow = Flow::Samples(axis);
+    }
     if (!flow.has_batch_axis() || flow.axis != axis) return lost;
   }
   if (!flow.has_batch_axis()) return flow;

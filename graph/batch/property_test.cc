@@ -192,8 +192,9 @@ class Trial {
                           : dtype == 'i' ? at::randint(3, sizes, at::kLong)
                                          : at::rand(sizes).gt(0.4));
     }
-    for (size_t count = 1; count <= 3 && results_.empty(); ++count)
+    for (size_t count = 1; count <= 3 && results_.empty(); ++count) {
       results_ = Run(operands_, count);
+    }
   }
 
   bool runs() const { return !results_.empty(); }
@@ -230,8 +231,9 @@ class Trial {
   // Nothing if the call fails.
   Tensors Run(const Tensors& operands, size_t result_count) const {
     Value::List copies;
-    for (const at::Tensor& operand : operands)
+    for (const at::Tensor& operand : operands) {
       copies.emplace_back(operand.clone(at::MemoryFormat::Contiguous));
+    }
     const absl::StatusOr<Executor> executor =
         Executor::Create(GraphOf(operands, std::vector<std::string>(result_count)),
                          std::make_shared<Module>(""), {});

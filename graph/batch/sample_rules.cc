@@ -87,8 +87,9 @@ Rule Cut(const ops::Call& call, const ir::Value& self, const FlowState& state) {
     if (!flow.outer.known() || flow.outer == 0) return std::nullopt;
     pieces.flows.push_back(flow);
   }
-  if (flow.kind == Kind::kEnds)
+  if (flow.kind == Kind::kEnds) {
     pieces.broken = Break{kReadsEnds, true};  // They may not start at 0.
+  }
   return pieces;
 }
 

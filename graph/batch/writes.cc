@@ -57,8 +57,9 @@ void WriteTracker::Visit(const ir::Node& node, std::optional<Break>& broken) {
       ForgetContents(state_.flows[value]);
     }
     if (!broken && written.apart && result) continue;
-    for (const ir::Value* value : std::exchange(sharers.apart, {}))
+    for (const ir::Value* value : std::exchange(sharers.apart, {})) {
       state_.flows[value].apart = false;
+    }
   }
   for (const ir::Value* output : node.outputs()) {
     if (broken) state_.flows[output].apart = false;

@@ -48,8 +48,9 @@ std::optional<c10::IValue> FromNumber(const at::Scalar& number, Kind kind) {
 // The numbers that a graph holds as text: "9223372036854775808" and up, and "complex(1, -2)".
 std::optional<at::Scalar> ParseNumber(std::string_view text) {
   if (uint64_t whole = 0; absl::SimpleAtoi(text, &whole)) return whole;
-  if (!absl::ConsumePrefix(&text, "complex(") || !absl::ConsumeSuffix(&text, ")"))
+  if (!absl::ConsumePrefix(&text, "complex(") || !absl::ConsumeSuffix(&text, ")")) {
     return std::nullopt;
+  }
   const std::pair<std::string_view, std::string_view> parts = absl::StrSplit(text, ',');
   double real = 0;
   double imaginary = 0;
@@ -63,8 +64,9 @@ std::optional<c10::IValue> FromString(const std::string& text, Kind kind) {
   if (kind == Kind::StringType) return text;
   if (kind == Kind::DeviceObjType) return c10::Device(c10::kCPU);
   if (kind == Kind::LayoutType && text == "strided") return c10::kStrided;
-  if (const auto dtype = ParseDType(text); kind == Kind::ScalarTypeType && dtype.ok())
+  if (const auto dtype = ParseDType(text); kind == Kind::ScalarTypeType && dtype.ok()) {
     return *dtype;
+  }
   for (const auto& [name, format] : kMemoryFormats) {
     if (kind == Kind::MemoryFormatType && name == text) return format;
   }
@@ -107,8 +109,9 @@ std::optional<c10::IValue> Convert(const Value& value, const c10::Type& type, in
 
 absl::StatusOr<c10::IValue> ToIValue(const Value& value, const c10::Argument& parameter) {
   const c10::Type& type = *parameter.real_type();
-  if (auto converted = Convert(value, type, parameter.N().value_or(0)))
+  if (auto converted = Convert(value, type, parameter.N().value_or(0))) {
     return *std::move(converted);
+  }
   return absl::InvalidArgumentError(absl::StrCat("the argument '", parameter.name(), "' must be ",
                                                  type.str(), ", but is ", value.Describe()));
 }

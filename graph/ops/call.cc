@@ -81,7 +81,7 @@ Call::Call(const ir::Node& node) : node_(node) {
   if (node.kind() != ir::NodeKind::kCall || !absl::ConsumePrefix(&target, kATen)) return;
   auto [name, overload] = Halves(absl::StrSplit(target, '.'));
   in_place_ = name.ends_with("__") ? name.starts_with("__i") : absl::ConsumeSuffix(&name, "_");
-  has_out_ = overload.ends_with("out") && !overload.ends_with("layout");
+  has_out_ = absl::StartsWithIgnoreCase(overload, "out") || overload.ends_with("_out");
   operator_ = Index::Get().Find(name, overload);
 }
 

@@ -38,7 +38,7 @@ constexpr Row kRows[] = {
     {kContiguous, Family::kCopy, "contiguous", "self"},
     {kCast, Family::kCopy, "to.dtype to.dtype_layout", "self dtype"},
     {kCast, Family::kCopy, "to.device", "self device dtype"},
-    {kCastCopy, Family::kCopy, "_to_copy", "self dtype"},
+    {kCastCopy, Family::kCopy, "_to_copy.default", "self dtype"},
     {kCastAs, Family::kCopy, "type_as to.other", "self other"},
     {kDropout, Family::kCopy, "dropout alpha_dropout feature_dropout feature_alpha_dropout",
      "self|input p train"},

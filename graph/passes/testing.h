@@ -11,10 +11,10 @@ namespace regraft::ir {
 // first argument, `write` and ATen's in-place forms change it, and the rest have none.
 inline Effects TestEffects(const Node& node) {
   const Value* first = node.argument(0).value();
-  if (node.Calls("write") || ops::Call(node).writes())
-    return {.written = {first}, .viewed = {first}};
-  if (node.Calls("view") || ops::Call(node).family() == ops::Family::kView)
-    return {.viewed = {first}};
+  const ops::Call call(node);
+  if (!first) return {};
+  if (node.Calls("write") || call.writes()) return {.written = {first}, .viewed = {first}};
+  if (node.Calls("view") || call.family() == ops::Family::kView) return {.viewed = {first}};
   return {};
 }
 

@@ -99,8 +99,9 @@ absl::StatusOr<Kernel> BindNode(CallSite& site, std::vector<Body> bodies, const 
   if (node.kind() == ir::NodeKind::kCallModule) return BindModuleCall(node, root);
   if (node.kind() == ir::NodeKind::kUnflatten) return BindUnflatten(node, extensions);
   if (node.kind() == ir::NodeKind::kFlatten) return BindFlatten(node, extensions);
-  if (const FusedOperator* fused = FindFusedOperator(fusions, node.target()))
+  if (const FusedOperator* fused = FindFusedOperator(fusions, node.target())) {
     return fused->bind(site);
+  }
   if (IsScalarOperator(node.target())) return BindScalarOperator(node);
   if (IsHigherOrderOperator(node.target())) return BindHigherOrderOperator(node, std::move(bodies));
   return BindDispatcherOperator(node, extensions);

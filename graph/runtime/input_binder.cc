@@ -29,8 +29,9 @@ absl::StatusOr<Value> ByName(const Arguments& arguments, absl::Span<const std::s
   }
   Value::Dict request;
   request.reserve(names.size());
-  for (const Value& value : arguments.positional)
+  for (const Value& value : arguments.positional) {
     request.emplace_back(names[request.size()], value);
+  }
   // Names that come in order need no index.
   auto next = arguments.named.begin();
   while (next != arguments.named.end() && request.size() < names.size() &&

@@ -144,8 +144,9 @@ void TracedSizes::AddResize(const ir::Node& node, absl::Span<const SizeExpr> fro
     const auto before = ValuesOf(SizeExpr::Apply(SizeExpr::Op::kMul, {from.back(), inner}));
     const auto after =
         ValuesOf(SizeExpr::Apply(SizeExpr::Op::kMul, {to.back(), inner, step ? *step : 1}));
-    if (before && after && from.back() != to.back())
+    if (before && after && from.back() != to.back()) {
       resizes_.insert(std::minmax({Exactly(*before), Exactly(*after)}));
+    }
     if (!Expands(node)) inner = SizeExpr::Apply(SizeExpr::Op::kMul, {from.back(), inner});
     from.remove_suffix(1);
     to.remove_suffix(1);

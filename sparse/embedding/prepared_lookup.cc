@@ -140,8 +140,9 @@ absl::StatusOr<at::Tensor> PreparedLookup::Pool(const KeyedJaggedTensor& input,
     call.weights = Elements<float>(input.weights()).data();
   }
   ABSL_ASSIGN_OR_RETURN(const int64_t batch, CountSamples(call));
-  if (!device_)
+  if (!device_) {
     return input.has_inverse_indices() ? PoolSharedBags(call) : PoolSamples(call, batch);
+  }
   ABSL_ASSIGN_OR_RETURN(DeviceLookup::Result result,
                         device_->Pool(input, call.binding->positions, batch, weighted));
   ABSL_RETURN_IF_ERROR(DeferBadIdCheck(result, call));
@@ -195,8 +196,9 @@ absl::StatusOr<PreparedLookup::Call> PreparedLookup::Bind(const KeyedJaggedTenso
 }
 
 absl::StatusOr<int64_t> PreparedLookup::CountSamples(const Call& call) const {
-  if (!call.input.variable_stride() || call.input.has_inverse_indices())
+  if (!call.input.variable_stride() || call.input.has_inverse_indices()) {
     return call.input.batch_size();
+  }
   const int64_t batch = call.features[0].num_bags;
   for (size_t i = 0; i < outputs_.size(); ++i) {
     if (call.features[i].num_bags == batch) continue;
@@ -225,8 +227,9 @@ absl::StatusOr<at::Tensor> PreparedLookup::PoolSamples(Call& call, int64_t batch
 // Each bag is pooled once, and then copied to every sample that takes it.
 absl::StatusOr<at::Tensor> PreparedLookup::PoolSharedBags(Call& call) const {
   int64_t size = 0;
-  for (size_t i = 0; i < outputs_.size(); ++i)
+  for (size_t i = 0; i < outputs_.size(); ++i) {
     size += call.features[i].num_bags * output_widths_[i];
+  }
   ABSL_ASSIGN_OR_RETURN(at::Tensor pooled, TryNewHostTensor({size}, at::kFloat));
   float* next = MutableElements<float>(pooled).data();
   for (size_t i = 0; i < outputs_.size(); ++i) {

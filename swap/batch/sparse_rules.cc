@@ -36,8 +36,9 @@ Rule OnOffsets(const ir::Node& node, std::string_view name, const FlowState& sta
   std::vector<const ir::Value*> levels;
   node.argument("offsets").ForEachItem([&](auto& item) { levels.push_back(item.value()); });
   const Flow& offsets = state.Of(levels.size() == 1 ? levels[0] : nullptr);
-  if (offsets.kind != Kind::kOffsets || !OthersIgnoreEmptySamples(node, levels[0], state))
+  if (offsets.kind != Kind::kOffsets || !OthersIgnoreEmptySamples(node, levels[0], state)) {
     return {};
+  }
   if (name == "offsets_range") {  // Each id's place in its bag.
     if (offsets.bags.known()) return Outcome{{Flow::Ids(offsets.bags)}};
     return Outcome::MixesIds({Flow()}, kStrayIds);
@@ -75,8 +76,9 @@ Rule PermuteKeys(const ir::Node& node, const FlowState& state) {
 Rule Regroup(const ir::Node& node, const FlowState& state) {
   ops::AxisMaps maps;
   node.argument("pooled_embs").ForEachItem([&](const ir::Argument& item) {
-    if (item.value() && ops::Rank(*item.value()) == 2)
+    if (item.value() && ops::Rank(*item.value()) == 2) {
       maps.push_back({item.value(), {0, ops::kMixed}});
+    }
   });
   batch::Operands carriers = batch::DataOperands(ops::Call(node), state);
   std::erase_if(carriers, [&](auto* value) { return state.Of(value).kind == Kind::kFixed; });

@@ -124,8 +124,10 @@ absl::Status PlanGroup(const Group& group, const SaveOptions& options, const Sna
   const RowEncoding encoding{format, format == rows.format() ? rows.layout() : RowLayout::kFused,
                              rows.dim()};
   const bool named_to_publish = IsNamed(group, options.publish.tables);
-  if (!named_to_publish && !IsPublishedUnnamed(options.publish, rows.rows() * encoding.row_bytes()))
+  if (!named_to_publish &&
+      !IsPublishedUnnamed(options.publish, rows.rows() * encoding.row_bytes())) {
     key.clear();
+  }
   if ((format == rows.format() && key.empty()) || rows.rows() == 0) return absl::OkStatus();
 
   if (const std::string why = Obstacle(rows, snapshot, plan); !why.empty()) {

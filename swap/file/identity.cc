@@ -18,8 +18,9 @@ std::string Identity(const ir::Graph& graph, const Snapshot& snapshot, const Sav
   std::string facts =
       absl::StrCat(std::filesystem::weakly_canonical(std::filesystem::absolute(path)).string(),
                    "\n", ir::Print(graph));
-  for (const auto& [module, metadata] : snapshot.metadata)
+  for (const auto& [module, metadata] : snapshot.metadata) {
     absl::StrAppend(&facts, module, metadata);
+  }
   for (const auto& [name, weight] : snapshot.weights) {
     absl::StrAppend(&facts, "\n", name, " ", absl::StrJoin(weight.strides(), ","));
     for (const auto& chunk : pass.ReadInChunks(MemoryOf(weight), kChunkBytes)) {

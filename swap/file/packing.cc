@@ -87,8 +87,9 @@ class Packer {
                       weight.strides().vec()};
     const Run own = RunOf(weight);
     const auto run = std::ranges::lower_bound(runs_, own.end, {}, &Run::end);
-    if (run == runs_.end() || own.begin < run->begin)
+    if (run == runs_.end() || own.begin < run->begin) {
       return Compact(name, weight, std::move(entry));
+    }
     if (!run->block) {
       const std::string_view bytes(reinterpret_cast<const char*>(run->begin),
                                    run->end - run->begin);

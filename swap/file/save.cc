@@ -65,8 +65,9 @@ model_file::Header MakeHeader(const Regrafted& model, const Snapshot& snapshot,
       .findings = {model.findings.padding_fault, model.findings.pooling_error},
       .weights_supplied = report.weights_supplied,
       .examples_outdated = report.answers_outdated};
-  for (const auto& [request, answer] : model.stored_requests)
+  for (const auto& [request, answer] : model.stored_requests) {
     header.examples.push_back({request, answer});
+  }
   for (const Packing::Block& block : packing.blocks) header.blocks.push_back({.size = block.size});
   return header;
 }

@@ -48,8 +48,9 @@ class PaddedModule final : public Module {
     Arguments padded;
     if (const auto* by_name = padded_request.As<Value::Dict>()) padded.named = *by_name;
     absl::StatusOr<Value> answer = inner_->CallWith(padded, context);
-    if (!answer.ok() && !context.CheckLive().ok())
+    if (!answer.ok() && !context.CheckLive().ok()) {
       return answer;  // That is not the padding's doing.
+    }
     ABSL_RETURN_IF_ERROR(answer.status()).SetAppend()
         << " (the batch was padded from " << staged.batch << " to " << plan_.batch
         << " with samples of zeros, which the model must accept)";

@@ -40,8 +40,9 @@ TEST_F(StagingTest, FillsBuffersOfFixedShapeKeyByKey) {
 
 TEST_F(StagingTest, CuttingBackUndoesIt) {
   const Value::List cut = CutBack(plan_, 2, Stage(plan_, request_).value().leaves).value();
-  for (size_t i = 0; i < cut.size(); ++i)
+  for (size_t i = 0; i < cut.size(); ++i) {
     EXPECT_THAT(TensorOf(cut[i]), TensorEq(TensorOf(request_[i])));
+  }
 }
 
 TEST_F(StagingTest, RefusesWhatIsTooLongEmptyOrUneven) {

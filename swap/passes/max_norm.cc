@@ -122,8 +122,9 @@ bool ScaleLookedUpRows(ir::Graph& graph) {
   Lookups lookups;
   std::vector<ir::Value*> tables;
   for (size_t i = 0; i + 1 < nodes.size(); ++i) {
-    if (IsRenorm(*nodes[i]) && LooksUpAfter(ops::Call(*nodes[i + 1]), ops::Call(*nodes[i])))
+    if (IsRenorm(*nodes[i]) && LooksUpAfter(ops::Call(*nodes[i + 1]), ops::Call(*nodes[i]))) {
       lookups[nodes[i]] = nodes[i + 1];
+    }
     if (nodes[i]->kind() != ir::NodeKind::kAttribute) continue;
     const std::vector<ir::SizeExpr>& sizes = nodes[i]->output()->type().sizes;
     if (sizes.size() == 2 && sizes[1].constant() > 0) tables.push_back(nodes[i]->output());

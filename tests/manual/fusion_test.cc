@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "ATen/TensorOperators.h"
 #include "ATen/ops/allclose.h"
 #include "ATen/ops/linspace.h"
 #include "regraft/graph/ir/testing.h"

@@ -84,8 +84,9 @@ class PublishedTest : public testing::Test {
   }
 
   static void OnPrimaries(const std::vector<std::string>& command) {
-    for (int shard = 0; shard < TestCluster::kShards; ++shard)
+    for (int shard = 0; shard < TestCluster::kShards; ++shard) {
       cluster().primary(shard).Call(command);
+    }
   }
 
   void SetUp() override { OnPrimaries({"FLUSHALL"}); }

@@ -37,8 +37,9 @@ absl::StatusOr<std::shared_ptr<RowStore>> Connect(const LoadFlags& flags) {
   if (!flags.store) return nullptr;
   ValkeyOptions options;
   if (flags.store_cache_bytes) options.cache_bytes = *flags.store_cache_bytes;
-  if (flags.store_deadline_ms)
+  if (flags.store_deadline_ms) {
     options.deadline = std::chrono::milliseconds(*flags.store_deadline_ms);
+  }
   return ConnectValkey(*flags.store, options);
 }
 

@@ -23,8 +23,9 @@ std::string Names(const SaveReport::ConvertedTable& table) {
 std::string PublishedSection(const SaveReport& report) {
   std::string rows;
   for (const auto& table : report.converted) {
-    if (table.published)
+    if (table.published) {
       absl::StrAppendFormat(&rows, "  %s  %s\n", Names(table), Bytes(table.bytes_after));
+    }
   }
   return rows.empty() ? "" : "Published\n" + rows + '\n';
 }

@@ -62,8 +62,9 @@ TEST(FuseLinearTest, StopsCopyingAWeightAtAGibibyte) {
   for (const char* sizes : {"2047, 2048", "262143, 1"}) {
     std::string text =
         absl::StrCat("%x: float32[s0, ?] = input  %w: float32[", sizes, "] = attribute w ");
-    for (int i = 0; i < 70; ++i)
+    for (int i = 0; i < 70; ++i) {
       absl::StrAppend(&text, "%y", i, " = call aten.mm.default(%x, %w) ");
+    }
     Graph graph = Parse(text + "output()");
     ASSERT_TRUE(Planned(FuseLinear)(graph));
     EXPECT_EQ(std::ranges::count(graph.Nodes(), "regraft.layers", &Node::target), 64) << sizes;
