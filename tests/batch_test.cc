@@ -26,7 +26,31 @@ using Kind = Flow::Kind;
 
 // Models that do mix samples, or hold something for which there is no rule, with the first cause.
 const std::map<std::string, std::string>& Unproved() {
-  static const std::map<std::string, std::string> causes = {};
+  static const std::map<std::string, std::string> causes = {
+      // They mix samples.
+      {"branching_ir", "aten.gt.Scalar works across the ids"},
+      {"branching_ir_decomp", "aten.sum.dim_IntList works across the batch"},
+      {"in_place_ir", "aten.mean.dim works across the batch"},
+      {"in_place_ir_decomp", "aten.mean.dim works across the batch"},
+      {"in_place_plain", "aten.mean.dim works across the batch"},
+      {"left_training_plain", "aten.batch_norm.default is not known"},
+      {"listwise_ir_static", "aten.softmax.int works across the batch"},
+      // No rule.
+      {"autocast_block_ir", "wrap_with_autocast is not known"},
+      {"looping_ir", "while_loop is not known"},
+      {"plain_bags_plain", "cannot be told apart"},
+      {"plain_bags_plain_decomp", "cannot be told apart"},
+      {"regroup_plain_decomp", "aten._trilinear.default is not known"},
+      {"variable_stride_ir", "variable stride"},
+      {"variable_stride_plain", "variable stride"},
+      // Traced code moves the ids about by their counts, and the analysis loses whose they are.
+      {"managed_collision_ir", "aten.scalar_tensor.default works across the ids"},
+      {"permuted_plain", "aten.split_with_sizes.default works across the ids"},
+      {"position_weighted_collection_plain_decomp", "aten.full.default works across the ids"},
+      {"position_weighted_plain", "aten.contiguous.default works across the ids"},
+      {"quantized_mean_plain", "aten.scalar_tensor.default works across the ids"},
+      {"quantized_weighted_plain", "aten.scalar_tensor.default works across the ids"},
+  };
   return causes;
 }
 

@@ -72,7 +72,7 @@ def test_samples_that_mix_are_refused(name, tmp_path):
 @pytest.mark.parametrize(
     "forward",
     [
-        lambda s, x: x / torch.ones(math.ceil(x.size(0) / 2)).sum(),
+        lambda s, x: x / torch.ones(math.trunc(x.size(0) * 0.75)).sum(),
         lambda s, x: torch.cat([x, x])[:SIZE],
     ],
 )
