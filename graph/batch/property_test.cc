@@ -80,6 +80,7 @@ constexpr const char* kCalls[] = {
     "addmm.default(self={%f3,%f33c}, mat1=%f33, mat2=%f33b)",
     "baddbmm.default(self=%f33, batch1=%f333, batch2=%f333b)",
     R"(einsum.default({"bij,bj->bi"|"ijk,il->lk"|"...i,oi->...o"|"iij,ij->ij"|"bii,bo->bo"}, [%f333, %f33]))",
+    "tensordot.default(%f333, %f33, {[$], [0]|[0, 2], [1, 0]|[], []})",
     "conv1d.default(input=%f333, weight=%f332)",
     "conv2d.default(input={%f333,%f3333}, weight=%F3322)",
     "convolution.default(%f333, %F332, none, [1], [0], [1], false, [0], 1)",

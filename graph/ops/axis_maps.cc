@@ -206,6 +206,21 @@ Maps MatrixProduct(const Site& site, std::string_view left_name, std::string_vie
   return maps;
 }
 
+// The result has the axes that are not summed over, first of one operand and then of the other.
+Maps TensorDot(const Site& site) {
+  AxisMaps maps;
+  int64_t next = 0;
+  for (const auto& [name, dims] : {std::pair("self", "dims_self"), {"other", "dims_other"}}) {
+    const ir::Value* operand = site.call.operand(name);
+    const std::optional<Axes> summed =
+        operand ? ReadAxes(site.call[dims], Rank(*operand)) : std::nullopt;
+    if (!summed) return std::nullopt;
+    Axes& axes = maps.emplace_back(operand, Range(Rank(*operand))).axes;
+    for (int64_t& axis : axes) axis = absl::c_contains(*summed, axis) ? kMixed : next++;
+  }
+  return next == site.result_rank ? Maps(maps) : std::nullopt;
+}
+
 // The labels of `rank` axes. Those that an ellipsis stands for are numbered from the last.
 std::optional<Axes> Labels(std::string_view term, int64_t rank) {
   const std::pair<std::string_view, std::string_view> ends = absl::StrSplit(term, "...");
@@ -382,6 +397,8 @@ Maps OfOp(const Site& site) {
       return MatrixProduct(site, "mat1", "mat2");
     case Op::kEinsum:
       return Einsum(site);
+    case Op::kTensorDot:
+      return TensorDot(site);
     case Op::kConvolution:
       return when(weight && Rank(*weight) == site.rank, AlongLast(site, site.rank - 1));
     case Op::kLayerNorm: {

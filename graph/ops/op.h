@@ -77,6 +77,7 @@ enum class Op {
   kMatmul,
   kAddMatmul,
   kEinsum,
+  kTensorDot,
   kConvolution,
 
   // Family::kNorm

@@ -99,6 +99,7 @@ constexpr Row kRows[] = {
     {kAddMatmul, Family::kProduct, "addmm.default baddbmm.default",
      "self mat1|batch1 mat2|batch2 beta=1 alpha=1"},
     {kEinsum, Family::kProduct, "einsum.default", "equation tensors"},
+    {kTensorDot, Family::kProduct, "tensordot", "self other dims_self dims_other"},
     {kConvolution, Family::kProduct, "convolution conv1d conv2d", "input weight bias"},
 
     {kLayerNorm, Family::kNorm, "layer_norm native_layer_norm rms_norm", "input normalized_shape"},
