@@ -8,6 +8,7 @@
 
 #include "ATen/ops/cat.h"
 #include "absl/strings/str_cat.h"
+#include "gmock/gmock.h"
 #include "regraft/graph/batch/analysis.h"
 #include "regraft/graph/runtime/input_binder.h"
 #include "regraft/graph/runtime/schema_effects.h"

@@ -39,25 +39,25 @@ Outcome OfNode(const ir::Node& node, const FlowState& state) {
 
 // Holds `flow` against the tensor's shape, in which the batch must be whole and on one axis only.
 Flow Checked(Flow flow, const ir::Value& value, const FlowState& state) {
-  const Flow lost{.kind = Kind::kLost};
   if (!value.type().is_tensor() || flow.kind == Kind::kSize) return flow;
-  if (ops::Rank(value) > ops::kMaxRank) return lost;
+  if (ops::Rank(value) > ops::kMaxRank) return Flow::Lost();
   for (int64_t axis = 0; axis < ops::Rank(value); ++axis) {
     if (!state.FollowsBatch(value.type().sizes[axis])) continue;
     if (flow.kind == Kind::kFixed && (flow.uniform_axes >> axis & 1) != 0) {
       flow = Flow::Samples(axis);
     }
-    if (!flow.has_batch_axis() || flow.axis != axis) return lost;
+    if (!flow.has_batch_axis() || flow.axis != axis) return Flow::Lost();
   }
   if (!flow.has_batch_axis()) return flow;
   const Extent entries = flow.outer * state.batch * flow.inner;
   const int64_t first_offset = flow.kind == Kind::kOffsets ? 1 : 0;
-  return entries != 0 && state.Size(value, flow.axis) == entries + first_offset ? flow : lost;
+  return entries != 0 && state.Size(value, flow.axis) == entries + first_offset ? flow
+                                                                                : Flow::Lost();
 }
 
 // What can be said of a break's result: it is as good as an input.
 Flow FromShape(const ir::Value& value, const FlowState& state) {
-  if (value.type().kind == ir::Type::Kind::kAny) return {.kind = Kind::kLost};
+  if (value.type().kind == ir::Type::Kind::kAny) return Flow::Lost();
   const std::vector<ir::SizeExpr>& sizes = value.type().sizes;
   const auto found = std::ranges::find_if(
       sizes, [&](const ir::SizeExpr& size) { return state.FollowsBatch(size); });
@@ -68,7 +68,7 @@ Flow FromShape(const ir::Value& value, const FlowState& state) {
 // Records the flows of the node's results, and says whether it is a break.
 std::optional<Break> Visit(const ir::Node& node, Outcome outcome, FlowState& state) {
   const auto is_harmless = [&] { return !outcome.broken || outcome.broken->ignores_empty_samples; };
-  outcome.flows.resize(node.outputs().size(), {.kind = Kind::kLost});
+  outcome.flows.resize(node.outputs().size(), Flow::Lost());
   const auto is_size = [&](const ir::Value* operand) {
     return state.Of(operand).kind == Kind::kSize;
   };

@@ -133,7 +133,7 @@ Rule WorkOnBags(const ops::Call& call, const FlowState& state) {
   if (call.Is(Op::kEmbeddingBag)) {
     const ir::Value* offsets = call.operand("offsets");
     if (!state.Of(offsets).has_batch_axis()) return std::nullopt;
-    const Rule pooled = RowForEachBag(
+    Rule pooled = RowForEachBag(
         offsets, {call.operand("indices"), call.operand("per_sample_weights")}, state);
     if (pooled && ops::HasLastOffset(call) &&
         state.Of(call.operand("weight")).kind == Kind::kFixed) {

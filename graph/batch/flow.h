@@ -34,6 +34,7 @@ struct Flow {
     kLost,     // Nothing is known.
   };
 
+  static Flow Lost() { return {.kind = Kind::kLost}; }
   static Flow Samples(int64_t axis = 0) { return {.kind = Kind::kSamples, .axis = axis}; }
   static Flow Ids(Bags bags) { return {.kind = Kind::kIds, .bags = bags}; }
   static Flow Lengths(Bags bags) {

@@ -35,8 +35,8 @@ constexpr int64_t kBatch = 3;
 // others. One in capitals is never the batch. `$` is each axis in turn, and `{a,b}` each of those.
 constexpr const char* kCalls[] = {
     "{cat,concat,concatenate,stack}.default(tensors=[%f333, %f333b], dim=$)",
-    "{alias,detach,clone,lift_fresh_copy,contiguous,mT,numpy_T,ravel,tril,triu}.default(self=%"
-    "f333)",
+    "{alias,detach,clone,lift_fresh_copy,contiguous}.default(self=%f333)",
+    "{mT,numpy_T,ravel,tril,triu}.default(self=%f333)",
     "t.default(self=%f33)",
     "{view,_unsafe_view,reshape}.default(%f333, {[-1]|[-1, 9]|[9, -1]|[-1, 3]|[3, -1, 3]|[1, -1]})",
     "flatten.using_ints(self=%f333, start_dim=$)",
@@ -57,8 +57,8 @@ constexpr const char* kCalls[] = {
     R"({to.dtype,to.dtype_layout,_to_copy.default}(self=%i33, dtype="float32"))",
     R"(to.device(self=%i33, device="cpu", dtype="float32"))",
     "{type_as.default,to.other}(self=%i33, other=%f33)",
-    "{dropout,alpha_dropout,feature_dropout,feature_alpha_dropout}.default(%f33, 0.5, "
-    "{true,false})",
+    "{dropout,alpha_dropout}.default(%f33, 0.5, {true,false})",
+    "{feature_dropout,feature_alpha_dropout}.default(%f33, 0.5, {true,false})",
     "{repeat,tile}.default(%f33, {[1, 2]|[3, 1, 1]})",
     "repeat_interleave.self_int(self=%f333, repeats=3, dim=$)",
     "flip.default(self=%f333, dims=[$])",
@@ -93,8 +93,7 @@ constexpr const char* kCalls[] = {
     "embedding.default(weight=%f33, indices=%i33)",
     "scaled_dot_product_attention.default(%f333, %f333b, %f333c, %f33, {0.0,0.5})",
     "_scaled_dot_product_flash_attention_for_cpu.default(%f3333, %f3333b, %f3333c)",
-    "{rnn_relu,rnn_tanh}.input(%f333, %f133, [%F33, %F33b], false, 1, 0.0, false, false, "
-    "{true,false})",
+    "rnn_{relu,tanh}.input(%f333, %f133, [%F33, %F33b], false, 1, 0.0, false, false, {true,false})",
     "gru.input(%f333, %f133, [%F93, %F93b], false, 1, 0.0, false, false, {true,false})",
     "lstm.input(%f333, [%f132, %f132b], [%F83, %F82], false, 1, 0.0, false, false, {true,false})",
     "{rnn_relu_cell,rnn_tanh_cell}.default(%f33, %f33b, %F33c, %F33d)",

@@ -299,7 +299,7 @@ Maps Gather(const Site& site) {
 // An index that is shorter than the tensor reaches only its first slices.
 Maps Scatter(const Site& site) {
   const ir::Value* index = site.call.operand("index");
-  const Maps maps = AlongAxis(site, site.call["dim"]);
+  Maps maps = AlongAxis(site, site.call["dim"]);
   if (!maps || !index || Rank(*index) != site.rank) return std::nullopt;
   for (int64_t axis = 0; axis < site.rank; ++axis) {
     const bool is_as_long = index->type().sizes[axis] == site.self.type().sizes[axis];

@@ -149,7 +149,7 @@ class ContainerRules {
       ids_fit &= fits && flow.bags.known() &&
                  flow.bags == state.Of(node.argument(leaf.first_leaf).value()).bags;
     }
-    if (!are_bags) return {{are_rows ? Flow::Samples() : Flow{.kind = Kind::kLost}}};
+    if (!are_bags) return {{are_rows ? Flow::Samples() : Flow::Lost()}};
     Flow whole{.kind = Kind::kBags};
     if (!ids_fit) return Outcome::MixesIds({whole}, kStrayIds);
     if (leaves[0].container == &node.spec()) {
@@ -227,7 +227,7 @@ batch::MoreRules SparseRules() { return ContainerRules(); }
 Flow JaggedLeafFlow(const SpecLeaf& leaf, Bags bags) {
   if (leaf.is_per_id()) return Flow::Ids(bags);
   if (leaf.field == JaggedField::kLengths) return Flow::Lengths(bags);
-  return leaf.field == JaggedField::kOffsets ? Flow::Offsets(bags) : Flow{.kind = Kind::kLost};
+  return leaf.field == JaggedField::kOffsets ? Flow::Offsets(bags) : Flow::Lost();
 }
 
 }  // namespace regraft::swap

@@ -11,7 +11,7 @@ _abseil_targets() {
   sed -E -e 's#^strings/(ascii|escaping|match|numbers|str_(cat|join|replace|split)|strip|substitute)$#strings/strings#' \
     -e 's#^base/(attributes|macros|optimization|thread_annotations)$#base/core_headers#' \
     -e 's#^container/btree_.*#container/btree#; s#^synchronization/.*#synchronization/synchronization#' \
-    -e 's#/#:#' | sort -u
+    -e 's#^time/clock$#time/time#; s#/#:#' | sort -u
 }
 
 # The real targets give only their own headers, so Regraft must ask for each one that it includes.

@@ -128,7 +128,7 @@ void Sizes(const ir::SizeExpr& size) {
   Are<ir::SizeExpr::Op>(kAdd, kMul, kFloorDiv, kMod, kMin, kMax, kEq, kNe, kLt, kLe, kAnd, kOr);
   Are<ir::SizeExpr>(ir::SizeExpr(), ir::SizeExpr::Symbol("s"),
                     ir::SizeExpr::Apply(kAdd, {size, 1}));
-  Are<bool>(size.known(), size == size,
+  Are<bool>(size.known(), size == ir::SizeExpr(),
             size.linear() == ir::SizeExpr::Linear{.scale = 1, .symbol = "s", .offset = 0});
   Are<optional<int64_t>>(size.constant(),
                          size.Evaluate([](string_view) { return optional<int64_t>(); }));
@@ -168,7 +168,7 @@ void Signatures(const ir::Interface& interface, const ir::CallSignature& call) {
 void NodeArguments(ir::Value* value, const ir::Argument::Subgraph& subgraph) {
   const ir::Argument argument =
       ir::Argument::List{{}, value, true, 1, int64_t{1}, 1.0, "a", string(), subgraph};
-  Are<bool>(argument.is_none(), argument == argument);
+  Are<bool>(argument.is_none(), argument == ir::Argument());
   Are<ir::Argument::Variant>(argument.variant());
   Are<const int64_t*>(argument.As<int64_t>());
   Are<ir::Value*>(argument.value());
@@ -209,7 +209,7 @@ void Graphs(ir::Graph& graph, const ir::Graph& fixed, ir::Value& value) {
                         .module_stack = {call},
                         .lowering_info = ir::LoweringInfo()};
   ir::Node& node = graph.Append(def);
-  node.lowering_info()["same"] = call == call;
+  node.lowering_info()["same"] = call == ir::ModuleCall();
   Are<ir::Node>(graph.InsertBefore(node, def), graph.InsertAfter(node, def), fixed.output_node());
   Are<size_t>(fixed.size());
   Are<vector<ir::Node*>>(graph.Nodes());
@@ -332,7 +332,7 @@ void Keys(const rg::KeyList& keys) {
   Are<rg::KeyList>(rg::KeyList(), rg::KeyList(Strings()), rg::KeyList{"a", "b", "c"});
   Are<Strings>(keys.names());
   Are<int64_t>(keys.size());
-  Are<bool>(keys.empty(), keys.has_duplicates(), keys == keys);
+  Are<bool>(keys.empty(), keys.has_duplicates(), keys == rg::KeyList());
   Are<rg::KeyList::value_type>(keys[0], keys.ToString());
   Are<rg::KeyList::const_iterator>(keys.begin(), keys.end());
   Are<optional<int64_t>>(keys.IndexOf("a"));

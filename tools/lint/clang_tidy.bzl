@@ -43,6 +43,9 @@ def _clang_prefix_impl(ctx):
             "-fpch-instantiate-templates",
             "-Xclang",
             "-fno-pch-timestamp",
+            # Nothing is reported in other projects' functions, yet every file would walk them.
+            "-Xclang",
+            "-skip-function-bodies",
             "-xc++-header",
             source.path,
             "-o",
@@ -89,6 +92,7 @@ PREFIXES = {
     "map": ["absl/container/flat_hash_map.h"],
     "status": ["absl/status/statusor.h"],
     "strings": ["absl/strings/str_cat.h"],
+    "span": ["absl/types/span.h"],
 }
 
 def _clang_tidy_impl(target, ctx):
@@ -116,6 +120,8 @@ def _clang_tidy_impl(target, ctx):
                 " ".join([prefix.source.path for prefix in prefixes]),
             ] + flags,
             executable = ctx.file._script,
+            # The compiler's sandbox has checked `deps`, and each links thousands of headers.
+            execution_requirements = {"no-sandbox": "1"},
             inputs = depset([source] + own_header + common, transitive = [context.headers]),
             mnemonic = "ClangTidy",
             outputs = [report],
