@@ -1,4 +1,4 @@
-"""Times Regraft beside the other ways to run a TorchRec model. Start it with ../compare."""
+"""Times Regraft beside the other ways to run a recommender. Start it with ../compare."""
 
 import ctypes
 import sys

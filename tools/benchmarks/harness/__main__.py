@@ -2,27 +2,29 @@
 
 import argparse
 import ctypes
+import functools
 import logging
+import shlex
 import sys
 import warnings
 from pathlib import Path
 
 import torch
 
-from . import cache, chart, fbgemm, machine, report, results
+from . import cache, cases, chart, fbgemm, machine, report, results
 from .cache import progress
 from .command_line import Regraft, built
 from .contest import ContestError
 from .sections import CONTESTS, Setup
 
 # A round of lookups is long, since each of its cells loads the tables again.
-_ROUNDS = {"models": 5, "forms": 3, "lookups": 2, "threads": 3, "loading": 3}
+_ROUNDS = {"models": 5, "rankers": 5, "forms": 3, "lookups": 2, "threads": 3, "loading": 3}
 
 
 def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="compare",
-        description="Times Regraft beside the other ways to run a TorchRec model, and prints "
+        description="Times Regraft beside the other ways to run a recommender, and prints "
         f"Markdown. The first run makes about 25 GB of models in {cache.root()}.",
     )
     add = parser.add_argument
@@ -39,6 +41,18 @@ def _parse() -> argparse.Namespace:
     add("--rounds", type=int, help="turns of each contestant (default: 2 to 5, by section)")
     add("--seconds", type=float, default=0.1, help="for one case in one turn (default: 0.1)")
     add("--scale", type=float, default=1.0, help="fewer and smaller tables, to try the harness")
+    add(
+        "--ranker",
+        action="append",
+        choices=cases.RANKERS,
+        help="in `rankers`, only this workload; may be repeated",
+    )
+    add(
+        "--peer",
+        action="append",
+        choices=cases.RANKER_PEERS,
+        help="in `rankers`, only this peer; may be repeated",
+    )
     add("--regraft", type=Path, metavar="PATH", help="a binary to use instead of building one")
     add("--read-rows", type=Path, metavar="PATH", help="likewise, for the floor's bare read")
     flags = parser.parse_args()
@@ -70,7 +84,11 @@ def _measure(name: str, setup: Setup, flags: argparse.Namespace) -> results.Sect
     contests = list(CONTESTS[name](setup))
     with torch.inference_mode():
         records = [record for each in contests for record in each.run(rounds, flags.seconds)]
-    command = f"tools/benchmarks/compare {name}"
+    words = ["tools/benchmarks/compare", name]
+    if name == "rankers":
+        words += [word for each in flags.ranker or () for word in ("--ranker", each)]
+        words += [word for each in flags.peer or () for word in ("--peer", each)]
+    command = shlex.join(words)
     return results.Section(command, machine.describe(), flags.scale, rounds, flags.seconds, records)
 
 
@@ -84,8 +102,13 @@ def _write(saved: results.Results, folder: Path) -> None:
 def main() -> int:
     flags = _parse()
     names = flags.sections or list(CONTESTS)
-    regraft = Regraft(built(flags.regraft, "tools:regraft"))
-    setup = Setup(regraft, built(flags.read_rows, "tools/benchmarks:read_rows"), flags.scale)
+    setup = Setup(
+        Regraft(built(flags.regraft, "tools:regraft")),
+        functools.cache(lambda: built(flags.read_rows, "tools/benchmarks:read_rows")),
+        flags.scale,
+        [name for name in cases.RANKERS if not flags.ranker or name in flags.ranker],
+        [name for name in cases.RANKER_PEERS if not flags.peer or name in flags.peer],
+    )
     _configure_peers()
     for name in names:
         list(CONTESTS[name](setup))

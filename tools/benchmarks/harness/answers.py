@@ -1,6 +1,5 @@
-"""The answers that every contestant owes: those of eager TorchRec."""
+"""The answers that every contestant owes: those of the eager model."""
 
-import dataclasses
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -8,8 +7,7 @@ import torch
 
 from .cache import cached
 from .contest import ContestError
-from .traffic import Request, Traffic
-from .workloads import Workload
+from .interfaces import AnyRequest, AnyTraffic, AnyWorkload
 
 _TOLERANCE = 1e-5
 
@@ -17,15 +15,16 @@ _TOLERANCE = 1e-5
 class Answers:
     """One request of each batch size, with its answer."""
 
-    def __init__(self, workload: Workload, batches: Iterable[int]) -> None:
+    def __init__(self, workload: AnyWorkload, traffic: AnyTraffic, batches: Iterable[int]) -> None:
         self._workload = workload
+        self._traffic = traffic
         self._batches = sorted(batches)
         name = f"answers-{'-'.join(map(str, self._batches))}.pt"
         self._path = cached(workload, name, self._record)
 
-    def check(self, who: str, run: Callable[[list[Request]], Iterable[torch.Tensor]]) -> None:
+    def check(self, who: str, run: Callable[[list[AnyRequest]], Iterable[torch.Tensor]]) -> None:
         saved = torch.load(self._path)
-        answers = list(run([Request(self._workload, *tensors) for tensors, _ in saved]))
+        answers = list(run([self._traffic.restore(tensors) for tensors, _ in saved]))
         if len(answers) != len(saved):
             raise ContestError(f"{who} gave {len(answers)} answers to {len(saved)} requests")
         for answer, (_, expected) in zip(answers, saved, strict=True):
@@ -36,9 +35,6 @@ class Answers:
                 raise ContestError(f"{who} is wrong on {where}: {error}") from None
 
     def _record(self, path: Path) -> None:
-        workload = self._workload
-        model = workload.build()
-        if workload.head is None:  # Lookups are timed with several sizes of bag.
-            workload = dataclasses.replace(workload, bag_sizes=(0, 20))
-        requests = [Traffic(workload).draw(batch) for batch in self._batches]
+        model = self._workload.build()
+        requests = [self._traffic.draw(batch) for batch in self._batches]
         torch.save([(request.tensors(), model(*request.arguments())) for request in requests], path)

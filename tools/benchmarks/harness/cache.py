@@ -48,5 +48,7 @@ def progress(message: str) -> None:
 
 
 def root() -> Path:
+    if chosen := os.environ.get("REGRAFT_BENCHMARK_CACHE"):
+        return Path(chosen)
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     return Path(os.environ.get("REGRAFT_CACHE") or user_cache / "regraft") / "benchmarks"

@@ -5,6 +5,10 @@ BATCHES = (1, 16, 128, 1024)
 STORAGES = ("mapped", "resident")
 FORMS = ("encapsulated", "encapsulated-decomposed", "plain", "plain-decomposed")
 
+RANKERS = ("deepfm", "dlrm", "dcn", "din", "transformer")
+RANKER_BATCHES = (1, 32, 512)
+RANKER_PEERS = ("eager", "AOTInductor", "ONNX Runtime", "OpenVINO")
+
 LOOKUP_BATCH = 1024
 LOOKUP_FORMATS = ("fp32", "fp16", "int8", "int4")
 LOOKUP_DIMS = (16, 64, 128)

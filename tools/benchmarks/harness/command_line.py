@@ -10,9 +10,10 @@ import torch
 
 from .answers import Answers
 from .cache import cached, read_through
-from .contest import Contestant, Record, Turn, json_lines, output_of
+from .contest import FEWEST_CALLS, Contestant, Record, Turn, json_lines, output_of
 from .exports import export
-from .traffic import Request, Traffic
+from .interfaces import AnyRequest
+from .traffic import Traffic
 from .workloads import Workload
 
 _ROOT = Path(__file__).resolve().parents[3]
@@ -55,11 +56,6 @@ class Regraft:
     ) -> Contestant:
         load = [model, f"--tables={storage}", f"--threads={threads}"]
 
-        def run(requests: list[Request]) -> list[torch.Tensor]:
-            lines = "".join(request.to_json() + "\n" for request in requests)
-            results = json_lines(output_of([self.binary, "run", *load], lines))
-            return [torch.tensor(result["data"]).view(result["shape"]) for result in results]
-
         def bench(traffic: Traffic, seconds: float) -> list[Record]:
             command: list[object] = [self.binary, "bench", *load, "--json", f"--seconds={seconds}"]
             command += [f"--callers={callers}", "--bag-sizes", *traffic.workload.bag_sizes]
@@ -69,9 +65,40 @@ class Regraft:
             labels = map(traffic.labels, batches)
             return [figure | label for figure, label in zip(figures, labels, strict=True)]
 
+        def turn(seconds: float) -> list[Record]:
+            return [record for traffic in traffics for record in bench(traffic, seconds)]
+
+        return self._checked(model, load, answers, turn)
+
+    def replaying(
+        self, model: Path, answers: Answers, pools: Sequence[tuple[Path, Record]]
+    ) -> Contestant:
+        """On one thread. Each of `pools` is a file of requests, and the labels of its case."""
+        load = [model, "--threads=1"]
+
+        def bench(pool: Path, seconds: float) -> Record:
+            options = ["--json", f"--seconds={seconds}", f"--input={pool}"]
+            (figure,) = json_lines(output_of([self.binary, "bench", *load, *options]))
+            if figure["calls"] >= FEWEST_CALLS:
+                return figure
+            return bench(pool, max(2 * seconds, FEWEST_CALLS * figure["p50_us"] / 1e6))
+
+        def turn(seconds: float) -> list[Record]:
+            return [bench(pool, seconds) | labels for pool, labels in pools]
+
+        return self._checked(model, load, answers, turn)
+
+    def _checked(
+        self, model: Path, load: Sequence[object], answers: Answers, turn: Turn
+    ) -> Contestant:
+        def run(requests: list[AnyRequest]) -> list[torch.Tensor]:
+            lines = "".join(request.to_json() + "\n" for request in requests)
+            results = json_lines(output_of([self.binary, "run", *load], lines))
+            return [torch.tensor(result["data"]).view(result["shape"]) for result in results]
+
         def enter() -> Turn:
             read_through(model)
             answers.check(f"Regraft with {model.name}", run)
-            return lambda seconds: [each for kind in traffics for each in bench(kind, seconds)]
+            return turn
 
         return enter

@@ -8,6 +8,8 @@ from typing import Any
 
 from .cache import progress
 
+FEWEST_CALLS = 3  # That a turn's median is taken from, however slow the calls are.
+
 # One measurement: its figures, such as `p50_us`, and the labels that say what was measured.
 Record = dict[str, Any]
 

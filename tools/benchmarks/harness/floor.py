@@ -1,53 +1,53 @@
-"""The floor's two parts: a model's matrix products alone, and a bare read of the rows it needs."""
+"""The floor's parts: a model's multiply-adds at the core's peak, and a bare read of its rows."""
 
-import dataclasses
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
 
-from .contest import Contestant, Record, json_lines, output_of
-from .in_process import Variant, Variants
+from . import peak
+from .contest import Contestant, Record, Turn, json_lines, output_of
+from .interfaces import AnyRequest, AnyTraffic, AnyWorkload
 from .traffic import Traffic
 from .workloads import Workload
 
-_Product = Callable[[], object]
+
+def arithmetic(workload: AnyWorkload, traffic: AnyTraffic, batches: Sequence[int]) -> Contestant:
+    """Measures the peak again in every turn, so that it drifts as the contestants do."""
+
+    def enter() -> Turn:
+        per_sample = _multiply_adds(workload.build(), traffic.draw(1))
+
+        def turn(seconds: float) -> list[Record]:
+            rate = peak.multiply_adds_per_second(seconds)
+            return [
+                traffic.labels(batch)
+                | {
+                    "multiply_adds": batch * per_sample,
+                    "multiply_adds_per_second": rate,
+                    "p50_us": batch * per_sample / rate * 1e6,
+                }
+                for batch in batches
+            ]
+
+        return turn
+
+    return enter
 
 
-def products(workload: Workload) -> Variants:
-    """Those of the linear layers, without biases or activations."""
-    model = dataclasses.replace(workload, rows=1).build()
-    weights = [module.weight for module in model.modules() if isinstance(module, nn.Linear)]
-
-    def variant(bind: Callable[[torch.Tensor, torch.Tensor], _Product]) -> Variant:
-        @functools.cache
-        def bound(batch: int) -> list[_Product]:
-            return [bind(torch.rand(batch, weight.size(1)), weight) for weight in weights]
-
-        return Variant(_call_all, lambda request: (bound(len(request.dense)),))
-
-    return {
-        "as stored": variant(lambda rows, weight: _product(rows, weight.t())),
-        "transposed": variant(lambda rows, weight: _product(rows, weight.t().contiguous())),
-        "packed": variant(_packed_product),
-    }
-
-
-def _product(left: torch.Tensor, right: torch.Tensor) -> _Product:
-    return functools.partial(torch.mm, left, right, out=left @ right)
-
-
-def _packed_product(rows: torch.Tensor, weight: torch.Tensor) -> _Product:
-    packed = torch.ops.mkl._mkl_reorder_linear_weight(weight, len(rows))
-    linear = torch.ops.mkl._mkl_linear.default
-    return functools.partial(linear, rows, packed, weight, None, len(rows))
-
-
-def _call_all(calls: list[_Product]) -> None:
-    for call in calls:
-        call()
+def _multiply_adds(model: nn.Module, request: AnyRequest) -> int:
+    """Those of the matrix products. The counter misses fused attention, so that is turned off."""
+    fused = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+            model(*request.arguments())
+    finally:
+        torch.backends.mha.set_fastpath_enabled(fused)
+    return counter.get_total_flops() // 2
 
 
 def read(

@@ -10,12 +10,15 @@ from typing import Any
 import torch
 
 from .answers import Answers
-from .contest import Contestant, Record, Turn
-from .traffic import Request, Traffic
+from .contest import FEWEST_CALLS, Contestant, Record, Turn
+from .interfaces import AnyRequest, AnyTraffic
 
 _TRIAL_SECONDS = 0.05
-_FEWEST_CALLS = 3
 _BURST_SAMPLES = 256
+
+
+def _only_tensor(result: Any) -> torch.Tensor:
+    return result[0] if isinstance(result, list) else result
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,11 +26,11 @@ class Variant:
     """One configuration of a contestant. Only `call` is timed."""
 
     call: Callable[..., Any]
-    arguments: Callable[[Request], tuple[Any, ...]]
+    arguments: Callable[[Any], tuple[Any, ...]]  # From a request.
+    answer: Callable[[Any], torch.Tensor] = _only_tensor  # From what `call` returned.
 
-    def answers(self, requests: list[Request]) -> list[torch.Tensor]:
-        results = [self.call(*self.arguments(request)) for request in requests]
-        return [result[0] if isinstance(result, list) else result for result in results]
+    def answers(self, requests: list[AnyRequest]) -> list[torch.Tensor]:
+        return [self.answer(self.call(*self.arguments(request))) for request in requests]
 
 
 Variants = Mapping[str, Variant]
@@ -35,19 +38,20 @@ Variants = Mapping[str, Variant]
 
 def contestant(
     load: Callable[[], Variants],
-    answers: Answers | None,
-    traffics: Sequence[Traffic],
+    answers: Answers,
+    traffics: Sequence[AnyTraffic],
     batches: Sequence[int],
 ) -> Contestant:
-    """Enters each case with the variant that wins a trial. Only the floor owes no answers."""
+    """Enters each case with the variant that wins a trial."""
 
     def enter() -> Turn:
         variants = load()
-        if answers is not None:
-            for name, variant in variants.items():
-                answers.check(f"the variant '{name}'", variant.answers)
+        for name, variant in variants.items():
+            answers.check(f"the variant '{name}'", variant.answers)
 
-        def fastest(traffic: Traffic, batch: int) -> str:
+        def fastest(traffic: AnyTraffic, batch: int) -> str:
+            if len(variants) == 1:
+                return next(iter(variants))
             trial = functools.partial(_median_us, traffic, batch, _TRIAL_SECONDS)
             return min(variants, key=lambda name: trial(variants[name]))
 
@@ -65,13 +69,13 @@ def contestant(
     return enter
 
 
-def _median_us(traffic: Traffic, batch: int, seconds: float, variant: Variant) -> float:
+def _median_us(traffic: AnyTraffic, batch: int, seconds: float, variant: Variant) -> float:
     _times_us(traffic, batch, seconds / 4, 1, variant)  # The last contestant emptied the caches.
-    return statistics.median(_times_us(traffic, batch, seconds, _FEWEST_CALLS, variant))
+    return statistics.median(_times_us(traffic, batch, seconds, FEWEST_CALLS, variant))
 
 
 def _times_us(
-    traffic: Traffic, batch: int, seconds: float, fewest: int, variant: Variant
+    traffic: AnyTraffic, batch: int, seconds: float, fewest: int, variant: Variant
 ) -> list[float]:
     # Drawing a request disturbs the caches, so small ones are drawn several at a time.
     burst = max(1, min(8, _BURST_SAMPLES // batch))

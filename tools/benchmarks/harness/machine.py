@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import sys
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ import torch
 
 
 def describe() -> dict[str, Any]:
+    packages = ["torch", "torchrec", "fbgemm-gpu-cpu"]
+    packages += [name for name in ("onnxruntime", "openvino") if name in sys.modules]
     return {
         "cpu": _find("/proc/cpuinfo", r"model name\s*: (.*)"),
         "instructions": torch.backends.cpu.get_cpu_capability(),
@@ -21,9 +24,7 @@ def describe() -> dict[str, Any]:
         "huge_pages": _find("/sys/kernel/mm/transparent_hugepage/enabled", r"\[(\w+)\]"),
         # PyTorch's own opt-in, which gives the peers' tables huge pages.
         "peers_ask_for_huge_pages": os.environ.get("THP_MEM_ALLOC_ENABLE") == "1",
-        "packages": {
-            name: metadata.version(name) for name in ("torch", "torchrec", "fbgemm-gpu-cpu")
-        },
+        "packages": {name: metadata.version(name) for name in packages},
     }
 
 

@@ -1,13 +1,14 @@
 """The other ways to run a model, each in the variants that might be its fastest."""
 
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
 from fbgemm_gpu.split_table_batched_embeddings_ops_common import BoundsCheckMode
 from torch import nn
 from torch._inductor.utils import fresh_cache
-from torch.export import Dim
+from torch.export import Dim, ExportedProgram
 from torchrec import KeyedJaggedTensor
 from torchrec.fx import symbolic_trace
 from torchrec.inference.modules import quantize_inference_model
@@ -15,6 +16,7 @@ from torchrec.inference.modules import quantize_inference_model
 from .cache import cached
 from .exports import TRACED_BATCH
 from .in_process import Variant, Variants
+from .interfaces import AnyWorkload
 from .traffic import Request, Traffic
 from .workloads import Workload
 
@@ -35,8 +37,8 @@ class _Flat(nn.Module):
         return self.model(dense, KeyedJaggedTensor(self.keys, ids, lengths=lengths))
 
 
-def eager(workload: Workload) -> Variants:
-    return {"eager": Variant(workload.build(), Request.arguments)}
+def eager(workload: AnyWorkload) -> Variants:
+    return {"eager": Variant(workload.build(), lambda request: request.arguments())}
 
 
 def torchscript_file(workload: Workload) -> Path:
@@ -75,14 +77,21 @@ def scripted(path: Path) -> Variants:
 
 
 def aot_inductor_folder(workload: Workload) -> Path:
-    """Compiled once for any batch, like Regraft's export, and unpacked to load quickly."""
-
-    def make(folder: Path) -> None:
-        program = torch.export.export(
+    def trace() -> ExportedProgram:
+        return torch.export.export(
             _Flat(workload.build(), workload.keys),
             Traffic(workload).draw(TRACED_BATCH).tensors(),
             dynamic_shapes=[{0: Dim.DYNAMIC}] * 3,
         )
+
+    return compiled_folder(workload, trace)
+
+
+def compiled_folder(workload: AnyWorkload, trace: Callable[[], ExportedProgram]) -> Path:
+    """Compiled once for any batch, like Regraft's export, and unpacked to load quickly."""
+
+    def make(folder: Path) -> None:
+        program = trace()
         package = folder.with_suffix(".pt2")
         with fresh_cache(dir=str(folder.parent)):  # Or copies of the tables would stay behind.
             torch._inductor.aoti_compile_and_package(

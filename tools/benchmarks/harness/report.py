@@ -55,9 +55,10 @@ def _models(records: Records) -> Iterator[str]:
         int8.append(row + [_ratio(batched / time, least=_TABLE_BATCHED_TARGET) for time in ours])
 
     start = ["Workload", "Batch"]
+    dense = "the linear layers' products in libtorch" if records.has("products") else _peak(records)
     yield (
-        "Microseconds a call, on one thread with fp32 tables. The floor is the linear layers' "
-        "matrix products plus a bare read of the rows."
+        f"Microseconds a call, on one thread with fp32 tables. The floor is {dense}, plus a bare "
+        "read of the rows."
     )
     peer_names = ["Eager", "TorchScript", "AOTInductor", "Table-batched"]
     yield table([*start, *peer_names, *_both("Floor"), *_both("Regraft")], times)
@@ -70,6 +71,41 @@ def _models(records: Records) -> Iterator[str]:
     yield table([*start, "Target", *columns], ratios)
     yield f"With int8 tables: microseconds a call, and speed (target {_TABLE_BATCHED_TARGET}x)."
     yield table([*start, "Table-batched", *_both("Regraft"), *_both("Speed")], int8)
+
+
+def _rankers(records: Records) -> Iterator[str]:
+    peers = [peer for peer in cases.RANKER_PEERS if records.has(peer)]
+    rows, peer_rows, speeds = [], [], {}
+    for name, batch in itertools.product(cases.RANKERS, cases.RANKER_BATCHES):
+        case = records.where(contest=name, batch=batch)
+        if not case.items:
+            continue
+        best = min(peers, key=case.median)
+        theirs, ours, floor = map(case.median, (best, "Regraft", "arithmetic"))
+        speeds[f"`{name}` at batch {batch:,}"] = theirs / ours
+        start = [f"`{name}`", f"{batch:,}"]
+        figures = [number(theirs), number(ours), _ratio(theirs / ours), number(floor)]
+        rows.append([*start, best, *figures])
+        peer_rows.append([*start, *(number(case.median(peer)) for peer in peers)])
+
+    yield (
+        "Microseconds a call, in fp32 on one thread, with another user in every row. The speed is "
+        f"the best peer's time over Regraft's. The floor is {_peak(records)}."
+    )
+    yield table(["Workload", "Batch", "Best peer", "Its time", "Regraft", "Speed", "Floor"], rows)
+    worst = min(speeds, key=speeds.__getitem__)
+    yield (
+        f"The geometric mean of the speeds is {_ratio(statistics.geometric_mean(speeds.values()))}"
+        f", and the worst is {_ratio(speeds[worst])}, for {worst}. Every peer's time:"
+    )
+    yield table(["Workload", "Batch", *(peer[0].upper() + peer[1:] for peer in peers)], peer_rows)
+
+
+def _peak(records: Records) -> str:
+    billions = records.median("arithmetic", "multiply_adds_per_second") / 1e9
+    return (
+        f"the model's multiply-adds at the core's measured peak ({billions:.0f} billion a second)"
+    )
 
 
 def _forms(records: Records) -> Iterator[str]:
@@ -155,6 +191,7 @@ def _loading(records: Records) -> Iterator[str]:
 
 _SECTIONS: dict[str, tuple[str, Callable[[Records], Iterator[str]]]] = {
     "models": ("Whole models", _models),
+    "rankers": ("Rankers in plain PyTorch", _rankers),
     "forms": ("Forms of export", _forms),
     "lookups": ("Lookups", _lookups),
     "threads": ("Threads and callers", _threads),

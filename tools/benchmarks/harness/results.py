@@ -20,15 +20,20 @@ class Records:
     def median(self, contestant: str, figure: str = "p50_us") -> float:
         return statistics.median(item[figure] for item in self.where(contestant=contestant).items)
 
+    def has(self, contestant: str) -> bool:
+        return bool(self.where(contestant=contestant).items)
+
     def floor(self, storage: str) -> float:
-        return self.median("products") + self.median(f"read {storage}")
+        # A saved result may have libtorch's products in the place of the arithmetic.
+        dense = "products" if self.has("products") else "arithmetic"
+        return self.median(dense) + self.median(f"read {storage}")
 
     def spread(self) -> float:
         """How far a typical round's `p50_us` lies from the median of its case, as a fraction."""
         cases = defaultdict(list)
         for item in self.items:
             labels = ("contest", "contestant", "batch", "largest_bag", "zipf")
-            cases[tuple(item[label] for label in labels)].append(item["p50_us"])
+            cases[tuple(item.get(label) for label in labels)].append(item["p50_us"])
         return statistics.mean(
             statistics.median(abs(time / statistics.median(times) - 1) for time in times)
             for times in cases.values()

@@ -1,7 +1,7 @@
 """The contests of each section. Listing them makes every file that they need."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from .answers import Answers
 from .command_line import Regraft
 from .contest import Contest, Contestant
 from .exports import export
+from .rankers import contests as ranker_contests
 from .traffic import Traffic
 from .workloads import Workload
 
@@ -17,13 +18,15 @@ from .workloads import Workload
 @dataclasses.dataclass(frozen=True)
 class Setup:
     regraft: Regraft
-    read_rows: Path
+    read_rows: Callable[[], Path]  # Builds it if need be; only `models` does.
     scale: float
+    rankers: Sequence[str]
+    ranker_peers: Sequence[str]
 
 
 def _models(setup: Setup) -> Iterator[Contest]:
     for workload in (each.scaled(setup.scale) for each in workloads.MODELS):
-        answers = Answers(workload, cases.BATCHES)
+        answers = Answers(workload, Traffic(workload), cases.BATCHES)
         traffics = [Traffic(workload)]
         loaders = {
             "eager": partial(peers.eager, workload),
@@ -38,12 +41,11 @@ def _models(setup: Setup) -> Iterator[Contest]:
             name: in_process.contestant(load, answers, traffics, cases.BATCHES)
             for name, load in loaders.items()
         }
-        contestants["products"] = in_process.contestant(
-            partial(floor.products, workload), None, traffics, cases.BATCHES
-        )
+        few_rows = dataclasses.replace(workload, rows=1)  # The same arithmetic, and quick to build.
+        contestants["arithmetic"] = floor.arithmetic(few_rows, Traffic(few_rows), cases.BATCHES)
         for storage in cases.STORAGES:
             contestants[f"read {storage}"] = floor.read(
-                setup.read_rows, export(workload), workload, cases.BATCHES, storage
+                setup.read_rows(), export(workload), workload, cases.BATCHES, storage
             )
             for rows in "fp32", "int8":
                 model = setup.regraft.model(workload, rows)
@@ -53,9 +55,14 @@ def _models(setup: Setup) -> Iterator[Contest]:
         yield Contest(workload.name, contestants)
 
 
+def _rankers(setup: Setup) -> Iterator[Contest]:
+    for name in setup.rankers:
+        yield ranker_contests.contest(name, setup.scale, setup.regraft, setup.ranker_peers)
+
+
 def _forms(setup: Setup) -> Iterator[Contest]:
     for workload in (each.scaled(setup.scale) for each in workloads.MODELS):
-        answers = Answers(workload, cases.BATCHES)
+        answers = Answers(workload, Traffic(workload), cases.BATCHES)
         contestants = {
             form: setup.regraft.contestant(
                 export(workload, form), answers, [Traffic(workload)], cases.BATCHES
@@ -69,7 +76,8 @@ def _lookups(setup: Setup) -> Iterator[Contest]:
     batches = [cases.LOOKUP_BATCH]
     for dim in cases.LOOKUP_DIMS:
         workload = workloads.lookup(dim).scaled(setup.scale)
-        answers = Answers(workload, [16])  # Pooled rows make long lines of JSON.
+        every_bag = Traffic(dataclasses.replace(workload, bag_sizes=(0, 20)))
+        answers = Answers(workload, every_bag, [16])  # Pooled rows make long lines of JSON.
         traffics = [
             Traffic(dataclasses.replace(workload, bag_sizes=(bag, bag)), zipf)
             for bag in cases.LOOKUP_BAGS
@@ -88,7 +96,7 @@ def _lookups(setup: Setup) -> Iterator[Contest]:
 def _threads(setup: Setup) -> Iterator[Contest]:
     large, small = cases.THREADS_BATCH, cases.CALLERS_BATCH
     for workload in (each.scaled(setup.scale) for each in workloads.MODELS):
-        answers = Answers(workload, cases.BATCHES)
+        answers = Answers(workload, Traffic(workload), cases.BATCHES)
         regraft = partial(setup.regraft.contestant, export(workload), answers, [Traffic(workload)])
         contestants = {
             "one": regraft([large, small]),
@@ -101,7 +109,7 @@ def _threads(setup: Setup) -> Iterator[Contest]:
 def _loading(setup: Setup) -> Iterator[Contest]:
     def load(workload: Workload, form: str = "encapsulated") -> Contestant:
         workload = workload.scaled(setup.scale)
-        answers = Answers(workload, [16])
+        answers = Answers(workload, Traffic(workload), [16])
         return setup.regraft.contestant(export(workload, form), answers, [Traffic(workload)], [1])
 
     yield Contest("tables", {"small": load(workloads.TINY), "large": load(workloads.HUGE)})
@@ -114,6 +122,7 @@ def _loading(setup: Setup) -> Iterator[Contest]:
 
 CONTESTS: dict[str, Callable[[Setup], Iterator[Contest]]] = {
     "models": _models,
+    "rankers": _rankers,
     "forms": _forms,
     "lookups": _lookups,
     "threads": _threads,

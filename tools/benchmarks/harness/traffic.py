@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import json
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -51,6 +52,9 @@ class Traffic:
         )
         dense = torch.rand(batch, DENSE_INPUTS)
         return Request(self.workload, dense, self._ids(int(lengths.sum())), lengths)
+
+    def restore(self, tensors: Sequence[torch.Tensor]) -> Request:
+        return Request(self.workload, *tensors)
 
     def _ids(self, count: int) -> torch.Tensor:
         rows = self.workload.rows

@@ -1,0 +1,22 @@
+"""A ranker's export, from which Regraft and the compiled peers start."""
+
+from pathlib import Path
+
+import torch
+from torch.export import Dim, ExportedProgram
+
+from ..cache import cached
+from ..exports import TRACED_BATCH
+from .traffic import Traffic
+from .workloads import Ranker
+
+
+def trace(ranker: Ranker) -> ExportedProgram:
+    """With stock `torch.export`, and the batch left free."""
+    arguments = Traffic(ranker).draw(TRACED_BATCH).arguments()
+    shapes = [{0: Dim("batch")}] * len(arguments)
+    return torch.export.export(ranker.build(), arguments, dynamic_shapes=shapes)
+
+
+def export(ranker: Ranker) -> Path:
+    return cached(ranker, "model.pt2", lambda path: torch.export.save(trace(ranker), path))

@@ -1,0 +1,63 @@
+"""Random requests for a ranker, in which every row is another user's."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ..cache import cached
+from .workloads import Input, Ranker
+
+_POOL_IDS, _FEWEST_POOLED = 2**20, 4
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    inputs: tuple[torch.Tensor, ...]
+
+    def arguments(self) -> tuple[torch.Tensor, ...]:
+        return self.inputs
+
+    def tensors(self) -> tuple[torch.Tensor, ...]:
+        return self.inputs
+
+    def to_json(self) -> str:
+        return json.dumps([tensor.tolist() for tensor in self.inputs])
+
+
+@dataclasses.dataclass(frozen=True)
+class Traffic:
+    ranker: Ranker
+
+    def labels(self, batch: int) -> dict[str, Any]:
+        return {"batch": batch}
+
+    def draw(self, batch: int) -> Request:
+        return Request(tuple(self._draw(each, batch) for each in self.ranker.inputs))
+
+    def restore(self, tensors: Sequence[torch.Tensor]) -> Request:
+        return Request(tuple(tensors))
+
+    def pool(self, batch: int, scale: float) -> Path:
+        """A file of requests for `regraft bench`, which cannot generate a padded history."""
+        ids = sum(math.prod(each.shape) for each in self.ranker.inputs if each.kind != "numbers")
+        count = max(_FEWEST_POOLED, math.ceil(_POOL_IDS * scale / (ids * batch)))
+
+        def write(path: Path) -> None:
+            with path.open("w") as file:
+                file.writelines(self.draw(batch).to_json() + "\n" for _ in range(count))
+
+        return cached(self.ranker, f"{count}-requests-of-{batch}.jsonl", write)
+
+    def _draw(self, wanted: Input, batch: int) -> torch.Tensor:
+        if wanted.kind == "numbers":
+            return torch.randn(batch, *wanted.shape)
+        ids = torch.randint(1, self.ranker.rows, (batch, *wanted.shape))
+        if wanted.kind == "history":
+            (longest,) = wanted.shape
+            ids *= torch.arange(longest) < torch.randint(longest // 2, longest + 1, (batch, 1))
+        return ids

@@ -1,0 +1,74 @@
+"""`compare` runs from end to end on shrunken models. No test looks at how long anything took."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+REGRAFT = Path(os.environ.get("REGRAFT_BIN", HERE.parents[1] / "bazel-bin"), "tools/regraft")
+BATCHES = (1, 32, 512)
+
+# Stands in for Regraft, and spoils the very last score that it prints.
+SPOILER = """
+import json, subprocess, sys
+*others, last = subprocess.check_output([{regraft!r}, *sys.argv[1:]], text=True).splitlines()
+answer = json.loads(last)
+answer["data"][-1] += 1e-3
+print(*others, json.dumps(answer), sep="\\n")
+"""
+
+
+def compare(
+    folder: Path, regraft: Path, ranker: str, peers: list[str]
+) -> subprocess.CompletedProcess[str]:
+    command = [str(HERE / "compare"), "rankers", f"--regraft={regraft}", f"--output={folder}"]
+    command += ["--scale=0.01", "--rounds=1", "--seconds=0.001", f"--ranker={ranker}"]
+    command += [f"--peer={peer}" for peer in peers]
+    environment = os.environ | {"REGRAFT_BENCHMARK_CACHE": str(folder / "cache")}
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
+
+
+def transformer_multiply_adds() -> int:
+    """For one sample, from the layers' sizes, with three tables each for the user and the item."""
+    encoder_layer = 50 * (4 * 64 * 64 + 2 * 64 * 256) + 2 * 50 * 50 * 64
+    target_attention = 50 * (256 * 64 + 64 * 32 + 32)
+    width = 6 * 16 + 2 * 64 + 24
+    experts = 4 * (width * 256 + 256 * 128)
+    tasks = 2 * (width * 4 + 128 * 64 + 64)
+    return 2 * encoder_layer + target_attention + experts + tasks
+
+
+def test_every_contestant_and_batch_is_reported(tmp_path: Path) -> None:
+    peers = ["eager", "ONNX Runtime", "OpenVINO"]
+    done = compare(tmp_path, REGRAFT, "transformer", peers)
+    assert done.returncode == 0, done.stderr
+
+    records = json.loads((tmp_path / "results.json").read_text())["rankers"]["records"]
+    cases = {(record["contestant"], record["batch"]): record for record in records}
+    assert set(cases) == {(who, n) for who in (*peers, "Regraft", "arithmetic") for n in BATCHES}
+
+    assert (tmp_path / "results.md").read_text() == done.stdout
+    rows = [line.split(" | ") for line in done.stdout.splitlines() if line.startswith("| `")]
+    speeds = []
+    for batch, row in zip(BATCHES, rows[: len(BATCHES)], strict=True):
+        theirs, best = min((cases[peer, batch]["p50_us"], peer) for peer in peers)
+        speeds.append(theirs / cases["Regraft", batch]["p50_us"])
+        assert row[:3] == ["| `transformer`", str(batch), best]
+        assert row[5] == f"{speeds[-1]:.2f}x"
+        assert cases["arithmetic", batch]["multiply_adds"] == batch * transformer_multiply_adds()
+    assert f"the worst is {min(speeds):.2f}x" in done.stdout
+
+
+def test_a_wrong_answer_leaves_no_figures(tmp_path: Path) -> None:
+    spoiler = tmp_path / "spoiler"
+    spoiler.write_text(f"#!{sys.executable}" + SPOILER.format(regraft=str(REGRAFT)))
+    spoiler.chmod(0o755)
+
+    done = compare(tmp_path, spoiler, "deepfm", ["eager"])
+
+    assert done.returncode == 1
+    assert "Regraft with model.pt2 is wrong on deepfm at batch 512" in done.stderr
+    assert "deepfm" not in done.stdout
+    assert json.loads((tmp_path / "results.json").read_text()) == {}
