@@ -24,6 +24,7 @@
 #include "regraft/swap/file/save.h"
 #include "regraft/swap/lowering/padded_module.h"
 #include "regraft/swap/modules/sparse_modules.h"
+#include "regraft/swap/passes/raise_lookups.h"
 #include "regraft/swap/resident.h"
 #include "regraft/swap/signature/derive.h"
 #include "regraft/swap/weights.h"
@@ -78,10 +79,12 @@ absl::Status RefuseExportOptions(const LoadOptions& options) {
   if (!options.replacements.empty()) {
     return refuse("is swapped already, and takes no replacements", "LoadOptions::replacements");
   }
+  std::vector<std::string_view> passes = PlanningPassNames();
+  passes.insert(passes.begin(), swap::kRaiseEmbeddings);
   for (const std::string& pass : options.disabled_passes) {
-    if (absl::c_linear_search(PlanningPassNames(), pass)) continue;
+    if (absl::c_linear_search(passes, pass)) continue;
     return refuse(
-        absl::StrCat("runs no pass '", pass, "', only ", absl::StrJoin(PlanningPassNames(), ", ")),
+        absl::StrCat("runs no pass '", pass, "', only ", absl::StrJoin(passes, ", ")),
         "LoadOptions::disabled_passes");
   }
   return absl::OkStatus();
@@ -106,7 +109,7 @@ absl::StatusOr<Regrafted> LoadEitherKind(const std::string& path, const LoadOpti
   if (!model_file::HasMagic(file.bytes)) return LoadExport(file, serializer, options);
   ABSL_RETURN_IF_ERROR(RefuseExportOptions(options));
   return swap::LoadModelFile(file, serializer, options.tables == TableStorage::kResident,
-                             {options.disabled_passes, options.device});
+                             {.lookup = LookupOptionsOf(options), .disabled_passes = options.disabled_passes});
 }
 
 void WarnOfOptions(const Regrafted& model, const Signature& signature, const LoadOptions& options,

@@ -98,6 +98,7 @@ std::vector<ir::Pass> Pipeline(const ExportedProgram& exported, const RegraftOpt
       {"cancel-converter-pairs", swap::CancelConverterPairs},
       {"cancel-split-cat", with_effects(ir::CancelSplitAndCat)},
       {"remove-dead-code", [=](ir::Graph& graph) { return ir::EliminateDeadCode(graph, effects); }},
+      {swap::kRaiseEmbeddings, raising(swap::RaiseEmbeddings)},
       {"copy-before-writing", with_effects(ir::CopyBeforeWriting)},
       {"mark-placeholders", swap::MarkInputs},
   };

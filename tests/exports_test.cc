@@ -26,7 +26,7 @@ using ::testing::ThrowsMessage;
 
 // The passes that only make a model faster.
 std::vector<std::string> Optimisations() {
-  std::vector<std::string> passes = {"remove-no-ops",        "scale-looked-up-rows",
+  std::vector<std::string> passes = {"remove-no-ops", "raise-embeddings",       "scale-looked-up-rows",
                                      "raise-embedding-bags", "raise-quantized-lookups",
                                      "remove-flatten-pairs", "cancel-converter-pairs",
                                      "cancel-split-cat"};

@@ -47,7 +47,7 @@ void Interaction(benchmark::State& state) {
   const PairwiseDots dots(pairs);
   std::vector<float> out(samples * dots.size());
   for (auto _ : state) {
-    dots.Apply(vectors, kDim, 0, samples, out.data());
+    dots.Apply(vectors, kDim, 0, samples, out.data(), dots.size());
     benchmark::ClobberMemory();
   }
   CountFlops(state, samples * dots.size() * kDim);
@@ -59,6 +59,7 @@ void Batches(benchmark::Benchmark* timed) {
 
 BENCHMARK_CAPTURE(Layers, deep, {415, 512, 512, 256, 1})->Apply(Batches);
 BENCHMARK_CAPTURE(Layers, wide, {3213, 128, 64, 1})->Apply(Batches);
+BENCHMARK_CAPTURE(Layers, large, {3456, 512, 3456, 512, 3456, 1024, 1024})->Apply(Batches);
 BENCHMARK(Interaction)->Apply(Batches);
 
 }  // namespace

@@ -124,8 +124,8 @@ TEST_P(KernelsTest, PairwiseDotsMatchTheReference) {
     }
     Floats actual(expected.size());
     const PairwiseDots dots(pairs);
-    dots.Apply(vectors, dim, 0, 1, actual.data());
-    dots.Apply(vectors, dim, 1, kSamples, actual.data());
+    dots.Apply(vectors, dim, 0, 1, actual.data(), dots.size());
+    dots.Apply(vectors, dim, 1, kSamples, actual.data(), dots.size());
     EXPECT_THAT(actual, Pointwise(FloatNear(2e-5f), expected)) << "dim " << dim;
   }
 }

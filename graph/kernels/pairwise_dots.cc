@@ -98,7 +98,7 @@ PairwiseDots::PairwiseDots(absl::Span<const std::pair<int32_t, int32_t>> pairs) 
 }
 
 void PairwiseDots::Apply(absl::Span<const Vector> vectors, int64_t dim, int64_t begin, int64_t end,
-                         float* out) const {
+                         float* out, int64_t out_stride) const {
   if (places_.empty()) return;
   absl::FixedArray<const float*, 128> pointers(vectors.size() + kTileColumns);
   absl::FixedArray<float, 2048> products(tiles_.size() * kTileRows * kTileColumns);
@@ -110,7 +110,7 @@ void PairwiseDots::Apply(absl::Span<const Vector> vectors, int64_t dim, int64_t 
       pointers[i] = vector.data + sample * vector.sample_stride;
     }
     multiply(tiles_, pointers.data(), dim, products.data());
-    std::ranges::transform(places_, out + sample * size(),
+    std::ranges::transform(places_, out + sample * out_stride,
                            [&](int32_t at) { return products[at]; });
   }
 }

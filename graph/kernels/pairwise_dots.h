@@ -32,10 +32,10 @@ class PairwiseDots {
 
   int64_t size() const { return std::ssize(places_); }
 
-  // For each of samples [begin, end), writes that row of `out`, which has size() columns. `vectors`
+  // For each of samples [begin, end), writes size() entries to that row of `out`. `vectors`
   // have `dim` elements each, and there is one for every index.
   void Apply(absl::Span<const Vector> vectors, int64_t dim, int64_t begin, int64_t end,
-             float* out) const;
+             float* out, int64_t out_stride) const;
 
  private:
   std::vector<Tile> tiles_;

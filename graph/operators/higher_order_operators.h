@@ -14,9 +14,6 @@
 // wrap_with_set_grad_enabled and invoke_subgraph, all under `higher_order.`.
 namespace regraft {
 
-// Runs a subgraph on its inputs.
-using Body = std::function<absl::StatusOr<Value::List>(Value::List, const CallContext&)>;
-
 bool IsHigherOrderOperator(std::string_view name);
 
 // The last inputs of each of the node's subgraphs, which get these on every run. Nothing unless the

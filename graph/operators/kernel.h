@@ -21,6 +21,9 @@ using Operands = absl::Span<const Value* const>;
 using Kernel = std::function<absl::Status(Operands operands, absl::Span<Value> outputs,
                                           const CallContext& context)>;
 
+// Runs a subgraph on its inputs.
+using Body = std::function<absl::StatusOr<Value::List>(Value::List, const CallContext&)>;
+
 // Gives one of a node's arguments, with operands in place of the IR's values. A subgraph is None.
 class ArgumentReader {
  public:

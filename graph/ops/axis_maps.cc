@@ -9,9 +9,8 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "regraft/graph/ops/call.h"
+#include "regraft/graph/ops/einsum.h"
 
 namespace regraft::ops {
 namespace {
@@ -221,37 +220,19 @@ Maps TensorDot(const Site& site) {
   return next == site.result_rank ? Maps(maps) : std::nullopt;
 }
 
-// The labels of `rank` axes. Those that an ellipsis stands for are numbered from the last.
-std::optional<Axes> Labels(std::string_view term, int64_t rank) {
-  const std::pair<std::string_view, std::string_view> ends = absl::StrSplit(term, "...");
-  Axes labels(ends.first.begin(), ends.first.end());
-  for (int64_t left = rank - std::ssize(ends.first) - std::ssize(ends.second); left > 0; --left) {
-    labels.push_back(-left);
-  }
-  labels.insert(labels.end(), ends.second.begin(), ends.second.end());
-  return std::ssize(labels) == rank ? std::optional(labels) : std::nullopt;
-}
-
 Maps Einsum(const Site& site) {
-  const auto* equation = site.call["equation"].As<std::string>();
-  if (!equation) return std::nullopt;
-  const std::vector<std::string> sides =
-      absl::StrSplit(absl::StrReplaceAll(*equation, {{" ", ""}}), "->");
-  const std::vector<std::string> terms = absl::StrSplit(sides[0], ',');
-  const std::vector<ir::Value*> operands = site.call.node().Operands();
-  if (sides.size() != 2 || terms.size() != operands.size()) return std::nullopt;
-  const std::optional<Axes> kept = Labels(sides[1], site.result_rank);
+  const std::optional<EinsumLabels> all = ReadEinsum(site.call);
+  if (!all) return std::nullopt;
   AxisMaps maps;
-  for (size_t i = 0; i < terms.size(); ++i) {
-    const std::optional<Axes> labels = Labels(terms[i], Rank(*operands[i]));
-    if (!kept || !labels) return std::nullopt;
+  for (const ir::Value* operand : site.call.node().Operands()) {
+    const Axes& labels = all->operands[maps.size()];
     Axes axes;
-    for (const int64_t label : *labels) {
-      const auto place = absl::c_find(*kept, label);
-      if (place != kept->end() && absl::c_count(*labels, label) > 1) return {};  // A diagonal.
-      axes.push_back(place == kept->end() ? kMixed : place - kept->begin());
+    for (const int64_t label : labels) {
+      const auto place = absl::c_find(all->result, label);
+      if (place != all->result.end() && absl::c_count(labels, label) > 1) return {};  // A diagonal.
+      axes.push_back(place == all->result.end() ? kMixed : place - all->result.begin());
     }
-    maps.push_back({operands[i], std::move(axes)});
+    maps.push_back({operand, std::move(axes)});
   }
   return maps;
 }
@@ -401,7 +382,8 @@ Maps OfOp(const Site& site) {
       return TensorDot(site);
     case Op::kConvolution:
       return when(weight && Rank(*weight) == site.rank, AlongLast(site, site.rank - 1));
-    case Op::kLayerNorm: {
+    case Op::kLayerNorm:
+    case Op::kRmsNorm: {
       const auto* shape = call["normalized_shape"].As<ir::Argument::List>();
       return shape ? AlongLast(site, std::ssize(*shape)) : std::nullopt;
     }

@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "regraft/graph/ops/table.h"
@@ -111,6 +112,24 @@ std::optional<int64_t> Call::Axis(std::string_view name, int64_t rank) const {
 std::string NameOf(Op op) {
   const std::string_view spelling = Call::Index::Get().first_spellings.at(op);
   return absl::StrCat(kATen, spelling, absl::StrContains(spelling, '.') ? "" : ".default");
+}
+
+std::string NameOfOutOfPlace(const Call& call) {
+  return absl::StrReplaceAll(call.node().target(), {{"_.", "."}});
+}
+
+std::optional<ir::NodeDef> AsReshape(const Call& call) {
+  const ir::Node& node = call.node();
+  const bool is_like_other = node.Calls("aten.view_as.default");
+  if (!is_like_other && !node.Calls("aten.view.default") && !node.Calls("aten._unsafe_view.default")) return std::nullopt;
+  ir::NodeDef def = node.ToDef();
+  def.target = NameOf(call.op());
+  if (!is_like_other) def.arguments = {{"self", call["self"]}, {"shape", call["shape"]}};
+  return def;
+}
+
+bool IsSizeArithmetic(const ir::Node& node) {
+  return node.Calls("_operator.add") || node.Calls("_operator.sub") || node.Calls("_operator.mul");
 }
 
 bool IsATen(std::string_view target) { return target.starts_with(kATen); }

@@ -38,6 +38,9 @@ class Call {
   // Whether it calls `op` on its first argument, in place.
   bool IsInPlace(Op op) const { return in_place_ && this->op() == op; }
 
+  // Whether it is a comparison or a logical operator, whose result is of bools unless it is in place.
+  bool GivesTruths() const { return op() >= Op::kEqual && op() <= Op::kNot; }
+
   // The argument that the operator's row calls `name`, whether it was given by position or by any
   // of its names, or else its default. One that the row does not list is found by name alone.
   const ir::Argument& operator[](std::string_view name) const;
@@ -61,6 +64,15 @@ class Call {
 
 // The target of a node that is to call `op`.
 std::string NameOf(Op op);
+
+// The target that gives a new tensor, of a call that works in place.
+std::string NameOfOutOfPlace(const Call& call);
+
+// A `reshape` for a `view`, which fails where that would copy. Nothing for any other call.
+std::optional<ir::NodeDef> AsReshape(const Call& call);
+
+// Whether the node adds, subtracts or multiplies Python's numbers.
+bool IsSizeArithmetic(const ir::Node& node);
 
 // Whether `target` is one of the operators that come with libtorch.
 bool IsATen(std::string_view target);

@@ -49,19 +49,70 @@ enum class Op {
 
   // Family::kFill
   kZeros,
+  kOnes,
   kFull,
   kOtherFill,
 
   // Family::kPointwise
-  kRelu,
-  kSigmoid,
+  kAdd,
+  kSub,
+  kSubFrom,
   kMul,
+  kDiv,
+  kAddProduct,
+  kNeg,
+  kAbs,
+  kSquare,
+  kPow,
+  kSqrt,
+  kRsqrt,
+  kReciprocal,
+  kExp,
+  kExpm1,
+  kLog,
+  kLog1p,
+  kErf,
+  kMaximum,
+  kMinimum,
+  kClamp,
+  kClampMin,
+  kClampMax,
+  kEqual,  // Call::GivesTruths counts on the order from here to kNot.
   kNotEqual,
+  kLess,
+  kLessOrEqual,
+  kGreater,
+  kGreaterOrEqual,
+  kAnd,
+  kOr,
+  kNot,
+  kWhere,
+  kMaskedFill,
+  kRelu,
+  kRelu6,
+  kLeakyRelu,
+  kElu,
+  kSelu,
+  kGelu,
+  kSilu,
+  kMish,
+  kSoftplus,
+  kSigmoid,
+  kTanh,
+  kHardSigmoid,
+  kHardSwish,
+  kHardTanh,
+  kZerosLike,
   kOnesLike,
+  kFullLike,
   kOtherPointwise,
 
   // Family::kReduction
   kSum,
+  kMean,
+  kLargest,
+  kSmallest,
+  kVectorNorm,
   kCosineSimilarity,
   kPairwiseDistance,
   kOtherReduction,
@@ -69,6 +120,8 @@ enum class Op {
   // Family::kAlongAxis
   kCumsum,
   kDiff,
+  kSoftmax,
+  kSafeSoftmax,  // Gives zeros where all entries are -inf.
   kOtherAlongAxis,
 
   // Family::kProduct
@@ -82,6 +135,7 @@ enum class Op {
 
   // Family::kNorm
   kLayerNorm,
+  kRmsNorm,
   kBatchNorm,
   kGroupNorm,
   kRenorm,
@@ -109,6 +163,7 @@ enum class Op {
 
   // Family::kSizeQuery
   kSize,
+  kStride,
   kStorageOffset,
   kOtherSizeQuery,
 

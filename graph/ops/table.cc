@@ -51,44 +51,93 @@ constexpr Row kRows[] = {
 
     {kZeros, Family::kFill, "zeros", "size"},
     {kZeros, Family::kFill, "new_zeros", "self size"},
+    {kOnes, Family::kFill, "ones", "size"},
+    {kOnes, Family::kFill, "new_ones", "self size"},
     {kFull, Family::kFill, "new_full", "self size fill_value"},
     {kFull, Family::kFill, "full", "size fill_value"},
-    {kOtherFill, Family::kFill, "empty ones", "size"},
-    {kOtherFill, Family::kFill, "new_empty new_ones", "self size"},
+    {kOtherFill, Family::kFill, "empty", "size"},
+    {kOtherFill, Family::kFill, "new_empty", "self size"},
     {kOtherFill, Family::kFill, "scalar_tensor", ""},
 
-    {kRelu, Family::kPointwise, "relu", "self"},
-    {kSigmoid, Family::kPointwise, "sigmoid special_expit", "self"},
+    {kAdd, Family::kPointwise, "add.Tensor add.Scalar", "self other alpha=1"},
+    {kSub, Family::kPointwise, "sub.Tensor sub.Scalar subtract", "self other alpha=1"},
+    {kSubFrom, Family::kPointwise, "rsub.Tensor rsub.Scalar", "self other alpha=1"},
     {kMul, Family::kPointwise, "mul.Tensor mul multiply", "self other"},
+    {kDiv, Family::kPointwise, "div.Tensor div.Scalar divide.Tensor divide.Scalar true_divide.Tensor true_divide.Scalar", "self other"},
+    {kAddProduct, Family::kPointwise, "addcmul", "self tensor1 tensor2 value=1"},
+    {kNeg, Family::kPointwise, "neg negative", "self"},
+    {kAbs, Family::kPointwise, "abs", "self"},
+    {kSquare, Family::kPointwise, "square", "self"},
+    {kPow, Family::kPointwise, "pow.Tensor_Scalar", "self exponent"},
+    {kSqrt, Family::kPointwise, "sqrt", "self"},
+    {kRsqrt, Family::kPointwise, "rsqrt", "self"},
+    {kReciprocal, Family::kPointwise, "reciprocal", "self"},
+    {kExp, Family::kPointwise, "exp", "self"},
+    {kExpm1, Family::kPointwise, "expm1", "self"},
+    {kLog, Family::kPointwise, "log.default", "self"},
+    {kLog1p, Family::kPointwise, "log1p", "self"},
+    {kErf, Family::kPointwise, "erf", "self"},
+    {kMaximum, Family::kPointwise, "maximum max.other", "self other"},
+    {kMinimum, Family::kPointwise, "minimum min.other", "self other"},
+    {kClamp, Family::kPointwise, "clamp clip", "self min max"},
+    {kClampMin, Family::kPointwise, "clamp_min", "self min"},
+    {kClampMax, Family::kPointwise, "clamp_max", "self max"},
+    {kEqual, Family::kPointwise, "eq.Scalar eq.Tensor", "self other"},
     {kNotEqual, Family::kPointwise, "ne.Scalar ne not_equal", "self other"},
+    {kLess, Family::kPointwise, "lt.Scalar lt.Tensor less", "self other"},
+    {kLessOrEqual, Family::kPointwise, "le.Scalar le.Tensor less_equal", "self other"},
+    {kGreater, Family::kPointwise, "gt.Scalar gt.Tensor greater", "self other"},
+    {kGreaterOrEqual, Family::kPointwise, "ge.Scalar ge.Tensor greater_equal", "self other"},
+    {kAnd, Family::kPointwise, "logical_and bitwise_and.Tensor __and__.Tensor", "self other"},
+    {kOr, Family::kPointwise, "logical_or bitwise_or.Tensor __or__.Tensor", "self other"},
+    {kNot, Family::kPointwise, "logical_not bitwise_not", "self"},
+    {kWhere, Family::kPointwise, "where.self where.Scalar where.ScalarOther where.ScalarSelf", "condition self other"},
+    {kMaskedFill, Family::kPointwise, "masked_fill.Scalar masked_fill", "self mask value"},
+    {kRelu, Family::kPointwise, "relu", "self"},
+    {kRelu6, Family::kPointwise, "relu6", "self"},
+    {kLeakyRelu, Family::kPointwise, "leaky_relu", "self negative_slope"},
+    {kElu, Family::kPointwise, "elu", "self alpha=1 scale=1 input_scale=1"},
+    {kSelu, Family::kPointwise, "selu", "self"},
+    {kGelu, Family::kPointwise, "gelu", "self approximate"},
+    {kSilu, Family::kPointwise, "silu", "self"},
+    {kMish, Family::kPointwise, "mish", "self"},
+    {kSoftplus, Family::kPointwise, "softplus", "self beta=1 threshold=20"},
+    {kSigmoid, Family::kPointwise, "sigmoid special_expit", "self"},
+    {kTanh, Family::kPointwise, "tanh", "self"},
+    {kHardSigmoid, Family::kPointwise, "hardsigmoid", "self"},
+    {kHardSwish, Family::kPointwise, "hardswish", "self"},
+    {kHardTanh, Family::kPointwise, "hardtanh", "self min_val=-1 max_val=1"},
+    {kZerosLike, Family::kPointwise, "zeros_like", "self"},
     {kOnesLike, Family::kPointwise, "ones_like", "self"},
+    {kFullLike, Family::kPointwise, "full_like", "self fill_value"},
     {kOtherPointwise, Family::kPointwise,
-     "abs acos add addcdiv addcmul asin atan atan2 bitwise_and bitwise_left_shift bitwise_not "
-     "bitwise_or bitwise_right_shift bitwise_xor __and__ __iand__ __ior__ __ixor__ __lshift__ "
-     "__or__ __rshift__ __xor__ ceil celu clamp clamp_max clamp_min clip copy cos cosh div divide "
-     "elu empty_like eq erf exp exp2 expm1 fill floor floor_divide fmax fmin fmod full_like ge "
-     "gelu greater greater_equal gt hardshrink hardsigmoid hardswish hardtanh isfinite isinf "
-     "isnan le leaky_relu lerp less less_equal log log10 log1p log2 log_sigmoid logaddexp "
-     "logical_and logical_not logical_or logical_xor logit lt masked_fill max.other maximum "
-     "min.other minimum mish nan_to_num neg negative pow reciprocal relu6 remainder round rsqrt "
-     "rsub selu sign silu sin sinh softplus softshrink sqrt square sub "
-     "subtract tan tanh threshold true_divide trunc where.self where.Scalar where.ScalarOther "
-     "where.ScalarSelf xlogy zero zeros_like",
+     "acos add addcdiv asin atan atan2 bitwise_and bitwise_left_shift bitwise_or "
+     "bitwise_right_shift bitwise_xor __and__ __iand__ __ior__ __ixor__ __lshift__ __or__ "
+     "__rshift__ __xor__ ceil celu copy cos cosh div divide empty_like eq exp2 fill floor "
+     "floor_divide fmax fmin fmod ge gt hardshrink isfinite isinf isnan le lerp log log10 log2 "
+     "log_sigmoid logaddexp logical_xor logit lt nan_to_num pow remainder round rsub sign sin sinh "
+     "softshrink sub tan threshold true_divide trunc xlogy zero",
      ""},
 
     {kSum, Family::kReduction, "sum.dim_IntList", "self dim keepdim=false"},
     {kSum, Family::kReduction, "sum", "self"},
-    {kCosineSimilarity, Family::kReduction, "cosine_similarity", "x1 x2 dim=1"},
+    {kMean, Family::kReduction, "mean.dim", "self dim keepdim=false"},
+    {kLargest, Family::kReduction, "amax max.dim", "self dim keepdim=false"},
+    {kSmallest, Family::kReduction, "amin min.dim", "self dim keepdim=false"},
+    {kVectorNorm, Family::kReduction, "linalg_vector_norm", "self ord=2 dim keepdim=false"},
+    {kCosineSimilarity, Family::kReduction, "cosine_similarity", "x1 x2 dim=1 eps"},
     {kPairwiseDistance, Family::kReduction, "pairwise_distance", "x1 x2"},
     {kOtherReduction, Family::kReduction,
-     "all amax amin any argmax argmin count_nonzero linalg_norm linalg_vector_norm logsumexp max "
+     "all any argmax argmin count_nonzero linalg_norm logsumexp max "
      "mean min nanmean nansum norm prod std std_mean var var_mean",
      "self"},
 
     {kCumsum, Family::kAlongAxis, "cumsum", "self dim"},
     {kDiff, Family::kAlongAxis, "diff", "self n=1 dim=-1 prepend append"},
+    {kSoftmax, Family::kAlongAxis, "softmax.int _softmax", "self dim"},
+    {kSafeSoftmax, Family::kAlongAxis, "_safe_softmax", "self dim"},
     {kOtherAlongAxis, Family::kAlongAxis,
-     "_log_softmax _safe_softmax _softmax argsort cummax cummin cumprod glu log_softmax "
+     "_log_softmax argsort cummax cummin cumprod glu log_softmax "
      "logcumsumexp softmax sort topk",
      "self"},
 
@@ -100,12 +149,13 @@ constexpr Row kRows[] = {
      "self mat1|batch1 mat2|batch2 beta=1 alpha=1"},
     {kEinsum, Family::kProduct, "einsum.default", "equation tensors"},
     {kTensorDot, Family::kProduct, "tensordot", "self other dims_self dims_other"},
-    {kConvolution, Family::kProduct, "convolution conv1d conv2d", "input weight bias"},
+    {kConvolution, Family::kProduct, "convolution conv1d conv2d", "input weight bias stride padding"},
 
-    {kLayerNorm, Family::kNorm, "layer_norm native_layer_norm rms_norm", "input normalized_shape"},
+    {kLayerNorm, Family::kNorm, "layer_norm native_layer_norm", "input normalized_shape weight bias eps"},
+    {kRmsNorm, Family::kNorm, "rms_norm", "input normalized_shape weight eps"},
     {kBatchNorm, Family::kNorm, "batch_norm",
-     "input weight bias running_mean running_var training"},
-    {kBatchNorm, Family::kNorm, "_native_batch_norm_legit_no_training", "input"},
+     "input weight bias running_mean running_var training momentum eps"},
+    {kBatchNorm, Family::kNorm, "_native_batch_norm_legit_no_training", "input weight bias running_mean running_var momentum eps"},
     {kGroupNorm, Family::kNorm, "group_norm", "input"},
     {kRenorm, Family::kNorm, "renorm", "self p dim maxnorm"},
 
@@ -116,7 +166,7 @@ constexpr Row kRows[] = {
     {kEmbeddingRenorm, Family::kLookup, "embedding_renorm", "self indices max_norm norm_type"},
 
     {kAttention, Family::kAttention, "scaled_dot_product_attention",
-     "query key value attn_mask dropout_p=0"},
+     "query key value attn_mask dropout_p=0 is_causal=false"},
     {kAttention, Family::kAttention, "_scaled_dot_product_flash_attention_for_cpu",
      "query key value dropout_p=0 is_causal=false attn_mask"},
 
@@ -137,7 +187,8 @@ constexpr Row kRows[] = {
 
     {kSize, Family::kSizeQuery, "sym_size.int", "self dim"},
     {kStorageOffset, Family::kSizeQuery, "sym_storage_offset", "self"},
-    {kOtherSizeQuery, Family::kSizeQuery, "sym_numel sym_stride.int", "self"},
+    {kStride, Family::kSizeQuery, "sym_stride.int", "self"},
+    {kOtherSizeQuery, Family::kSizeQuery, "sym_numel", "self"},
 
     {kAssertScalar, Family::kAssertion, "_assert_scalar", "self assert_msg"},
     {kAssertMetadata, Family::kAssertion, "_assert_tensor_metadata", "a"},

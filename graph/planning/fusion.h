@@ -2,6 +2,7 @@
 #define REGRAFT_GRAPH_PLANNING_FUSION_H_
 
 #include <functional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -22,6 +23,8 @@ struct Planning {
   ir::EffectsOracle effects;  // Those of fused operators too.
   Extensions extensions;
   c10::Device device = c10::kCPU;
+  std::vector<std::string> disabled_passes;
+  const Module* root = nullptr;  // Holds the modules that the graph calls. May be null.
   // Both count private memory, where weights are mapped and shared.
   Budget folded_elements{1 << 27};
   Budget packed_floats{1 << 28};
@@ -35,6 +38,8 @@ struct FusedOperator {
   ir::Effects (*effects)(const ir::Node& call);
   // The graph's types come from a file, so the kernel must check the tensors themselves.
   absl::StatusOr<Kernel> (*bind)(CallSite& site);
+  // Whether the kernel is handed the call's profile. What it adds there is taken from its own time.
+  bool profiles_its_parts = false;
 };
 
 struct Fusion {

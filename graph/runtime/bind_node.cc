@@ -93,7 +93,7 @@ absl::Status CheckOperators(const ir::Graph& graph, const Extensions& extensions
                    "with libtorch"));
 }
 
-absl::StatusOr<Kernel> BindNode(CallSite& site, std::vector<Body> bodies, const ModulePtr& root,
+absl::StatusOr<Kernel> BindNode(CallSite& site, const ModulePtr& root,
                                 const Extensions& extensions, FusionTable fusions) {
   const ir::Node& node = site.node();
   if (node.kind() == ir::NodeKind::kCallModule) return BindModuleCall(node, root);
@@ -103,7 +103,7 @@ absl::StatusOr<Kernel> BindNode(CallSite& site, std::vector<Body> bodies, const 
     return fused->bind(site);
   }
   if (IsScalarOperator(node.target())) return BindScalarOperator(node);
-  if (IsHigherOrderOperator(node.target())) return BindHigherOrderOperator(node, std::move(bodies));
+  if (IsHigherOrderOperator(node.target())) return BindHigherOrderOperator(node, std::move(site.bodies()));
   return BindDispatcherOperator(node, extensions);
 }
 

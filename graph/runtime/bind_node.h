@@ -18,8 +18,8 @@ namespace regraft {
 absl::Status CheckOperators(const ir::Graph& graph, const Extensions& extensions,
                             FusionTable fusions);
 
-// The kernel of a call, module call, flatten or unflatten node. `bodies` run its subgraphs.
-absl::StatusOr<Kernel> BindNode(CallSite& site, std::vector<Body> bodies, const ModulePtr& root,
+// The kernel of a call, module call, flatten or unflatten node.
+absl::StatusOr<Kernel> BindNode(CallSite& site, const ModulePtr& root,
                                 const Extensions& extensions, FusionTable fusions);
 
 }  // namespace regraft

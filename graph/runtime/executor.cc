@@ -134,18 +134,20 @@ class Executor::Builder {
           Builder(root_, extensions_, fusions_).Build(*subgraph, /*is_subgraph=*/true));
       bodies.emplace_back(std::bind_front(&Executor::Run, std::move(inner)));
     }
+    const FusedOperator* fused = FindFusedOperator(fusions_, node.target());
     Step step{.operands = PlacesOfOperands(node),
               .first_output = static_cast<Place>(built_.slot_count_),
               .output_count = node.outputs().size(),
               .label = ir::Describe(node),
-              .module_path = ir::ModulePathOf(node)};
+              .module_path = ir::ModulePathOf(node),
+ .profiles_its_parts = fused && fused->profiles_its_parts};
     std::vector<const Value*> known;
     for (const Place at : step.operands) {
       known.push_back(&built_.constants_[~(at < 0 ? at : kNone)]);
     }
-    CallSite site(node, known);
+    CallSite site(node, known, std::move(bodies), root_.get());
     ABSL_ASSIGN_OR_RETURN(step.kernel,
-                          BindNode(site, std::move(bodies), root_, extensions_, fusions_));
+                          BindNode(site, root_, extensions_, fusions_));
     if (node.lowering_info().contains(kAtLoad)) return RunNow(node, step.kernel, known);
     for (size_t i = 0; i < step.operands.size(); ++i) {
       if (site.IsTaken(i)) step.operands[i] = kNone;
@@ -205,13 +207,16 @@ absl::StatusOr<Value::List> Executor::Run(Value::List inputs, const CallContext&
   for (const Step& step : steps_) {
     ABSL_RETURN_IF_ERROR(context.CheckLive());
     const Clock::time_point start = profile ? Clock::now() : Clock::time_point();
+    const Clock::duration counted = profile ? profile->total_ : Clock::duration();
     const absl::Span<Value> outputs(slots.data() + step.first_output, step.output_count);
     ABSL_RETURN_IF_ERROR(CatchExceptions([&] {
-      return step.kernel(gather(step.operands), outputs, inner);
+      return step.kernel(gather(step.operands), outputs, step.profiles_its_parts ? context : inner);
     })).SetPrepend()
         << step.label << ": ";
     for (const Place done : step.last_uses) slots[done] = Value();
-    if (profile) profile->Add(&step, step.label, step.module_path, Clock::now() - start);
+    if (!profile) continue;
+    const Clock::duration in_parts = profile->total_ - counted;
+    profile->Add(&step, step.label, step.module_path, Clock::now() - start - in_parts);
   }
   return ReadAll(results_, gather(result_operands_));
 }

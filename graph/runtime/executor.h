@@ -45,6 +45,7 @@ class Executor {
     std::vector<Place> last_uses;
     std::string label;
     std::string module_path;
+    bool profiles_its_parts = false;
   };
 
   size_t input_count_ = 0;  // They have the first slots.

@@ -11,7 +11,8 @@
 namespace regraft {
 
 // The time of each step, added up over the calls whose RunOptions name this. They must be calls of
-// one model, and one at a time. A subgraph's time counts towards the step that holds it.
+// one model, and one at a time. A subgraph's time counts towards the step that holds it, but
+// each kernel of a region has an entry of its own.
 class Profile {
  public:
   struct Entry {
@@ -25,6 +26,7 @@ class Profile {
 
  private:
   friend class Executor;
+  friend class RegionKernel;
 
   // `step` only tells the nodes apart.
   void Add(const void* step, const std::string& node, const std::string& module_path,
@@ -32,9 +34,11 @@ class Profile {
     const auto [index, is_new] = index_of_.try_emplace(step, entries_.size());
     if (is_new) entries_.push_back({node, module_path});
     entries_[index->second].time += time;
+    total_ += time;
   }
 
   std::vector<Entry> entries_;
+  std::chrono::nanoseconds total_{};
   absl::flat_hash_map<const void*, size_t> index_of_;
 };
 

@@ -108,10 +108,35 @@ Rule OfFbgemm(const ir::Node& node, const FlowState& state) {
   return std::nullopt;
 }
 
+// Whether the node calls a lookup on plain tensors of ids, as raise-embeddings makes it.
+bool LooksUpTensors(const ir::Node& node) {
+  const ir::Value* first = node.argument(0).value();
+  return RoleOf(node) == ModuleRole::kEmbeds && first && first->type().is_tensor();
+}
+
+// The rows lie as their ids do. `node` takes the result of `lookup` apart.
+Outcome RowsOfIds(const ir::Node& node, const ir::Node& lookup, const FlowState& state) {
+  Outcome outcome;
+  for (const ir::Value* ids : lookup.Operands()) {
+    Flow& flow = outcome.flows.emplace_back(state.Of(ids));
+    if (flow.kind != Kind::kSamples && flow.kind != Kind::kIds && flow.kind != Kind::kFixed) {
+      return Outcome::Mixes("looks up ids that depend on other samples");
+    }
+    flow.zero_if_empty = false;
+    if (flow.kind != Kind::kIds) flow.bags = {};
+    flow.uniform_axes &= (uint64_t{1} << std::min(ops::Rank(*ids), ops::kMaxRank)) - 1;
+  }
+  outcome.flows.resize(node.outputs().size(), Flow::Lost());
+  return outcome;
+}
+
 // A structure is all bags or all rows, or else only what graph/ can tell of it.
 class ContainerRules {
  public:
   Rule operator()(const ir::Node& node, const FlowState& state) {
+    if (LooksUpTensors(node)) return Outcome{{Flow::Lost()}};
+    const ir::Value* whole = node.kind() == ir::NodeKind::kFlatten ? node.argument(0).value() : nullptr;
+    if (whole && LooksUpTensors(whole->producer())) return RowsOfIds(node, whole->producer(), state);
     const auto is_idle = [&](auto* operand) { return state.Of(operand).ignores_empty_samples(); };
     if (std::ranges::all_of(node.Operands(), is_idle)) return std::nullopt;
     switch (node.kind()) {

@@ -1,5 +1,6 @@
 #include "regraft/swap/file/conversions.h"
 
+#include <algorithm>
 #include <optional>
 #include <set>
 #include <string_view>
@@ -17,6 +18,7 @@ namespace regraft::swap {
 namespace {
 
 constexpr std::string_view kTraced = "only traced operators look it up, so it stays as it is";
+constexpr std::string_view kMultiplied = "traced operators read all of it, so it stays as it is";
 
 // Tables that have the very same rows.
 using Group = std::vector<TableRef>;
@@ -115,6 +117,18 @@ std::string Obstacle(const EmbeddingTable& rows, const Snapshot& snapshot, Conve
   return absl::StrCat("traced operators also read it, as '", *reader, "', and need it as it is");
 }
 
+// Whether the weight, which the graph reads itself, has a row for each item, as that which a retrieval
+// model multiplies its queries by. Users expect it to shrink with the tables.
+bool LooksLikeTable(const std::string& name, const at::Tensor& weight, const Module& root) {
+  constexpr int64_t kMinRows = 4096;
+  constexpr int64_t kMinRowsPerColumn = 16;
+  if (weight.dim() != 2 || !weight.is_floating_point()) return false;
+  const size_t dot = name.rfind('.');
+  const Module* owner = dot == std::string::npos ? nullptr : root.Find(name.substr(0, dot));
+  return (owner && owner->type_name().ends_with(".Embedding")) ||
+         weight.size(0) >= std::max(kMinRows, kMinRowsPerColumn * weight.size(1));
+}
+
 // Adds the group to `plan` and `changes` if it is to change. `key` is its key if it is published.
 absl::Status PlanGroup(const Group& group, const SaveOptions& options, const Snapshot& snapshot,
                        std::string key, ConversionPlan& plan, Changes& changes) {
@@ -170,6 +184,9 @@ absl::StatusOr<ConversionPlan> PlanConversions(const Program& program, const std
   }
   ConversionPlan plan;
   if (options.quantize || options.publish.store) {
+    for (const std::string& name : snapshot.uses.weights) {
+      if (LooksLikeTable(name, snapshot.weights.at(name), *program.root)) plan.not_converted[name] = kMultiplied;
+    }
     for (const std::string& name : snapshot.uses.traced_tables) plan.not_converted[name] = kTraced;
   }
   const std::string identity =

@@ -8,7 +8,11 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/algorithm/container.h"
+#include "regraft/graph/ir/verifier.h"
 #include "regraft/graph/runtime/dtype.h"
+#include "regraft/graph/runtime/schema_effects.h"
+#include "regraft/swap/passes/raise_lookups.h"
 #include "regraft/serialization/files/tensor_view.h"
 #include "regraft/serialization/inherit_state.h"
 #include "regraft/serialization/model_file/reader.h"
@@ -86,7 +90,7 @@ absl::Status CheckCalls(const ir::Graph& graph, const Module& root) {
 }  // namespace
 
 absl::StatusOr<Regrafted> LoadModelFile(const SharedBytes& file, const Serializer& serializer,
-                                        bool resident, const PlanOptions& options) {
+                                        bool resident, const RegraftOptions& options) {
   ABSL_ASSIGN_OR_RETURN(model_file::Contents contents, model_file::Read(file));
   auto checksums = std::make_shared<const SourceChecksums>(
       [parts = model_file::ListChecksums(contents)] { return parts; });
@@ -96,11 +100,17 @@ absl::StatusOr<Regrafted> LoadModelFile(const SharedBytes& file, const Serialize
   model_file::Header& header = contents.header;
   ABSL_ASSIGN_OR_RETURN(const std::vector<at::Tensor> tensors, ViewTensors(contents));
   ABSL_ASSIGN_OR_RETURN(ModulePtr root,
-                        Rebuild("", header.root, tensors, serializer, options.device));
+                        Rebuild("", header.root, tensors, serializer, options.lookup.device));
   ABSL_RETURN_IF_ERROR(CheckCalls(header.graph, *root));
   Program program{std::move(header.graph), std::move(header.interface), std::move(root)};
-  ABSL_ASSIGN_OR_RETURN(auto module,
-                        GraphModule::Create(std::move(program), SparseExtensions(), options));
+  // Files of Regraft 0.1 have left these lookups to libtorch.
+  if (!absl::c_contains(options.disabled_passes, kRaiseEmbeddings)) {
+    ABSL_RETURN_IF_ERROR(ir::Verify(program.graph));
+    ABSL_ASSIGN_OR_RETURN(const bool raised, RaiseEmbeddings(program, SchemaEffects(SparseExtensions()), options.lookup));
+    if (raised) header.report.passes.push_back(kRaiseEmbeddings);
+  }
+  ABSL_ASSIGN_OR_RETURN(auto module, GraphModule::Create(std::move(program), SparseExtensions(),
+                                            {options.disabled_passes, options.lookup.device}));
   const model_file::Report& report = header.report;
   Regrafted model{std::move(module),
                   {report.exported_nodes, report.passes, report.not_swapped, report.warnings,

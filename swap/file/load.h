@@ -11,7 +11,7 @@ namespace regraft::swap {
 // Rebuilds the model of a `.regraft` file. Its weights are views of `file`, or if `resident`,
 // copies on huge pages. May throw what libtorch throws.
 absl::StatusOr<Regrafted> LoadModelFile(const SharedBytes& file, const Serializer& serializer,
-                                        bool resident, const PlanOptions& options);
+                                        bool resident, const RegraftOptions& options);
 
 }  // namespace regraft::swap
 

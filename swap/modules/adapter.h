@@ -26,7 +26,7 @@ class DescribedModule : public Module {
 
 // A `T` of sparse/ in a module tree.
 template <typename T>
-class Adapter final : public DescribedModule {
+class Adapter : public DescribedModule {
  public:
   using Forward = absl::StatusOr<Value> (*)(const T&, const Arguments&);
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "regraft/swap/modules/adapter.h"
 #include "regraft/swap/modules/jagged_dict_value.h"
+#include "regraft/swap/modules/plain_lookups.h"
 #include "regraft/swap/modules/raised_bags.h"
 #include "regraft/swap/modules/rebuild.h"
 #include "regraft/swap/modules/sparse_modules.h"
@@ -92,11 +93,19 @@ absl::StatusOr<Value> ForwardPooled(const EmbeddingBagCollection& module,
 
 absl::StatusOr<Value> ForwardUnpooled(const EmbeddingCollection& module,
                                       const Arguments& arguments) {
+  const Value::List& given = arguments.positional;
+  if (!given.empty() && given[0].As<at::Tensor>()) return LookUpTensors(module, given);
   ABSL_ASSIGN_OR_RETURN(const KeyedJaggedTensor* features,
                         arguments.Get<KeyedJaggedTensor>(0, "features"));
   ABSL_ASSIGN_OR_RETURN(const JaggedTensorDict rows, module.Forward(*features));
   return AsDictValue(rows);
 }
+
+class UnpooledAdapter final : public Adapter<EmbeddingCollection>, public CollectionRows {
+ public:
+  UnpooledAdapter(metadata::EmbeddingCollection description, EmbeddingCollection module)
+      : Adapter(std::move(description), std::move(module), ForwardUnpooled), CollectionRows(get()) {}
+};
 
 }  // namespace
 
@@ -119,8 +128,7 @@ Rebuilt Rebuild(const metadata::EmbeddingBagCollection& description, const Parts
 ModulePtr AsModule(EmbeddingCollection module) {
   metadata::EmbeddingCollection description{Describe(module.tables()),
                                             module.options().device.str()};
-  const auto adapter = std::make_shared<Adapter<EmbeddingCollection>>(
-      std::move(description), std::move(module), ForwardUnpooled);
+  const auto adapter = std::make_shared<UnpooledAdapter>(std::move(description), std::move(module));
   SetWeights(/*pooled=*/false, adapter->get().tables(), *adapter);
   return adapter;
 }

@@ -17,6 +17,16 @@ bool SameRows(const EmbeddingTable& a, const EmbeddingTable& b) {
 
 }  // namespace
 
+std::string AddLookup(Module& root, const std::string& owner, LookupCounts& counts, ModulePtr lookup) {
+  std::string path;
+  do {
+    const int number = counts[owner]++;
+    path = JoinPath(owner, number == 0 ? "_lookup" : absl::StrCat("_lookup_", number));
+  } while (root.Find(path));
+  root.SetChild(path, std::move(lookup));
+  return path;
+}
+
 void RaisedLookup::AddColumn(std::string_view name, const EmbeddingTable& table, Pooling pooling,
                              std::string feature) {
   if (tables_.empty() || !SameRows(tables_.back().table, table) ||
@@ -41,13 +51,8 @@ absl::Status RaisedLookup::Insert(Program& program, const std::string& owner, Lo
                   .result_spec = KeyedTensorSpec(lookup.output_keys(), lookup.output_widths())};
   (traced.size() == 1 ? binding.results : binding.columns) = std::move(traced);
 
-  std::string path;
-  do {
-    const int number = counts[owner]++;
-    path = JoinPath(owner, number == 0 ? "_lookup" : absl::StrCat("_lookup_", number));
-  } while (program.root->Find(path));
   const ModulePtr module = AsModule(std::move(lookup));
-  program.root->SetChild(path, module);
+  const std::string path = AddLookup(*program.root, owner, counts, module);
   InsertModuleCall(program.graph, {path, module->type_name()}, binding);
   return absl::OkStatus();
 }

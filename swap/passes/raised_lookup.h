@@ -17,6 +17,9 @@ namespace regraft::swap {
 // For a module's path, how many names a pass has tried for the lookups that it adds below it.
 using LookupCounts = absl::flat_hash_map<std::string, int>;
 
+// Adds `lookup` to the tree below `owner`, under a name that is free. Gives its path.
+std::string AddLookup(Module& root, const std::string& owner, LookupCounts& counts, ModulePtr lookup);
+
 // Collects a lookup that was found by pattern, one column of its result at a time.
 class RaisedLookup {
  public:

@@ -1,7 +1,10 @@
 #include "regraft/tools/cli/bench_report.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
+#include <string_view>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "regraft/serialization/json/json_writer.h"
@@ -37,6 +40,29 @@ std::map<std::string, double> TimeByModule(const BenchReport& report) {
   return times;
 }
 
+// A node's description starts with its operator, unless it calls a module.
+std::map<std::string, double> TimeByOperator(const BenchReport& report) {
+  std::map<std::string, double> times;
+  for (const BenchReport::Part& part : report.profile) times[part.node.substr(0, part.node.find(' '))] += part.time;
+  return times;
+}
+
+double ShareOfLibtorch(const BenchReport& report) {
+  double all = 0;
+  double on_libtorch = 0;
+  for (const BenchReport::Part& part : report.profile) {
+    all += part.time;
+    if (part.node.starts_with("aten.") || part.node.starts_with("quantized.")) on_libtorch += part.time;
+  }
+  return all > 0 ? on_libtorch / all : 0;
+}
+
+std::vector<std::pair<std::string, double>> SlowestFirst(const std::map<std::string, double>& times) {
+  std::vector<std::pair<std::string, double>> rows(times.begin(), times.end());
+  std::ranges::sort(rows, {}, [](const auto& row) { return std::pair(-row.second, std::string_view(row.first)); });
+  return rows;
+}
+
 }  // namespace
 
 std::string ToText(const BenchReport& report) {
@@ -50,10 +76,13 @@ std::string ToText(const BenchReport& report) {
     absl::StrAppendFormat(&text, "  %10.1f us %5.1f%%  %s\n", time, 100 * time / modules.at(""),
                           name);
   };
-  text += "By node\n";
-  for (const BenchReport::Part& part : report.profile) add_row(part.time, part.node);
+  absl::StrAppendFormat(&text, "On libtorch: %.1f%% of the time\n", 100 * ShareOfLibtorch(report));
+  text += "By operator\n";
+  for (const auto& [name, time] : SlowestFirst(TimeByOperator(report))) add_row(time, name);
   text += "By module\n";
-  for (const auto& [path, time] : modules) add_row(time, path.empty() ? "(root)" : path);
+  for (const auto& [path, time] : SlowestFirst(modules)) add_row(time, path.empty() ? "(root)" : path);
+  text += "By node, in order\n";
+  for (const BenchReport::Part& part : report.profile) add_row(part.time, part.node);
   return text;
 }
 
@@ -76,6 +105,10 @@ std::string ToJson(const BenchReport& report) {
     json.Key("load_ms").Write(report.load_ms);
     json.Key("private_bytes").Write(report.private_bytes);
     if (report.profile.empty()) return;
+    json.Key("libtorch_share").Write(ShareOfLibtorch(report));
+    json.Key("operators").Array([&] {
+      for (const auto& [name, time] : SlowestFirst(TimeByOperator(report))) write_time(name, time);
+    });
     json.Key("nodes").Array([&] {
       for (const BenchReport::Part& part : report.profile) write_time(part.node, part.time);
     });

@@ -1,0 +1,292 @@
+#include "regraft/graph/kernels/pointwise.h"
+
+#include <algorithm>
+#include <cmath>
+
+// clang-format off: Highway compiles this file once per target, and needs this order.
+#include "regraft/third_party/highway/simd_targets.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "graph/kernels/pointwise.cc"
+#include "hwy/foreach_target.h"  // IWYU pragma: keep
+#include "hwy/highway.h"
+#include "regraft/graph/kernels/vector_math-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace regraft::kernels::HWY_NAMESPACE {
+namespace {
+
+constexpr int64_t kBlockFloats = 512;
+
+struct Shape {
+  int64_t padded_columns() const { return (columns + kLanes - 1) / kLanes * kLanes; }
+
+  int64_t rows;
+  int64_t columns;
+};
+
+// A block that can be read by the vector. With a `step` of 0, a row is one vector, repeated.
+struct Source {
+  const float* data;
+  int64_t row_stride;
+  int64_t step;
+};
+
+struct Target {
+  float* data;
+  int64_t row_stride;
+};
+
+template <typename Function, typename... Sources>
+HWY_NOINLINE void ForVectors(Shape shape, Target out, Function function, Sources... sources) {
+  const D d;
+  const int64_t whole = shape.columns / kLanes * kLanes;
+  const int64_t rest = shape.columns - whole;
+  for (int64_t row = 0; row < shape.rows; ++row) {
+    for (int64_t column = 0; column < whole; column += kLanes) {
+      hn::StoreU(function(hn::LoadU(d, sources.data + (column & -sources.step))...), d, out.data + column);
+    }
+    if (rest > 0) {
+      hn::StoreN(function(hn::LoadN(d, sources.data + (whole & -sources.step), rest)...), d,
+                 out.data + whole, rest);
+    }
+    out.data += out.row_stride;
+    ((sources.data += sources.row_stride), ...);
+  }
+}
+
+HWY_INLINE V Truth(hn::Mask<D> holds) { return hn::IfThenElseZero(holds, Splat(1)); }
+
+void Apply(Function function, Shape shape, Source a, Source b, Source c, Target out) {
+  const auto unary = [&](auto of) HWY_ATTR { ForVectors(shape, out, of, a); };
+  const auto binary = [&](auto of) HWY_ATTR { ForVectors(shape, out, of, a, b); };
+  switch (function) {
+    using enum Function;
+    case kAbs:
+      return unary([](V x) HWY_ATTR { return hn::Abs(x); });
+    case kSqrt:
+      return unary([](V x) HWY_ATTR { return hn::Sqrt(x); });
+    case kExp:
+      return unary([](V x) HWY_ATTR { return Exp(x); });
+    case kExpm1:
+      return unary([](V x) HWY_ATTR { return Expm1(x); });
+    case kLog:
+      return unary([](V x) HWY_ATTR { return Log(x); });
+    case kLog1p:
+      return unary([](V x) HWY_ATTR { return Log1p(x); });
+    case kErf:
+      return unary([](V x) HWY_ATTR { return Erf(x); });
+    case kRelu:
+      return unary([](V x) HWY_ATTR { return hn::IfThenZeroElse(hn::Lt(x, Splat(0)), x); });
+    case kSigmoid:
+      return unary([](V x) HWY_ATTR { return Gated(Splat(1), x); });
+    case kTanh:
+      return unary([](V x) HWY_ATTR { return Tanh(x); });
+    case kSilu:
+      return unary([](V x) HWY_ATTR { return Gated(x, x); });
+    case kGelu:
+      return unary([](V x) HWY_ATTR { return Gelu(x); });
+    case kAdd:
+      return binary([](V x, V y) HWY_ATTR { return hn::Add(x, y); });
+    case kSub:
+      return binary([](V x, V y) HWY_ATTR { return hn::Sub(x, y); });
+    case kMul:
+      return binary([](V x, V y) HWY_ATTR { return hn::Mul(x, y); });
+    case kDiv:
+      return binary([](V x, V y) HWY_ATTR { return hn::Div(x, y); });
+    case kMax:
+      return binary([](V x, V y) HWY_ATTR { return Larger(x, y); });
+    case kMin:
+      return binary([](V x, V y) HWY_ATTR { return Smaller(x, y); });
+    case kEqual:
+      return binary([](V x, V y) HWY_ATTR { return Truth(hn::Eq(x, y)); });
+    case kNotEqual:
+      return binary([](V x, V y) HWY_ATTR { return Truth(hn::Not(hn::Eq(x, y))); });
+    case kLess:
+      return binary([](V x, V y) HWY_ATTR { return Truth(hn::Lt(x, y)); });
+    case kLessOrEqual:
+      return binary([](V x, V y) HWY_ATTR { return Truth(hn::Le(x, y)); });
+    case kSelect:
+      return ForVectors(
+          shape, out,
+          [](V holds, V x, V y) HWY_ATTR { return hn::IfThenElse(hn::Eq(holds, Splat(0)), y, x); }, a, b, c);
+  }
+}
+
+// Gives the block of `input` at (`row`, `column`), by way of `room` unless it can be read as it is.
+template <typename Stored, bool kTruncates = false>
+HWY_INLINE Source ReadAs(const ChainInput& input, int64_t row, int64_t column, Shape shape, float* room) {
+  const auto [all, row_stride, column_stride, element] = input;
+  const Stored* data = static_cast<const Stored*>(all) + row * row_stride + column * column_stride;
+  if constexpr (std::is_same_v<Stored, float> && !kTruncates) {
+    if (column_stride == 1) return {data, row_stride, 1};
+  }
+  const auto convert = [](Stored entry) HWY_ATTR {
+    if constexpr (kTruncates) return static_cast<float>(Truncate(entry));
+    if constexpr (std::is_same_v<Stored, uint8_t>) return entry ? 1.0f : 0.0f;
+    return static_cast<float>(entry);
+  };
+  const int64_t width = column_stride == 0 ? kLanes : shape.padded_columns();
+  const int64_t rows = row_stride == 0 ? 1 : shape.rows;
+  for (int64_t r = 0; r < rows; ++r, data += row_stride) {
+    float* out = room + r * width;
+    if (column_stride == 0) {
+      hn::Store(Splat(convert(*data)), D(), out);
+      continue;
+    }
+    HWY_UNROLL(4)
+    for (int64_t c = 0; c < shape.columns; ++c) out[c] = convert(data[c * column_stride]);
+  }
+  return {room, row_stride == 0 ? 0 : width, column_stride != 0};
+}
+
+HWY_INLINE Source Read(const ChainInput& input, int64_t row, int64_t column, Shape shape, float* room) {
+  switch (input.element) {
+    case Element::kFloat:
+      return ReadAs<float>(input, row, column, shape, room);
+    case Element::kBool:
+      return ReadAs<uint8_t>(input, row, column, shape, room);
+    case Element::kInt32:
+      return ReadAs<int32_t>(input, row, column, shape, room);
+    case Element::kInt64:
+      return ReadAs<int64_t>(input, row, column, shape, room);
+    case Element::kTruncatedFloat:
+      return ReadAs<float, true>(input, row, column, shape, room);
+  }
+  HWY_UNREACHABLE;
+}
+
+template <Reduction kReduction>
+struct Reducer {
+  static constexpr float kNeutral = kReduction == Reduction::kSum   ? 0
+                                    : kReduction == Reduction::kMax ? -INFINITY
+                                                                    : INFINITY;
+
+  static HWY_INLINE V Combine(V a, V b) {
+    if constexpr (kReduction == Reduction::kSum) return hn::Add(a, b);
+    return kReduction == Reduction::kMax ? Larger(a, b) : Smaller(a, b);
+  }
+
+  static HWY_INLINE float OfLanes(V v) {
+    if constexpr (kReduction == Reduction::kSum) return hn::ReduceSum(D(), v);
+    if (!hn::AllFalse(D(), hn::IsNaN(v))) return NAN;
+    return kReduction == Reduction::kMax ? hn::ReduceMax(D(), v) : hn::ReduceMin(D(), v);
+  }
+
+  static HWY_INLINE void TakeIn(float value, bool continues, float& out) {
+    out = continues ? hn::GetLane(Combine(Splat(out), Splat(value))) : value;
+  }
+
+  static void AlongColumns(Shape shape, Source in, Matrix<float> out, bool continues) {
+    const D d;
+    for (int64_t row = 0; row < shape.rows; ++row, in.data += in.row_stride) {
+      V total = Splat(kNeutral);
+      int64_t column = 0;
+      for (; column + kLanes <= shape.columns; column += kLanes) {
+        total = Combine(total, hn::LoadU(d, in.data + column * in.step));
+      }
+      if (column < shape.columns) {
+        total = Combine(total, hn::LoadNOr(Splat(kNeutral), d, in.data + column * in.step, shape.columns - column));
+      }
+      TakeIn(OfLanes(total), continues || (row > 0 && out.row_stride == 0), out.data[row * out.row_stride]);
+    }
+  }
+
+  // Into one row of `out`.
+  static void AlongRows(Shape shape, Source in, Matrix<float> out, bool continues) {
+    const D d;
+    for (int64_t column = 0; column < shape.columns; column += kLanes) {
+      const int64_t count = std::min(kLanes, shape.columns - column);
+      V total = Splat(kNeutral);
+      for (int64_t row = 0; row < shape.rows; ++row) {
+        total = Combine(total, hn::LoadN(d, in.data + row * in.row_stride + column * in.step, count));
+      }
+      float* at = out.data + column * out.column_stride;
+      if (out.column_stride == 1) {
+        hn::StoreN(continues ? Combine(hn::LoadN(d, at, count), total) : total, d, at, count);
+        continue;
+      }
+      HWY_ALIGN float lanes[kLanes];
+      hn::Store(total, d, lanes);
+      for (int64_t i = 0; i < count; ++i) TakeIn(lanes[i], continues, at[i * out.column_stride]);
+    }
+  }
+
+  static HWY_NOINLINE void Run(Shape shape, Source in, Matrix<float> out, bool continues) {
+    if (out.column_stride == 0) return AlongColumns(shape, in, out, continues);
+    if (out.row_stride == 0) return AlongRows(shape, in, out, continues);
+    for (int64_t row = 0; row < shape.rows; ++row) {
+      AlongRows({1, shape.columns}, in, out, continues);
+      in.data += in.row_stride;
+      out.data += out.row_stride;
+    }
+  }
+};
+
+void Write(Reduction reduction, Shape shape, Source in, Matrix<float> out, bool continues) {
+  using enum Reduction;
+  if (reduction == kSum) return Reducer<kSum>::Run(shape, in, out, continues);
+  if (reduction == kMax) return Reducer<kMax>::Run(shape, in, out, continues);
+  if (reduction == kMin) return Reducer<kMin>::Run(shape, in, out, continues);
+  if (out.column_stride == 1) {
+    return ForVectors(shape, {out.data, out.row_stride}, [](V x) HWY_ATTR { return x; }, in);
+  }
+  for (int64_t row = 0; row < shape.rows; ++row) {
+    for (int64_t column = 0; column < shape.columns; ++column) {
+      out.data[row * out.row_stride + column * out.column_stride] = in.data[row * in.row_stride + column * in.step];
+    }
+  }
+}
+
+}  // namespace
+
+void RunChain(const Chain& chain, int64_t rows, int64_t columns,
+              absl::Span<const ChainInput> inputs, Matrix<float> out, bool continues) {
+  // Inputs come first, backwards, so that an operand is an index.
+  HWY_ALIGN float all_rooms[Chain::kMaxInputs + Chain::kMaxOperations][kBlockFloats];
+  Source all_sources[Chain::kMaxInputs + Chain::kMaxOperations];
+  auto* rooms = all_rooms + Chain::kMaxInputs;
+  Source* sources = all_sources + Chain::kMaxInputs;
+  const int count = std::ssize(chain.operations);
+  const bool writes_directly = count > 0 && chain.reduction == Reduction::kNone && out.column_stride == 1;
+
+  for (int64_t column = 0; column < columns; column += kBlockFloats) {
+    Shape shape{0, std::min(kBlockFloats, columns - column)};
+    const int64_t max_rows = kBlockFloats / static_cast<uint32_t>(shape.padded_columns());
+    for (int64_t row = 0; row < rows; row += max_rows) {
+      shape.rows = std::min(max_rows, rows - row);
+      const Matrix<float> to{out.data + row * out.row_stride + column * out.column_stride,
+                             out.row_stride, out.column_stride};
+      for (int i = 0; i < std::ssize(inputs); ++i) {
+        sources[~i] = Read(inputs[i], row, column, shape, rooms[~i]);
+      }
+      for (int i = 0; i < count; ++i) {
+        const auto& [function, operands] = chain.operations[i];
+        const Target target = writes_directly && i == count - 1
+                                  ? Target{to.data, to.row_stride}
+                                  : Target{rooms[i], shape.padded_columns()};
+        Apply(function, shape, sources[operands[0]], sources[operands[1]], sources[operands[2]], target);
+        sources[i] = {target.data, target.row_stride, 1};
+      }
+      if (writes_directly) continue;
+      Write(chain.reduction, shape, sources[chain.result()], to,
+            continues || (row > 0 && out.row_stride == 0) || (column > 0 && out.column_stride == 0));
+    }
+  }
+}
+
+}  // namespace regraft::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace regraft::kernels {
+
+HWY_EXPORT(RunChain);
+
+void RunChain(const Chain& chain, int64_t rows, int64_t columns,
+              absl::Span<const ChainInput> inputs, Matrix<float> out, bool continues) {
+  HWY_DYNAMIC_DISPATCH(RunChain)(chain, rows, columns, inputs, out, continues);
+}
+
+}  // namespace regraft::kernels
+#endif  // HWY_ONCE

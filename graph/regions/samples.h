@@ -1,0 +1,47 @@
+#ifndef REGRAFT_GRAPH_REGIONS_SAMPLES_H_
+#define REGRAFT_GRAPH_REGIONS_SAMPLES_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "regraft/graph/batch/analysis.h"
+#include "regraft/graph/ir/graph.h"
+#include "regraft/graph/regions/lowering.h"
+
+namespace regraft::regions {
+
+// The sizes that may count a graph's samples, from the likeliest. Any will do, since the batch
+// analysis proves what is cut along it. A symbol may also count, say, all ids of a feature. The last
+// is 1, which takes whole tensors of fixed sizes for one sample.
+std::vector<ir::SizeExpr> FindBatchSizes(const ir::Graph& graph);
+
+// Where a tensor has its samples: `axis` is laid out as [outer, batch, the rest].
+struct Layout {
+  static constexpr int64_t kShared = -1;
+
+  int64_t axis = kShared;
+  int64_t outer = 1;
+};
+
+// A graph, cut into samples along one size. The graph may not change while this is in use.
+class Samples {
+ public:
+  Samples(const ir::Graph& graph, const ir::SizeExpr& batch, const ir::EffectsOracle& effects, const RowSources& sources);
+
+  bool is_batched() const { return analysis_.has_value(); }
+
+  // Whether the node's results are those that it would give for each sample alone, joined.
+  bool KeepsApart(const ir::Node& node) const;
+
+  // These give nothing for a value that cannot be cut, or whose parts have no fixed size.
+  std::optional<Layout> LayoutOf(const ir::Value& value) const;
+  std::optional<tiles::Dims> SizesOf(const ir::Value& value) const;
+
+ private:
+  std::optional<batch::Analysis> analysis_;
+};
+
+}  // namespace regraft::regions
+
+#endif  // REGRAFT_GRAPH_REGIONS_SAMPLES_H_

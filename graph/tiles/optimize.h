@@ -1,0 +1,40 @@
+// The passes over a tile program, in their order. Each changes results by rounding at most.
+
+#ifndef REGRAFT_GRAPH_TILES_OPTIMIZE_H_
+#define REGRAFT_GRAPH_TILES_OPTIMIZE_H_
+
+#include <string_view>
+
+#include "regraft/graph/tiles/program.h"
+
+namespace regraft::tiles {
+
+// Folds into a layer the constant scales and shifts that follow it, as of a batch norm, and a ReLU.
+void FoldIntoLayers(Program& program);
+
+// Makes one wider layer of those that read the same row.
+void JoinSiblingLayers(Program& program);
+
+// Makes one chain of pointwise steps whose results go nowhere else, and of their reduction.
+void FuseChains(Program& program);
+
+// Sums looked-up rows as they are read, with or without weights.
+void PoolLookups(Program& program);
+
+// Computes a value where a copy would put it: in its part of a `cat` or `stack`, or in the output.
+void WriteInPlace(Program& program);
+
+struct Optimization {
+  std::string_view name;  // By which users disable it.
+  void (*run)(Program&);
+};
+
+inline constexpr Optimization kOptimizations[] = {
+    {"fold-into-layers", FoldIntoLayers}, {"join-sibling-layers", JoinSiblingLayers},
+    {"fuse-pointwise", FuseChains},       {"pool-lookups", PoolLookups},
+    {"write-in-place", WriteInPlace},
+};
+
+}  // namespace regraft::tiles
+
+#endif  // REGRAFT_GRAPH_TILES_OPTIMIZE_H_
