@@ -190,8 +190,9 @@ absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& op
 }
 
 absl::StatusOr<Value> Model::Run(const Arguments& arguments, const RunOptions& options) const {
+  BlockCache::Lease blocks(*blocks_);
   const MemoryLimit limit(max_request_memory_,
-                          "send smaller batches, or raise LoadOptions::max_request_memory");
+                          "send smaller batches, or raise LoadOptions::max_request_memory", &blocks);
   DeferredChecks checks;
   absl::StatusOr<Value> result =
       CatchExceptions([&] { return entry_->CallWith(arguments, CallContext(options)); });
@@ -211,7 +212,7 @@ absl::StatusOr<SaveReport> Model::Save(const std::string& path, const SaveOption
 Model::Model(Regrafted regrafted)
     : regrafted_(std::make_shared<const Regrafted>(std::move(regrafted))),
       report_(regrafted_, &regrafted_->report),
-      entry_(regrafted_->module) {
+      entry_(regrafted_->module), blocks_(std::make_shared<BlockCache>()) {
   CHECK(entry_) << "a Model needs a module";
   signature_ = SignatureOf(module());
 }

@@ -22,13 +22,16 @@
 
 namespace regraft {
 
+class BlockCache;
+
 enum class TableStorage {
   kMapped,    // Read from the file on demand, and shared between processes.
   kResident,  // Copied with all other weights into private memory, on huge pages.
 };
 
 // A `.regraft` file is swapped already and holds all its weights, so with one of those
-// `weights_path`, `retrained`, `replacements` and disabling any pass but planning's are errors.
+// `weights_path`, `retrained`, `replacements` and disabling any pass but planning's and
+// `raise-embeddings` are errors.
 struct LoadOptions {
   // A safetensors file of weights by name, for those that were exported on meta. It overrides any
   // others that it names, and those that are tied to them.
@@ -92,6 +95,7 @@ class Model {
   std::shared_ptr<const RegraftReport> report_;
   std::shared_ptr<const Module> entry_;  // module(), or what pads requests for it.
   std::shared_ptr<const Signature> signature_;
+  std::shared_ptr<BlockCache> blocks_;
   uint64_t max_request_memory_ = LoadOptions().max_request_memory;
 };
 

@@ -209,7 +209,7 @@ TEST(ExportsTest, WarnsOfTrainingMode) {
 }
 
 TEST(ExportsTest, WarnsWhereTheBadIdPolicyCannotReach) {
-  EXPECT_THAT(Load(Export("transformer_plain"), {.bad_ids = BadIdPolicy::kSkip}).report().warnings,
+  EXPECT_THAT(Load(Export("transformer_plain"), {.bad_ids = BadIdPolicy::kSkip, .disabled_passes = {"raise-embeddings"}}).report().warnings,
               ElementsAre(HasSubstr("does not reach 'items.weight'")));
 }
 

@@ -46,6 +46,10 @@ void SoftmaxOfFew(int64_t rows, int64_t columns, Matrix<const float> in, bool is
   const V lowest = Splat(-INFINITY);
   float largest[kRowsAtOnce];
   float sums[kRowsAtOnce] = {};
+  // Short rows overlap as vectors, and a load then waits for the store of the row before.
+  constexpr int64_t kShort = 128;
+  HWY_ALIGN float apart[kRowsAtOnce * kShort];
+  const Matrix<float> room = columns <= kShort ? Matrix<float>{apart, kShort} : out;
   for (int64_t row = 0; row < rows; ++row) {
     V top = lowest;  // It may miss a NaN, which then spoils the sum.
     ForLanes(columns, [&](auto lanes) HWY_ATTR {
@@ -59,15 +63,16 @@ void SoftmaxOfFew(int64_t rows, int64_t columns, Matrix<const float> in, bool is
     V sum = hn::Zero(d);
     ForLanes(columns, [&](auto lanes) HWY_ATTR {
       const V weights = Exp(hn::Sub(lanes.Load(in.data + row * in.row_stride, lowest), top));
-      lanes.Store(weights, out.data + row * out.row_stride);
+      lanes.Store(weights, room.data + row * room.row_stride);
       sum = hn::Add(sum, weights);
     });
     sums[row] = hn::ReduceSum(d, sum);
   }
   for (int64_t row = 0; row < rows; ++row) {
     const V share = Splat(sums[row] == 0 ? 0 : 1 / sums[row]);
-    float* weights = out.data + row * out.row_stride;
-    ForLanes(columns, [&](auto lanes) HWY_ATTR { lanes.Store(hn::Mul(lanes.Load(weights), share), weights); });
+    ForLanes(columns, [&](auto lanes) HWY_ATTR {
+      lanes.Store(hn::Mul(lanes.Load(room.data + row * room.row_stride), share), out.data + row * out.row_stride);
+    });
   }
 }
 

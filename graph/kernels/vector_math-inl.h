@@ -1,4 +1,4 @@
-// Functions of float vectors, right to a few units in the last place or to 2e-7, and with the NaNs
+// Functions of float vectors, right to a few units in the last place or to 4e-7, and with the NaNs
 // and infinities that PyTorch gives.
 
 // Compiled once per SIMD target, hence the guard that toggles.
@@ -87,14 +87,12 @@ HWY_INLINE V Tanh(V x) {
 // `x * sigmoid(gate)`.
 HWY_INLINE V Gated(V x, V gate) { return hn::Div(x, hn::Add(Splat(1), Exp(hn::Neg(gate)))); }
 
-// Formula 7.1.26 of Abramowitz and Stegun.
+// A rational function, fitted for the least largest error up to where erf rounds to 1.
 HWY_INLINE V Erf(V x) {
-  const V t = hn::Div(Splat(1), hn::MulAdd(hn::Abs(x), Splat(0.3275911f), Splat(1)));
-  const V series = Polynomial(t, 0.254829592f, -0.284496736f, 1.421413741f, -1.453152027f, 1.061405429f);
-  // The rest is lost in the sum long before it is small enough to be slow.
   const V square = hn::Mul(x, x);
-  const V rest = Exp(hn::Neg(hn::Min(square, Splat(40))));
-  return hn::CopySign(hn::NegMulAdd(hn::Mul(series, t), rest, Splat(1)), x);
+  const V above = Polynomial(square, 1.12837899f, 0.192765161f, 0.0530606285f, 0.00386837567f, 0.000287480652f, 2.0347286e-6f);
+  const V below = Polynomial(square, 1, 0.504165351f, 0.11508508f, 0.0151723921f, 0.00118812721f, 3.80706442e-5f);
+  return hn::IfThenElse(hn::Gt(square, Splat(3.92f * 3.92f)), hn::CopySignToAbs(Splat(1), x), hn::Div(hn::Mul(x, above), below));
 }
 
 HWY_INLINE V Gelu(V x) {

@@ -404,6 +404,8 @@ Maps OfOp(const Site& site) {
       return AlongLast(site, 2);
     case Op::kAttention:
       return Attention(site);
+    case Op::kGru:
+    case Op::kLstm:
     case Op::kRecurrentLayers:
       return RecurrentLayers(site);
     case Op::kRecurrentCell:

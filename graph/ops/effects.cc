@@ -55,8 +55,9 @@ std::pair<std::string_view, std::string_view> Parts(std::string_view target) {
 
 }  // namespace
 
-bool HidesViews(std::string_view target) {
-  return IsATen(target) && absl::c_contains(kUndeclaredViews, Parts(target).second);
+bool HidesViews(const ir::Node& call) {
+  if (Call(call).Is(Op::kEinsum) && call.Operands().size() > 1) return false;  // It multiplies.
+  return IsATen(call.target()) && absl::c_contains(kUndeclaredViews, Parts(call.target()).second);
 }
 
 bool MayUpdateStatistic(std::string_view target, std::string_view parameter) {

@@ -8,8 +8,8 @@
 // What operators do that their schemas do not say. A target is `namespace.name.overload`.
 namespace regraft::ops {
 
-// Whether the operator may return a view of any argument.
-bool HidesViews(std::string_view target);
+// Whether the call may return a view of any argument.
+bool HidesViews(const ir::Node& call);
 
 // Whether the operator may change the running statistics that it is given for `parameter`. It does
 // unless an argument for which IsTrainingSwitch holds is false.

@@ -149,6 +149,8 @@ enum class Op {
   kAttention,
 
   // Family::kRecurrent
+  kGru,
+  kLstm,
   kRecurrentLayers,
   kRecurrentCell,
 

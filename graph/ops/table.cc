@@ -5,6 +5,9 @@ namespace {
 
 using enum Op;
 
+constexpr std::string_view kOfRecurrentLayers =
+    "input hx params has_biases num_layers dropout train bidirectional batch_first";
+
 constexpr Row kRows[] = {
     {kCat, Family::kJoin, "cat concat concatenate", "tensors dim=0"},
     {kStack, Family::kJoin, "stack", "tensors dim=0"},
@@ -170,8 +173,9 @@ constexpr Row kRows[] = {
     {kAttention, Family::kAttention, "_scaled_dot_product_flash_attention_for_cpu",
      "query key value dropout_p=0 is_causal=false attn_mask"},
 
-    {kRecurrentLayers, Family::kRecurrent, "gru.input lstm.input rnn_relu.input rnn_tanh.input",
-     "input hx params has_biases num_layers dropout train bidirectional batch_first"},
+    {kGru, Family::kRecurrent, "gru.input", kOfRecurrentLayers},
+    {kLstm, Family::kRecurrent, "lstm.input", kOfRecurrentLayers},
+    {kRecurrentLayers, Family::kRecurrent, "rnn_relu.input rnn_tanh.input", kOfRecurrentLayers},
     {kRecurrentCell, Family::kRecurrent, "gru_cell lstm_cell rnn_relu_cell rnn_tanh_cell",
      "input hx"},
 

@@ -38,8 +38,8 @@ struct FusedOperator {
   ir::Effects (*effects)(const ir::Node& call);
   // The graph's types come from a file, so the kernel must check the tensors themselves.
   absl::StatusOr<Kernel> (*bind)(CallSite& site);
-  // Whether the kernel is handed the call's profile. What it adds there is taken from its own time.
-  bool profiles_its_parts = false;
+  // Whether the kernel stands for many nodes, and names them itself in its errors and in the profile.
+  bool speaks_for_itself = false;
 };
 
 struct Fusion {

@@ -28,7 +28,8 @@ class PlanningTest : public testing::Test {
     return weight;
   }
 
-  absl::StatusOr<Executor> Plan(std::string_view text, const PlanOptions& options = {}) {
+  absl::StatusOr<Executor> Plan(std::string_view text, PlanOptions options = {}) {
+    if (!makes_regions_) options.disabled_passes.emplace_back("fuse-regions");
     ABSL_ASSIGN_OR_RETURN(const ir::Graph planned,
                           PlanGraph(ir::Parse(text), Fusions(), {}, options));
     return Executor::Create(planned, root_, {}, Fusions());
@@ -41,6 +42,7 @@ class PlanningTest : public testing::Test {
     EXPECT_TRUE(actual.allclose(expected, 1e-4, 1e-4));
   }
 
+  bool makes_regions_ = false;  // They would take what the later passes are tested on.
   const ModulePtr root_ = std::make_shared<Module>("");
 };
 
@@ -118,7 +120,33 @@ TEST_F(LayersTest, AreProfiledByNodeAndModule) {
                           Field(&Profile::Entry::module_path, "head")));
 }
 
-TEST_F(PlanningTest, PairwiseDotsTakeAnyIndices) {
+TEST_F(LayersTest, AsARegionTakeAnyBatchAndStrides) {
+  makes_regions_ = true;
+  const Executor executor = Plan(kLayers).value();
+  EXPECT_EQ(executor.step_count(), 1);
+  for (const int64_t batch : {0, 1, 7, 1000}) {
+    for (const at::Tensor& b : {at::randn({300, batch}).t(), at::randn({1, 300}).expand({batch, 300})}) {
+      const at::Tensor a = at::randn({batch, 3});
+      ExpectResult(executor, {a, b}, Eager(a, b));
+    }
+  }
+  EXPECT_THAT(executor.Run({at::randn({4, 3}), at::randn({3, 300})}), Refuses("aten.cat.default (%x)"));
+}
+
+TEST_F(LayersTest, AsARegionAreProfiledKernelByKernel) {
+  makes_regions_ = true;
+  const Executor executor = Plan(kLayers).value();
+  Profile profile;
+  ABSL_ASSERT_OK(executor.Run({at::ones({1, 3}), at::ones({1, 300})}, CallContext({.profile = &profile})));
+  EXPECT_THAT(profile.entries(),
+              testing::Contains(Field(&Profile::Entry::node, "regraft.layer (%y) in module 'head'")));
+}
+
+class PairwiseDotsTest : public PlanningTest, public testing::WithParamInterface<bool> {};
+INSTANTIATE_TEST_SUITE_P(InARegionOrNot, PairwiseDotsTest, testing::Bool());
+
+TEST_P(PairwiseDotsTest, TakeAnyIndices) {
+  makes_regions_ = GetParam();
   constexpr char kText[] = R"(
       %a: float32[s0, 1, 20] = input  %b: float32[s0, 6, 20] = input
       %i: int64[5] = attribute i  %j: int32[5] = attribute j
@@ -139,7 +167,9 @@ TEST_F(PlanningTest, PairwiseDotsTakeAnyIndices) {
   }
   EXPECT_THAT(executor.Run({at::ones({2, 1, 20}), at::ones({2, 5, 20})}), Refuses("does not fit"));
   Weight("i", at::tensor({0, 7, 0, 0, 0}, at::kLong));
-  EXPECT_THAT(Plan(kText), Refuses("index 7"));
+  const absl::StatusOr<Executor> damaged = Plan(kText);
+  EXPECT_THAT(makes_regions_ ? damaged->Run({at::ones({2, 1, 20}), at::ones({2, 6, 20})}).status() : damaged.status(),
+              Refuses("index 7"));
 }
 
 std::string Subgraph(std::string_view results = "%y") {
@@ -158,7 +188,8 @@ class SubgraphsTest : public PlanningTest {
            call + "  output(%y)";
   }
 
-  static bool IsFused(const std::string& text, const PlanOptions& options = {}) {
+  static bool IsFused(const std::string& text, PlanOptions options = {}) {
+    options.disabled_passes.emplace_back("fuse-regions");
     return absl::StrContains(ir::Print(PlanGraph(ir::Parse(text), Fusions(), {}, options).value()),
                              "regraft.layers");
   }
@@ -172,6 +203,8 @@ TEST_F(SubgraphsTest, ABranchIsFusedUnlessThatIsDisabled) {
   EXPECT_TRUE(IsFused(text));
   EXPECT_FALSE(IsFused(text, {.disabled_passes = {"plan-subgraphs"}}));
   EXPECT_FALSE(IsFused(text, {.disabled_passes = {"fuse-linear"}}));
+  ExpectResult(Plan(text).value(), {x_}, x_.mm(w_.t()));
+  makes_regions_ = true;
   ExpectResult(Plan(text).value(), {x_}, x_.mm(w_.t()));
 }
 

@@ -23,7 +23,7 @@ FusionTable Fusions() {
       {"fuse-pairwise-dots",
        FusePairwiseDots,
        {kPairwiseDotsOperator, GivesNewTensors, BindPairwiseDots}},
-      {"fuse-regions", FuseRegions, {regions::kRegionOperator, GivesNewTensors, BindRegion, /*profiles_its_parts=*/true}},
+      {"fuse-regions", FuseRegions, {regions::kRegionOperator, GivesNewTensors, BindRegion, /*speaks_for_itself=*/true}},
       {"fuse-linear", FuseLinear, {kLayersOperator, GivesNewTensors, BindLayers}},
       {"chain-layers", ChainLayers},
       {"read-joins-in-place", ReadJoinsInPlace},

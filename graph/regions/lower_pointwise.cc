@@ -5,6 +5,7 @@
 #include <numbers>
 #include <optional>
 
+#include "regraft/graph/planning/at_load.h"
 #include "regraft/graph/regions/site.h"
 
 namespace regraft::regions {
@@ -15,11 +16,16 @@ using ops::Op;
 using Result = std::optional<View>;
 
 Result Compare(Site& f) {
-  // As floats, large integers may be equal where they were not. That cannot show beside a small one.
-  const auto is_integer = [](const ir::Value* operand) { return operand->type().dtype.starts_with("int"); };
-  if (std::ranges::any_of(f.call.node().Operands(), is_integer)) f.Require(std::abs(f.Number("other")) < 0x1p24);
   const View x = f.Operand("self", f.sizes);
   const View y = f.Operand("other", f.sizes);
+  // As floats, large integers may be equal where they were not. That cannot show beside small ones.
+  const auto is_integer = [](const ir::Value* operand) { return operand->type().dtype.starts_with("int"); };
+  const auto is_small = [&](std::string_view name, const View& view) {
+    const tiles::Program& program = f.builder.program();
+    return (!f.call.operand(name) || IsConstant(*f.call.operand(name))) && program.IsConstant(view) &&
+           std::ranges::all_of(program.Read(view), [](float entry) { return std::abs(entry) < 0x1p24f; });
+  };
+  f.Require(std::ranges::none_of(f.call.node().Operands(), is_integer) || is_small("self", x) || is_small("other", y));
   switch (f.call.op()) {
     case Op::kEqual:
       return f(kEqual, x, y);

@@ -53,6 +53,8 @@ Results LowerCall(Site& site) {
     case kProduct:
     case kAttention:
       return LowerProduct(site);
+    case kRecurrent:
+      return LowerRecurrent(site);
     case kIndexing:
       return LowerIndexing(site);
     default:

@@ -72,6 +72,7 @@ Results LowerViewOrCopy(Site& site);
 Results LowerPointwise(Site& site);
 Results LowerReductionOrNorm(Site& site);
 Results LowerProduct(Site& site);
+Results LowerRecurrent(Site& site);
 Results LowerIndexing(Site& site);
 
 // `value` with `before` and `after` entries of `fill` at the ends of `axis`.

@@ -38,8 +38,12 @@ class Executor::Builder {
     built_.constants_.emplace_back();
   }
 
-  absl::StatusOr<Executor> Build(const ir::Graph& graph, bool is_subgraph) && {
-    for (const ir::Value* input : graph.Inputs()) NewSlot(input);
+  // `known` has the values of those inputs that planning has marked as constants.
+  absl::StatusOr<Executor> Build(const ir::Graph& graph, bool is_subgraph, Operands known = {}) && {
+    for (const ir::Value* input : graph.Inputs()) {
+      const Place slot = NewSlot(input);
+      if (IsConstant(*input) && slot < std::ssize(known)) AddConstant(input, *known[slot]);
+    }
     built_.input_count_ = built_.slot_count_;
     for (const ir::Node* node : graph.Nodes()) {
       const absl::Status added = CatchExceptions([&] { return Add(*node); });
@@ -127,23 +131,23 @@ class Executor::Builder {
   }
 
   absl::Status AddStep(const ir::Node& node) {
-    std::vector<Body> bodies;
-    for (const ir::Graph* subgraph : node.Subgraphs()) {
-      ABSL_ASSIGN_OR_RETURN(
-          Executor inner,
-          Builder(root_, extensions_, fusions_).Build(*subgraph, /*is_subgraph=*/true));
-      bodies.emplace_back(std::bind_front(&Executor::Run, std::move(inner)));
-    }
     const FusedOperator* fused = FindFusedOperator(fusions_, node.target());
     Step step{.operands = PlacesOfOperands(node),
               .first_output = static_cast<Place>(built_.slot_count_),
               .output_count = node.outputs().size(),
               .label = ir::Describe(node),
               .module_path = ir::ModulePathOf(node),
- .profiles_its_parts = fused && fused->profiles_its_parts};
+ .speaks_for_itself = fused && fused->speaks_for_itself};
     std::vector<const Value*> known;
     for (const Place at : step.operands) {
       known.push_back(&built_.constants_[~(at < 0 ? at : kNone)]);
+    }
+    std::vector<Body> bodies;
+    for (const ir::Graph* subgraph : node.Subgraphs()) {
+      ABSL_ASSIGN_OR_RETURN(
+          Executor inner,
+          Builder(root_, extensions_, fusions_).Build(*subgraph, /*is_subgraph=*/true, known));
+      bodies.emplace_back(std::bind_front(&Executor::Run, std::move(inner)));
     }
     CallSite site(node, known, std::move(bodies), root_.get());
     ABSL_ASSIGN_OR_RETURN(step.kernel,
@@ -210,9 +214,9 @@ absl::StatusOr<Value::List> Executor::Run(Value::List inputs, const CallContext&
     const Clock::duration counted = profile ? profile->total_ : Clock::duration();
     const absl::Span<Value> outputs(slots.data() + step.first_output, step.output_count);
     ABSL_RETURN_IF_ERROR(CatchExceptions([&] {
-      return step.kernel(gather(step.operands), outputs, step.profiles_its_parts ? context : inner);
+      return step.kernel(gather(step.operands), outputs, step.speaks_for_itself ? context : inner);
     })).SetPrepend()
-        << step.label << ": ";
+        << (step.speaks_for_itself ? "" : step.label + ": ");
     for (const Place done : step.last_uses) slots[done] = Value();
     if (!profile) continue;
     const Clock::duration in_parts = profile->total_ - counted;

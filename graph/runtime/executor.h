@@ -45,7 +45,7 @@ class Executor {
     std::vector<Place> last_uses;
     std::string label;
     std::string module_path;
-    bool profiles_its_parts = false;
+    bool speaks_for_itself = false;
   };
 
   size_t input_count_ = 0;  // They have the first slots.

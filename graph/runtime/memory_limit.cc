@@ -1,5 +1,9 @@
 #include "regraft/graph/runtime/memory_limit.h"
 
+#include <malloc.h>
+
+#include <utility>
+
 #include "absl/base/no_destructor.h"
 #include "c10/core/Allocator.h"
 #include "c10/core/CPUAllocator.h"
@@ -23,7 +27,10 @@ class MemoryLimit::Allocator final : public c10::Allocator {
   c10::DataPtr allocate(size_t bytes) override {
     if (bytes < kLeastCounted || !innermost_) return wrapped_.allocate(bytes);
     for (MemoryLimit* limit = innermost_; limit; limit = limit->outer_) limit->CheckRoom(bytes);
-    c10::DataPtr block = wrapped_.allocate(bytes);
+    BlockCache::Lease* spare = uses_malloc_ ? innermost_->spare_ : nullptr;
+    const size_t rounded = spare ? spare->RoundUp(bytes) : bytes;
+    void* reused = spare ? spare->Take(rounded) : nullptr;
+    c10::DataPtr block = reused ? c10::DataPtr(reused, reused, free_, c10::kCPU) : wrapped_.allocate(rounded);
     if (free_ && block.compare_exchange_deleter(free_, Free)) {
       for (MemoryLimit* limit = innermost_; limit; limit = limit->outer_) {
         limit->Add(block.get_context(), bytes);
@@ -47,17 +54,30 @@ class MemoryLimit::Allocator final : public c10::Allocator {
   static constexpr size_t kLeastCounted = 4096;
 
   static void Free(void* block) {
-    for (MemoryLimit* limit = innermost_; limit; limit = limit->outer_) limit->Remove(block);
-    Installed().free_(block);
+    BlockCache::Block owned(block, Installed().free_);
+    if (!innermost_) return;
+    const size_t bytes = innermost_->Remove(block);
+    for (MemoryLimit* limit = innermost_->outer_; limit; limit = limit->outer_) limit->Remove(block);
+    const size_t rounded = BlockCache::Lease::RoundUp(bytes);
+    // The size may be that of an earlier block at this address, which another thread has freed.
+    if (innermost_->spare_ && Installed().uses_malloc_ && malloc_usable_size(block) >= rounded) {
+      innermost_->spare_->Keep(std::move(owned), rounded);
+    }
   }
 
   c10::Allocator& wrapped_ = *c10::GetCPUAllocator();
   const c10::DeleterFnPtr free_ = wrapped_.raw_deleter();
+  // On other processors libtorch may bring an allocator of its own.
+#ifdef __x86_64__
+  const bool uses_malloc_ = &wrapped_ == c10::GetDefaultCPUAllocator();
+#else
+  const bool uses_malloc_ = false;
+#endif
 };
 
-MemoryLimit::MemoryLimit(uint64_t bytes, std::string_view cure)
-    : outer_(innermost_), limit_(bytes), cure_(cure) {
-  if (bytes == 0) return;
+MemoryLimit::MemoryLimit(uint64_t bytes, std::string_view cure, BlockCache::Lease* blocks)
+    : outer_(innermost_), limit_(bytes == 0 ? UINT64_MAX : bytes), cure_(cure), spare_(blocks) {
+  if (bytes == 0 && !blocks) return;
   Allocator::Installed();
   innermost_ = this;
 }
@@ -84,8 +104,11 @@ void MemoryLimit::Add(const void* block, size_t bytes) {
   held_ += bytes;
 }
 
-void MemoryLimit::Remove(const void* block) {
-  if (const auto entry = blocks_.extract(block)) held_ -= entry.mapped();
+size_t MemoryLimit::Remove(const void* block) {
+  const auto entry = blocks_.extract(block);
+  if (!entry) return 0;
+  held_ -= entry.mapped();
+  return entry.mapped();
 }
 
 }  // namespace regraft

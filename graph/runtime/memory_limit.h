@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "absl/container/flat_hash_map.h"
+#include "regraft/graph/runtime/block_cache.h"
 
 namespace regraft {
 
@@ -18,7 +19,8 @@ namespace regraft {
 class MemoryLimit {
  public:
   // 0 bytes sets no limit. `cure` ends the error's message, and must outlive this.
-  MemoryLimit(uint64_t bytes, std::string_view cure);
+  // Tensors take their blocks from `blocks` and leave them there, unless it is null.
+  MemoryLimit(uint64_t bytes, std::string_view cure, BlockCache::Lease* blocks = nullptr);
   MemoryLimit(const MemoryLimit&) = delete;
   MemoryLimit& operator=(const MemoryLimit&) = delete;
   ~MemoryLimit();
@@ -32,13 +34,14 @@ class MemoryLimit {
 
   void CheckRoom(size_t bytes) const;
   void Add(const void* block, size_t bytes);
-  void Remove(const void* block);
+  size_t Remove(const void* block);  // Gives its size, or 0 if it was not counted.
 
   static thread_local MemoryLimit* innermost_;
 
   MemoryLimit* outer_;
   uint64_t limit_;
   std::string_view cure_;
+  BlockCache::Lease* spare_;
   uint64_t held_ = 0;
   absl::flat_hash_map<const void*, size_t> blocks_;
 };

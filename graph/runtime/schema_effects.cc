@@ -14,7 +14,7 @@ ir::EffectsOracle SchemaEffects(Extensions extensions) {
     const std::optional<c10::OperatorHandle> op = FindOperator(node.target(), extensions);
     if (!op) return effects;
     const c10::FunctionSchema& schema = op->schema();
-    const bool hides_views = ops::HidesViews(node.target());
+    const bool hides_views = ops::HidesViews(node);
     for (size_t i = 0; i < node.arguments().size(); ++i) {
       const std::optional<size_t> position = ParameterOf(node, i, schema);
       if (!position) continue;

@@ -97,18 +97,8 @@ void ApplyTogether(const kernels::PackedLinear& layer, const Team& team, int64_t
 
 }  // namespace
 
-BoundStep BindLayer(const Program& program, const Step& step, std::shared_ptr<float[]> memory) {
-  const auto& [weights, scale, bias, relu] = *step.As<Layer>();
-  kernels::PackedLinear layer({.inputs = weights.sizes[0],
-                               .outputs = weights.sizes[1],
-                               .weights = program.BufferOf(weights).constant.get() + weights.offset,
-                               .input_stride = weights.strides[0],
-                               .output_stride = weights.strides[1],
-                               .bias = bias.data(),
-                               .relu = relu,
-                               .scale = scale.data()},
-                              std::move(memory));
-  return ForRows(program, step, [layer = std::move(layer)](const Tile& tile, int64_t rows, auto in, auto out) {
+BoundStep BindLayer(const Program& program, const Step& step, const kernels::PackedLinear& layer) {
+  return ForRows(program, step, [layer](const Tile& tile, int64_t rows, auto in, auto out) {
     ApplyTogether(layer, tile.team, rows, in, out);
   });
 }

@@ -6,10 +6,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <memory>
 
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
+#include "regraft/graph/kernels/product.h"
 #include "regraft/graph/tiles/program.h"
 
 namespace regraft::tiles {
@@ -38,8 +38,7 @@ using BoundStep = std::function<bool(const Tile&)>;
 
 BoundStep BindMap(const Program& program, const Step& step);
 
-// `memory` has room for the packed weights.
-BoundStep BindLayer(const Program& program, const Step& step, std::shared_ptr<float[]> memory);
+BoundStep BindLayer(const Program& program, const Step& step, const kernels::PackedLinear& layer);
 
 // One table-batched call. All have one source, and all have weights or none has.
 BoundStep BindLookups(const Program& program, absl::Span<const Step> steps);

@@ -7,8 +7,6 @@
 
 #include "absl/container/fixed_array.h"
 #include "absl/strings/str_cat.h"
-#include "regraft/graph/kernels/floats.h"
-#include "regraft/graph/kernels/product.h"
 
 namespace regraft::tiles {
 namespace {
@@ -23,11 +21,6 @@ std::string LabelOf(const Step& step) {
   const auto& [value, path] = step.origin;
   return absl::StrCat("regraft.", kKernelNames[step.work.index()], " (%", value, ")",
                       path.empty() ? "" : absl::StrCat(" in module '", path, "'"));
-}
-
-int64_t PackedSizeOf(const Step& step) {
-  const Layer* layer = step.As<Layer>();
-  return layer ? kernels::PackedLinear::PackedSize(layer->weights.sizes[0], layer->weights.sizes[1]) : 0;
 }
 
 // How many lookups from the start of `steps` one call can do.
@@ -47,12 +40,6 @@ size_t CountLookups(absl::Span<const Step> steps) {
 
 }  // namespace
 
-int64_t PackedSize(const Program& program) {
-  int64_t size = 0;
-  for (const Step& step : program.steps) size += PackedSizeOf(step);
-  return size;
-}
-
 std::optional<Executable> Executable::Create(Program program) {
   if (!program.IsInBounds()) return std::nullopt;
   Executable executable;
@@ -68,9 +55,7 @@ std::optional<Executable> Executable::Create(Program program) {
 }
 
 void Executable::BindStages(const Program& program) {
-  // One block, in the order of use, so that each layer can fetch the start of the next.
-  const std::shared_ptr<float[]> packed = kernels::AllocateFloats(PackedSize(program));
-  float* unused = packed.get();
+  const PackedLayers packed = PackLayers(program);
   for (Schedule::Stage& stage : schedule_.stages) {
     absl::Span<const Step> steps(program.steps.data() + stage.begin, stage.end - stage.begin);
     stage.begin = parts_.size();
@@ -79,10 +64,9 @@ void Executable::BindStages(const Program& program) {
       const size_t lookups = CountLookups(steps);
       parts_.push_back({LabelOf(step), step.origin.module_path,
                         lookups > 0        ? BindLookups(program, steps.first(lookups))
-                        : step.As<Layer>() ? BindLayer(program, step, {packed, unused})
+                        : step.As<Layer>() ? BindLayer(program, step, packed.at(step.As<Layer>()))
                         : step.As<Map>()   ? BindMap(program, step)
                                            : BindRows(program, step)});
-      unused += PackedSizeOf(step);
       steps.remove_prefix(std::max<size_t>(lookups, 1));
     }
     stage.end = parts_.size();

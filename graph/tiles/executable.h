@@ -11,14 +11,12 @@
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "regraft/graph/tiles/bound_step.h"
+#include "regraft/graph/tiles/packed_layers.h"
 #include "regraft/graph/tiles/program.h"
 #include "regraft/graph/tiles/schedule.h"
 #include "regraft/graph/tiles/scratch.h"
 
 namespace regraft::tiles {
-
-// The floats that a program's layers take once they are packed.
-int64_t PackedSize(const Program& program);
 
 // A program that is ready to run. Immutable and thread-safe.
 class Executable {

@@ -40,6 +40,8 @@ struct Map {
 // [..., inputs] to [..., outputs], with constant `weights` of [inputs, outputs]. Gives
 // `(x @ weights) * scale + bias`.
 struct Layer {
+  bool operator==(const Layer&) const = default;
+
   View weights;
   std::vector<float> scale;
   std::vector<float> bias;

@@ -95,8 +95,9 @@ std::set<std::string> SymbolsOf(const ir::Value& ids) {
 }
 
 std::vector<Group> FindGroups(Program& program, const ir::AliasAnalysis& aliases) {
+  constexpr size_t kMaxOpenGroups = 4;  // Each lookup tries them all.
   std::vector<Group> groups;
-  std::map<std::set<std::string>, size_t> open;
+  std::map<std::set<std::string>, std::vector<size_t>> open;
   absl::flat_hash_set<const ir::Node*> varying;
   for (ir::Node* node : program.graph.Nodes()) {
     const auto varies = [&](const ir::Value* operand) { return varying.contains(&operand->producer()) || aliases.IsWritten(operand); };
@@ -105,12 +106,16 @@ std::vector<Group> FindGroups(Program& program, const ir::AliasAnalysis& aliases
     varying.insert(node);
     std::optional<Lookup> lookup = Match(*node, *program.root, aliases);
     if (!lookup) continue;
-    const auto [entry, is_new] = open.try_emplace(SymbolsOf(*IdsOf(*node)));
-    if (is_new || lookup->ids_are_written || !Hoist(program.graph, *IdsOf(*node), *groups[entry->second][0].node, aliases)) {
-      entry->second = groups.size();
+    std::vector<size_t>& candidates = open[SymbolsOf(*IdsOf(*node))];
+    auto chosen = std::ranges::find_if(candidates, [&](size_t group) {
+      return !lookup->ids_are_written && Hoist(program.graph, *IdsOf(*node), *groups[group][0].node, aliases);
+    });
+    if (chosen == candidates.end()) {
+      if (candidates.size() == kMaxOpenGroups) candidates.pop_back();
+      chosen = candidates.insert(candidates.end(), groups.size());
       groups.emplace_back();
     }
-    groups[entry->second].push_back(*std::move(lookup));
+    groups[*chosen].push_back(*std::move(lookup));
   }
   return groups;
 }

@@ -96,7 +96,7 @@ def _compare(got: Any, want: Any, tolerance: float, where: str) -> None:
         assert isinstance(got, list) and len(got) == len(want), f"{where}: {got} != {want}"
         for index, item in enumerate(want):
             _compare(got[index], item, tolerance, f"{where}[{index}]")
-    elif isinstance(want, float):
+    elif isinstance(want, float) and not isinstance(got, str):  # As NaN and infinity are.
         assert abs(got - want) <= tolerance * (1 + abs(want)), f"{where}: {got} != {want}"
     else:
         assert got == want, f"{where}: {got} != {want}"

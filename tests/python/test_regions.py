@@ -1,0 +1,102 @@
+"""The dense part of a model on Regraft's own kernels, with eager PyTorch as the oracle."""
+
+import json
+import os
+
+import pytest
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+import programs
+from dense_cases import FAMILIES, Cases, odd_request, random_case, request
+from regraft import _json
+
+WITHIN_REGIONS = [
+    "fold-into-layers",
+    "join-sibling-layers",
+    "fuse-pointwise",
+    "pool-lookups",
+    "write-in-place",
+]
+UNPLANNED = ["remove-writes", "merge-duplicates", "fuse-regions", "fuse-linear", "raise-embeddings"]
+
+
+def without(passes):
+    return [word for name in passes for word in ("--disable-pass", name)]
+
+
+def operators(path, given, *options):
+    """Those that run, apart from views of the results."""
+    requests = path.with_suffix(".jsonl")
+    requests.write_text(_json.lines([given]))
+    arguments = ["--input", requests, "--seconds", 0.001, "--profile", "--json", *options]
+    return {row["name"] for row in json.loads(programs.command("bench", path, *arguments))["operators"]}
+
+
+def computed_by_libtorch(path, given):
+    views = ("view", "reshape", "transpose", "permute", "flatten", "squeeze", "unsqueeze", "mT", "select")
+    names = {name.split(".")[1] for name in operators(path, given) if name.startswith("aten.")}
+    return names - set(views)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_region_runs_all_of_it_as_eager_does(family, tmp_path):
+    model, path = Cases(FAMILIES[family]), tmp_path / "model.pt2"
+    programs.export("stock", model, request(3), path)
+    requests = [request(1), request(7), odd_request()]
+    # On a short sequence, PyTorch's fused attention turns a NaN into zeros. Its formula does not.
+    with sdpa_kernel(SDPBackend.MATH):
+        programs.assert_serves(path, model, requests)
+        programs.assert_serves(path, model, requests[1:], *without(WITHIN_REGIONS))
+    assert computed_by_libtorch(path, request(2)) == set()
+
+
+@pytest.mark.parametrize("family", ["reductions", "products"])
+def test_decomposed_operators(family, tmp_path):
+    model, path = Cases(FAMILIES[family]), tmp_path / "model.pt2"
+    programs.export("decomposed", model, request(3), path)
+    programs.assert_serves(path, model, [request(2), request(7)])
+
+
+@pytest.mark.parametrize("batch", [1, 5])
+def test_a_fixed_batch(batch, tmp_path):
+    """The batch of 5 is as large as another axis."""
+    cases = FAMILIES["moves"] | FAMILIES["lookups"] | {"random": random_case(batch)}
+    model, path = Cases(cases), tmp_path / "model.pt2"
+    torch.export.save(torch.export.export(model, (), request(batch)), path)
+    programs.assert_serves(path, model, [request(batch, seed=1)])
+    assert "regraft.lookup" in operators(path, request(batch))
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("REGRAFT_SEEDS", 8))))
+def test_random_graphs(seed, tmp_path):
+    model, path = Cases({"random": random_case(seed)}), tmp_path / "model.pt2"
+    programs.export("stock", model, request(3), path)
+    requests = [request(1), request(2), request(6)]
+    programs.assert_serves(path, model, [*requests, request(131)], "--threads", 2)
+    programs.assert_serves(path, model, requests, *without(UNPLANNED))
+    programs.assert_serves(path, model, requests, *without([WITHIN_REGIONS[seed % 5]]))
+
+
+def test_a_tensor_that_belies_its_type_goes_to_libtorch(tmp_path):
+    """With one sample, `squeeze()` drops the batch axis too."""
+    model, path = Cases({"score": lambda c: c.x[:, :1, :3].squeeze().sigmoid()}), tmp_path / "m.pt2"
+    programs.export("stock", model, request(3), path)
+    programs.assert_serves(path, model, [request(1), request(2)])
+    assert "aten.sigmoid.default" in operators(path, request(1))
+    assert "aten.sigmoid.default" not in operators(path, request(2))
+
+
+def test_large_integers_are_not_compared_as_floats(tmp_path):
+    cases = {"same": lambda c: (c.ids == 2**40).float() + (c.ids == c.ids[:, :1]).float()}
+    model, path, given = Cases(cases), tmp_path / "model.pt2", request(4)
+    given["ids"] += 2**40 - 2
+    programs.export("stock", model, given, path)
+    programs.assert_serves(path, model, [given])
+
+
+def test_a_view_that_needs_the_strides_of_eager(tmp_path):
+    cases = {"turned": lambda c: (c.x.mT + 1).cos().mT.view(-1, 100).cos()}
+    model, path = Cases(cases), tmp_path / "model.pt2"
+    programs.export("stock", model, request(3), path)
+    programs.assert_serves(path, model, [request(2)])
