@@ -5,6 +5,7 @@
 #include "benchmark/benchmark.h"
 #include "regraft/graph/kernels/linear.h"
 #include "regraft/graph/kernels/pairwise_dots.h"
+#include "regraft/graph/kernels/rows.h"
 
 namespace regraft::kernels {
 namespace {
@@ -53,6 +54,16 @@ void Interaction(benchmark::State& state) {
   CountFlops(state, samples * dots.size() * kDim);
 }
 
+void Attention(benchmark::State& state) {
+  constexpr int64_t kRows = 200, kColumns = 50;
+  const std::vector<float> scores(kRows * kColumns, 1);
+  std::vector<float> weights(scores.size());
+  for (auto _ : state) {
+    Softmax(kRows, kColumns, {scores.data(), kColumns}, /*is_safe=*/true, {weights.data(), kColumns});
+    benchmark::ClobberMemory();
+  }
+}
+
 void Batches(benchmark::Benchmark* timed) {
   timed->Arg(1)->Arg(16)->Arg(128)->Arg(1024)->Unit(benchmark::kMicrosecond);
 }
@@ -60,6 +71,7 @@ void Batches(benchmark::Benchmark* timed) {
 BENCHMARK_CAPTURE(Layers, deep, {415, 512, 512, 256, 1})->Apply(Batches);
 BENCHMARK_CAPTURE(Layers, wide, {3213, 128, 64, 1})->Apply(Batches);
 BENCHMARK_CAPTURE(Layers, large, {3456, 512, 3456, 512, 3456, 1024, 1024})->Apply(Batches);
+BENCHMARK(Attention)->Unit(benchmark::kMicrosecond);
 BENCHMARK(Interaction)->Apply(Batches);
 
 }  // namespace

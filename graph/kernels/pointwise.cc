@@ -113,22 +113,48 @@ void Apply(Function function, Shape shape, Source a, Source b, Source c, Target 
   }
 }
 
+// Turns whole squares of 4 by 4 of `in`, whose rows are neighbours. Gives the number of rows done.
+HWY_INLINE int64_t TurnSquares(const float* in, int64_t column_stride, Shape shape, Target out) {
+  const hn::FixedTag<float, 4> d;
+  if (shape.columns < 4) return 0;
+  int64_t row = 0;
+  for (; row + 4 <= shape.rows; row += 4) {
+    for (int64_t next = 0; next < shape.columns; next += 4) {
+      const int64_t column = std::min(next, shape.columns - 4);  // The last square may overlap.
+      const auto load = [&](int64_t i) HWY_ATTR { return hn::LoadU(d, in + row + (column + i) * column_stride); };
+      const auto store = [&](auto v, int64_t i) HWY_ATTR { hn::StoreU(v, d, out.data + (row + i) * out.row_stride + column); };
+      const auto lower_even = hn::InterleaveLower(d, load(0), load(2));
+      const auto lower_odd = hn::InterleaveLower(d, load(1), load(3));
+      const auto upper_even = hn::InterleaveUpper(d, load(0), load(2));
+      const auto upper_odd = hn::InterleaveUpper(d, load(1), load(3));
+      store(hn::InterleaveLower(d, lower_even, lower_odd), 0);
+      store(hn::InterleaveUpper(d, lower_even, lower_odd), 1);
+      store(hn::InterleaveLower(d, upper_even, upper_odd), 2);
+      store(hn::InterleaveUpper(d, upper_even, upper_odd), 3);
+    }
+  }
+  return row;
+}
+
 // Gives the block of `input` at (`row`, `column`), by way of `room` unless it can be read as it is.
 template <typename Stored, bool kTruncates = false>
 HWY_INLINE Source ReadAs(const ChainInput& input, int64_t row, int64_t column, Shape shape, float* room) {
   const auto [all, row_stride, column_stride, element] = input;
   const Stored* data = static_cast<const Stored*>(all) + row * row_stride + column * column_stride;
+  const int64_t width = column_stride == 0 ? kLanes : shape.padded_columns();
+  int64_t turned = 0;
   if constexpr (std::is_same_v<Stored, float> && !kTruncates) {
     if (column_stride == 1) return {data, row_stride, 1};
+    if (row_stride == 1 && column_stride > 1) turned = TurnSquares(data, column_stride, shape, {room, width});
   }
+  data += turned;
   const auto convert = [](Stored entry) HWY_ATTR {
     if constexpr (kTruncates) return static_cast<float>(Truncate(entry));
     if constexpr (std::is_same_v<Stored, uint8_t>) return entry ? 1.0f : 0.0f;
     return static_cast<float>(entry);
   };
-  const int64_t width = column_stride == 0 ? kLanes : shape.padded_columns();
   const int64_t rows = row_stride == 0 ? 1 : shape.rows;
-  for (int64_t r = 0; r < rows; ++r, data += row_stride) {
+  for (int64_t r = turned; r < rows; ++r, data += row_stride) {
     float* out = room + r * width;
     if (column_stride == 0) {
       hn::Store(Splat(convert(*data)), D(), out);
@@ -250,8 +276,11 @@ void RunChain(const Chain& chain, int64_t rows, int64_t columns,
   const int count = std::ssize(chain.operations);
   const bool writes_directly = count > 0 && chain.reduction == Reduction::kNone && out.column_stride == 1;
 
-  for (int64_t column = 0; column < columns; column += kBlockFloats) {
-    Shape shape{0, std::min(kBlockFloats, columns - column)};
+  const auto is_turned = [](const ChainInput& input) { return input.row_stride == 1 && input.column_stride > 1; };
+  const int64_t max_columns = std::ranges::any_of(inputs, is_turned) ? kBlockFloats / 8 : kBlockFloats;
+
+  for (int64_t column = 0; column < columns; column += max_columns) {
+    Shape shape{0, std::min(max_columns, columns - column)};
     const int64_t max_rows = kBlockFloats / static_cast<uint32_t>(shape.padded_columns());
     for (int64_t row = 0; row < rows; row += max_rows) {
       shape.rows = std::min(max_rows, rows - row);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 #include <vector>
 
@@ -18,22 +19,42 @@ Dims OrderAxes(const Step& step) {
   return all.AxesByStride();
 }
 
-// Roughly the cycles that an entry takes if vectors lie along `loop`.
-double CostAlong(const Loop& loop, const Step& step, int64_t samples) {
-  constexpr int64_t kLanes = 16;
-  constexpr double kPerRow = 3, kPerSumOfLanes = 8, kPerStridedEntry = 1;
-  const int64_t size = loop.Count(samples);
-  const int64_t vectors = (size + kLanes - 1) / kLanes;
+// Roughly the cycles that an entry takes if blocks have these rows and columns.
+double CostOf(const Loop& rows, const Loop& columns, const Step& step, int64_t samples) {
+  constexpr double kLanes = 16;
+  constexpr double kPerBlock = 30, kPerRow = 2, kPerSumOfLanes = 8, kPerStridedEntry = 1, kPerTurnedEntry = 0.4;
+  const auto height = static_cast<double>(rows.Count(samples));
+  const auto width = static_cast<double>(columns.Count(samples));
   const auto passes = static_cast<double>(step.As<Map>()->chain.operations.size() + 1);
-  const auto strided = std::ranges::count_if(loop.strides, [](int64_t stride) { return stride > 1; });
-  const double per_row = passes * (kPerRow + static_cast<double>(vectors)) + (loop.strides[0] == 0 ? kPerSumOfLanes : 0);
-  return per_row / static_cast<double>(size) + kPerStridedEntry * static_cast<double>(strided);
+  double cost = passes * (kPerBlock / height + kPerRow + std::ceil(width / kLanes)) / width;
+  if (columns.strides[0] == 0) cost += kPerSumOfLanes / width;
+  for (size_t view = 0; view <= step.inputs.size(); ++view) {
+    if (columns.strides[view] <= 1) continue;
+    const bool is_turned = view > 0 && rows.strides[view] == 1 && height >= 4;
+    cost += rows.strides[view] == 0 ? kPerStridedEntry / height : is_turned ? kPerTurnedEntry : kPerStridedEntry;
+  }
+  return cost;
 }
 
-Loop TakeOut(std::vector<Loop>& loops, std::vector<Loop>::iterator place) {
-  const Loop loop = *place;
-  loops.erase(place);
-  return loop;
+// Takes the best loops for a block's rows and columns out of `loops`. Of equals, the innermost.
+std::pair<Loop, Loop> TakeBlock(std::vector<Loop>& loops, const Step& step, int64_t samples) {
+  if (loops.size() == 1) loops.insert(loops.begin(), Loop());
+  std::vector<std::pair<size_t, size_t>> choices;
+  for (size_t columns = loops.size(); columns-- > 0 && (loops[columns].over_samples || loops[columns].size > 1);) {
+    for (size_t rows = loops.size(); rows-- > 0;) {
+      if (rows != columns) choices.emplace_back(rows, columns);
+    }
+  }
+  // Rows that skip over a loop lie apart, which the cache likes less.
+  constexpr double kPerSkippedLoop = 0.03;
+  const auto [rows, columns] = std::ranges::min(choices, {}, [&](const auto& choice) {
+    const auto skipped = static_cast<double>(2 * loops.size() - choice.first - choice.second);
+    return CostOf(loops[choice.first], loops[choice.second], step, samples) + kPerSkippedLoop * skipped;
+  });
+  const std::pair block(loops[rows], loops[columns]);
+  loops.erase(loops.begin() + std::max(rows, columns));
+  loops.erase(loops.begin() + std::min(rows, columns));
+  return block;
 }
 
 }  // namespace
@@ -41,9 +62,7 @@ Loop TakeOut(std::vector<Loop>& loops, std::vector<Loop>::iterator place) {
 BoundStep BindMap(const Program& program, const Step& step) {
   const int64_t samples = program.is_batched ? 16 : 1;
   std::vector<Loop> outer = LoopsOver(program, step, OrderAxes(step));
-  const Loop columns = TakeOut(
-      outer, std::ranges::min_element(outer, {}, [&](const Loop& loop) { return CostAlong(loop, step, samples); }));
-  const Loop rows = outer.empty() ? Loop() : TakeOut(outer, outer.end() - 1);
+  const auto [rows, columns] = TakeBlock(outer, step, samples);
 
   std::vector<int> entry_bytes;
   for (const View& input : step.inputs) entry_bytes.push_back(program.BufferOf(input).entry_bytes);

@@ -20,10 +20,13 @@ constexpr int64_t kMaxCachedWeights = 4 << 20;
 
 int64_t Lines(int64_t floats) { return (floats + kLineFloats - 1) / kLineFloats; }
 
+int64_t RowsOf(const Step& step) { return step.result.count() / step.result.sizes.back(); }
+
+// Whether it is a layer that wants more samples at once than fit the cache.
 bool IsWide(const Step& step) {
-  const Layer* layer = step.As<Layer>();
-  return layer && layer->weights.count() >= kCachedFloats / 2 &&
-         step.result.count() / step.result.sizes.back() < kRowsForCachedWeights / 2;
+  const int64_t weights = step.As<Layer>() ? step.As<Layer>()->weights.count() : 0;
+  return (weights >= kCachedFloats / 2 && RowsOf(step) < 8) ||
+         (weights >= 2 * kCachedFloats && RowsOf(step) < kRowsForCachedWeights / 2);
 }
 
 int64_t WorkOf(const Step& step) {

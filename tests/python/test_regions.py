@@ -34,7 +34,7 @@ def operators(path, given, *options):
 
 
 def computed_by_libtorch(path, given):
-    views = ("view", "reshape", "transpose", "permute", "flatten", "squeeze", "unsqueeze", "mT", "select")
+    views = ("view", "reshape", "transpose", "permute", "flatten", "unflatten", "squeeze", "unsqueeze", "mT", "select")
     names = {name.split(".")[1] for name in operators(path, given) if name.startswith("aten.")}
     return names - set(views)
 
