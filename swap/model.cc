@@ -83,9 +83,8 @@ absl::Status RefuseExportOptions(const LoadOptions& options) {
   passes.insert(passes.begin(), swap::kRaiseEmbeddings);
   for (const std::string& pass : options.disabled_passes) {
     if (absl::c_linear_search(passes, pass)) continue;
-    return refuse(
-        absl::StrCat("runs no pass '", pass, "', only ", absl::StrJoin(passes, ", ")),
-        "LoadOptions::disabled_passes");
+    return refuse(absl::StrCat("runs no pass '", pass, "', only ", absl::StrJoin(passes, ", ")),
+                  "LoadOptions::disabled_passes");
   }
   return absl::OkStatus();
 }
@@ -108,8 +107,9 @@ absl::StatusOr<Regrafted> LoadEitherKind(const std::string& path, const LoadOpti
   ABSL_ASSIGN_OR_RETURN(const SharedBytes file, MapFile(path));
   if (!model_file::HasMagic(file.bytes)) return LoadExport(file, serializer, options);
   ABSL_RETURN_IF_ERROR(RefuseExportOptions(options));
-  return swap::LoadModelFile(file, serializer, options.tables == TableStorage::kResident,
-                             {.lookup = LookupOptionsOf(options), .disabled_passes = options.disabled_passes});
+  return swap::LoadModelFile(
+      file, serializer, options.tables == TableStorage::kResident,
+      {.lookup = LookupOptionsOf(options), .disabled_passes = options.disabled_passes});
 }
 
 void WarnOfOptions(const Regrafted& model, const Signature& signature, const LoadOptions& options,
@@ -192,7 +192,8 @@ absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& op
 absl::StatusOr<Value> Model::Run(const Arguments& arguments, const RunOptions& options) const {
   BlockCache::Lease blocks(*blocks_);
   const MemoryLimit limit(max_request_memory_,
-                          "send smaller batches, or raise LoadOptions::max_request_memory", &blocks);
+                          "send smaller batches, or raise LoadOptions::max_request_memory",
+                          &blocks);
   DeferredChecks checks;
   absl::StatusOr<Value> result =
       CatchExceptions([&] { return entry_->CallWith(arguments, CallContext(options)); });
@@ -212,7 +213,8 @@ absl::StatusOr<SaveReport> Model::Save(const std::string& path, const SaveOption
 Model::Model(Regrafted regrafted)
     : regrafted_(std::make_shared<const Regrafted>(std::move(regrafted))),
       report_(regrafted_, &regrafted_->report),
-      entry_(regrafted_->module), blocks_(std::make_shared<BlockCache>()) {
+      entry_(regrafted_->module),
+      blocks_(std::make_shared<BlockCache>()) {
   CHECK(entry_) << "a Model needs a module";
   signature_ = SignatureOf(module());
 }

@@ -26,10 +26,10 @@ using ::testing::ThrowsMessage;
 
 // The passes that only make a model faster.
 std::vector<std::string> Optimisations() {
-  std::vector<std::string> passes = {"remove-no-ops", "raise-embeddings",       "scale-looked-up-rows",
-                                     "raise-embedding-bags", "raise-quantized-lookups",
-                                     "remove-flatten-pairs", "cancel-converter-pairs",
-                                     "cancel-split-cat"};
+  std::vector<std::string> passes = {"remove-no-ops",           "raise-embeddings",
+                                     "scale-looked-up-rows",    "raise-embedding-bags",
+                                     "raise-quantized-lookups", "remove-flatten-pairs",
+                                     "cancel-converter-pairs",  "cancel-split-cat"};
   for (const std::string_view pass : PlanningPassNames()) passes.emplace_back(pass);
   return passes;
 }
@@ -209,7 +209,10 @@ TEST(ExportsTest, WarnsOfTrainingMode) {
 }
 
 TEST(ExportsTest, WarnsWhereTheBadIdPolicyCannotReach) {
-  EXPECT_THAT(Load(Export("transformer_plain"), {.bad_ids = BadIdPolicy::kSkip, .disabled_passes = {"raise-embeddings"}}).report().warnings,
+  EXPECT_THAT(Load(Export("transformer_plain"),
+                   {.bad_ids = BadIdPolicy::kSkip, .disabled_passes = {"raise-embeddings"}})
+                  .report()
+                  .warnings,
               ElementsAre(HasSubstr("does not reach 'items.weight'")));
 }
 

@@ -59,7 +59,8 @@ void Attention(benchmark::State& state) {
   const std::vector<float> scores(kRows * kColumns, 1);
   std::vector<float> weights(scores.size());
   for (auto _ : state) {
-    Softmax(kRows, kColumns, {scores.data(), kColumns}, /*is_safe=*/true, {weights.data(), kColumns});
+    Softmax(kRows, kColumns, {scores.data(), kColumns}, /*is_safe=*/true,
+            {weights.data(), kColumns});
     benchmark::ClobberMemory();
   }
 }

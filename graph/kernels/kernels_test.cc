@@ -1,43 +1,17 @@
 // The dense kernels on every SIMD target of the machine, against sums in double precision.
 
 #include <cmath>
-#include <random>
 #include <vector>
 
-// clang-format off
-#include "regraft/third_party/highway/simd_targets.h"
-#include "hwy/targets.h"
-// clang-format on
-
-#include "gmock/gmock.h"
-#include "gtest/gtest.h"
 #include "regraft/graph/kernels/linear.h"
 #include "regraft/graph/kernels/pairwise_dots.h"
+#include "regraft/graph/kernels/testing.h"
 
 namespace regraft::kernels {
 namespace {
 
-using Floats = std::vector<float>;
 using ::testing::FloatNear;
 using ::testing::Pointwise;
-
-class KernelsTest : public testing::TestWithParam<int64_t> {
- protected:
-  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-
-  int64_t Between(int64_t low, int64_t high) {
-    return std::uniform_int_distribution<int64_t>(low, high)(random_);
-  }
-
-  Floats Random(int64_t count, float scale = 1) {
-    Floats values(count);
-    for (float& value : values) value = std::uniform_real_distribution(-scale, scale)(random_);
-    return values;
-  }
-
-  std::mt19937 random_{7};
-};
 
 Floats Reference(const PackedLinear::Source& layer, const Floats& input) {
   Floats output;
@@ -88,6 +62,35 @@ TEST_P(KernelsTest, LayersMatchTheReference) {
     ApplyLayers(layers, inputs, 0, rows, together.data());
     EXPECT_THAT(together, Pointwise(FloatNear(2e-5f), expected));
     EXPECT_EQ(together, row_by_row);
+  }
+}
+
+// Every shape of tile, with depths that take several blocks, and a layer large enough to stream.
+TEST_P(KernelsTest, ProductsMatchTheReferenceAndWriteNothingElse) {
+  for (int trial = 0; trial < 150; ++trial) {
+    const int64_t rows = trial == 0 ? 1 : Between(1, 15);
+    const int64_t columns = trial == 0 ? 1000 : Between(1, 150);
+    const int64_t depth = trial % 30 == 0 ? 1100 : Between(1, 9);
+    const Floats left = Random(depth * rows, 0.3f), right = Random(depth * columns, 0.3f);
+    const PackedLinear::Source source{depth, columns, right.data(), columns, 1};
+    Floats expected;
+    for (int64_t row = 0; row < rows; ++row) {
+      Floats input;
+      for (int64_t k = 0; k < depth; ++k) input.push_back(left[k * rows + row]);
+      for (const float sum : Reference(source, input)) expected.push_back(sum);
+      expected.push_back(7);
+    }
+    Floats plain(expected.size(), 7), packed(expected.size(), 7);
+    Multiply(rows, depth, columns, {left.data(), 1, rows}, {right.data(), columns},
+             {plain.data(), columns + 1});
+    const int64_t cut = columns / 32 * 16;
+    const PackedLinear layer(source);
+    for (const Range outputs : {Range{0, cut}, Range{cut, columns}}) {
+      ApplyLayer(layer, rows, {left.data(), 1, rows}, {0, depth}, {packed.data(), columns + 1},
+                 outputs);
+    }
+    ASSERT_THAT(plain, Pointwise(FloatNear(1e-5f), expected)) << trial;
+    ASSERT_THAT(packed, Pointwise(FloatNear(1e-5f), expected)) << trial;
   }
 }
 

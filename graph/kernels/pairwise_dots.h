@@ -34,8 +34,8 @@ class PairwiseDots {
 
   // For each of samples [begin, end), writes size() entries to that row of `out`. `vectors`
   // have `dim` elements each, and there is one for every index.
-  void Apply(absl::Span<const Vector> vectors, int64_t dim, int64_t begin, int64_t end,
-             float* out, int64_t out_stride) const;
+  void Apply(absl::Span<const Vector> vectors, int64_t dim, int64_t begin, int64_t end, float* out,
+             int64_t out_stride) const;
 
  private:
   std::vector<Tile> tiles_;

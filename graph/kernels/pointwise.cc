@@ -44,7 +44,8 @@ HWY_NOINLINE void ForVectors(Shape shape, Target out, Function function, Sources
   const int64_t rest = shape.columns - whole;
   for (int64_t row = 0; row < shape.rows; ++row) {
     for (int64_t column = 0; column < whole; column += kLanes) {
-      hn::StoreU(function(hn::LoadU(d, sources.data + (column & -sources.step))...), d, out.data + column);
+      hn::StoreU(function(hn::LoadU(d, sources.data + (column & -sources.step))...), d,
+                 out.data + column);
     }
     if (rest > 0) {
       hn::StoreN(function(hn::LoadN(d, sources.data + (whole & -sources.step), rest)...), d,
@@ -109,7 +110,8 @@ void Apply(Function function, Shape shape, Source a, Source b, Source c, Target 
     case kSelect:
       return ForVectors(
           shape, out,
-          [](V holds, V x, V y) HWY_ATTR { return hn::IfThenElse(hn::Eq(holds, Splat(0)), y, x); }, a, b, c);
+          [](V holds, V x, V y) HWY_ATTR { return hn::IfThenElse(hn::Eq(holds, Splat(0)), y, x); },
+          a, b, c);
   }
 }
 
@@ -121,8 +123,12 @@ HWY_INLINE int64_t TurnSquares(const float* in, int64_t column_stride, Shape sha
   for (; row + 4 <= shape.rows; row += 4) {
     for (int64_t next = 0; next < shape.columns; next += 4) {
       const int64_t column = std::min(next, shape.columns - 4);  // The last square may overlap.
-      const auto load = [&](int64_t i) HWY_ATTR { return hn::LoadU(d, in + row + (column + i) * column_stride); };
-      const auto store = [&](auto v, int64_t i) HWY_ATTR { hn::StoreU(v, d, out.data + (row + i) * out.row_stride + column); };
+      const auto load = [&](int64_t i) HWY_ATTR {
+        return hn::LoadU(d, in + row + (column + i) * column_stride);
+      };
+      const auto store = [&](auto v, int64_t i) HWY_ATTR {
+        hn::StoreU(v, d, out.data + (row + i) * out.row_stride + column);
+      };
       const auto lower_even = hn::InterleaveLower(d, load(0), load(2));
       const auto lower_odd = hn::InterleaveLower(d, load(1), load(3));
       const auto upper_even = hn::InterleaveUpper(d, load(0), load(2));
@@ -138,14 +144,16 @@ HWY_INLINE int64_t TurnSquares(const float* in, int64_t column_stride, Shape sha
 
 // Gives the block of `input` at (`row`, `column`), by way of `room` unless it can be read as it is.
 template <typename Stored, bool kTruncates = false>
-HWY_INLINE Source ReadAs(const ChainInput& input, int64_t row, int64_t column, Shape shape, float* room) {
+HWY_INLINE Source ReadAs(const ChainInput& input, int64_t row, int64_t column, Shape shape,
+                         float* room) {
   const auto [all, row_stride, column_stride, element] = input;
   const Stored* data = static_cast<const Stored*>(all) + row * row_stride + column * column_stride;
   const int64_t width = column_stride == 0 ? kLanes : shape.padded_columns();
   int64_t turned = 0;
   if constexpr (std::is_same_v<Stored, float> && !kTruncates) {
     if (column_stride == 1) return {data, row_stride, 1};
-    if (row_stride == 1 && column_stride > 1) turned = TurnSquares(data, column_stride, shape, {room, width});
+    if (row_stride == 1 && column_stride > 1)
+      turned = TurnSquares(data, column_stride, shape, {room, width});
   }
   data += turned;
   const auto convert = [](Stored entry) HWY_ATTR {
@@ -166,7 +174,8 @@ HWY_INLINE Source ReadAs(const ChainInput& input, int64_t row, int64_t column, S
   return {room, row_stride == 0 ? 0 : width, column_stride != 0};
 }
 
-HWY_INLINE Source Read(const ChainInput& input, int64_t row, int64_t column, Shape shape, float* room) {
+HWY_INLINE Source Read(const ChainInput& input, int64_t row, int64_t column, Shape shape,
+                       float* room) {
   switch (input.element) {
     case Element::kFloat:
       return ReadAs<float>(input, row, column, shape, room);
@@ -212,9 +221,11 @@ struct Reducer {
         total = Combine(total, hn::LoadU(d, in.data + column * in.step));
       }
       if (column < shape.columns) {
-        total = Combine(total, hn::LoadNOr(Splat(kNeutral), d, in.data + column * in.step, shape.columns - column));
+        total = Combine(total, hn::LoadNOr(Splat(kNeutral), d, in.data + column * in.step,
+                                           shape.columns - column));
       }
-      TakeIn(OfLanes(total), continues || (row > 0 && out.row_stride == 0), out.data[row * out.row_stride]);
+      TakeIn(OfLanes(total), continues || (row > 0 && out.row_stride == 0),
+             out.data[row * out.row_stride]);
     }
   }
 
@@ -225,7 +236,8 @@ struct Reducer {
       const int64_t count = std::min(kLanes, shape.columns - column);
       V total = Splat(kNeutral);
       for (int64_t row = 0; row < shape.rows; ++row) {
-        total = Combine(total, hn::LoadN(d, in.data + row * in.row_stride + column * in.step, count));
+        total =
+            Combine(total, hn::LoadN(d, in.data + row * in.row_stride + column * in.step, count));
       }
       float* at = out.data + column * out.column_stride;
       if (out.column_stride == 1) {
@@ -259,7 +271,8 @@ void Write(Reduction reduction, Shape shape, Source in, Matrix<float> out, bool 
   }
   for (int64_t row = 0; row < shape.rows; ++row) {
     for (int64_t column = 0; column < shape.columns; ++column) {
-      out.data[row * out.row_stride + column * out.column_stride] = in.data[row * in.row_stride + column * in.step];
+      out.data[row * out.row_stride + column * out.column_stride] =
+          in.data[row * in.row_stride + column * in.step];
     }
   }
 }
@@ -274,10 +287,14 @@ void RunChain(const Chain& chain, int64_t rows, int64_t columns,
   auto* rooms = all_rooms + Chain::kMaxInputs;
   Source* sources = all_sources + Chain::kMaxInputs;
   const int count = std::ssize(chain.operations);
-  const bool writes_directly = count > 0 && chain.reduction == Reduction::kNone && out.column_stride == 1;
+  const bool writes_directly =
+      count > 0 && chain.reduction == Reduction::kNone && out.column_stride == 1;
 
-  const auto is_turned = [](const ChainInput& input) { return input.row_stride == 1 && input.column_stride > 1; };
-  const int64_t max_columns = std::ranges::any_of(inputs, is_turned) ? kBlockFloats / 8 : kBlockFloats;
+  const auto is_turned = [](const ChainInput& input) {
+    return input.row_stride == 1 && input.column_stride > 1;
+  };
+  const int64_t max_columns =
+      std::ranges::any_of(inputs, is_turned) ? kBlockFloats / 8 : kBlockFloats;
 
   for (int64_t column = 0; column < columns; column += max_columns) {
     Shape shape{0, std::min(max_columns, columns - column)};
@@ -294,12 +311,14 @@ void RunChain(const Chain& chain, int64_t rows, int64_t columns,
         const Target target = writes_directly && i == count - 1
                                   ? Target{to.data, to.row_stride}
                                   : Target{rooms[i], shape.padded_columns()};
-        Apply(function, shape, sources[operands[0]], sources[operands[1]], sources[operands[2]], target);
+        Apply(function, shape, sources[operands[0]], sources[operands[1]], sources[operands[2]],
+              target);
         sources[i] = {target.data, target.row_stride, 1};
       }
       if (writes_directly) continue;
-      Write(chain.reduction, shape, sources[chain.result()], to,
-            continues || (row > 0 && out.row_stride == 0) || (column > 0 && out.column_stride == 0));
+      Write(
+          chain.reduction, shape, sources[chain.result()], to,
+          continues || (row > 0 && out.row_stride == 0) || (column > 0 && out.column_stride == 0));
     }
   }
 }

@@ -50,7 +50,9 @@ enum class Reduction : uint8_t { kNone, kSum, kMax, kMin };
 enum class Element : uint8_t { kFloat, kBool, kInt32, kInt64, kTruncatedFloat };
 
 // What no integer can hold becomes the lowest, as it does in libtorch's cast on x86.
-inline int64_t Truncate(float number) { return std::abs(number) < 0x1p63f ? static_cast<int64_t>(number) : INT64_MIN; }
+inline int64_t Truncate(float number) {
+  return std::abs(number) < 0x1p63f ? static_cast<int64_t>(number) : INT64_MIN;
+}
 
 struct Chain {
   static constexpr size_t kMaxInputs = 8;

@@ -29,7 +29,15 @@ constexpr int kMaxSums = HWY_REGISTERS * 3 / 4;
 constexpr int kMaxTileRows = std::clamp(kMaxSums / kPanelVectors, 1, 6);
 
 // Fewer rows take more panels at once, so that as many sums hide the latency of each.
-constexpr int PanelsFor(int rows) { return std::clamp(kMaxSums / (rows * kPanelVectors), 1, 4); }
+constexpr int PanelsFor(int rows) {
+  return std::clamp(kMaxSums / (rows * kPanelVectors), 1, rows == 1 ? 8 : 4);
+}
+
+// So few rows only wait for the weights, and ask for each panel's this many lines ahead.
+constexpr int kMaxStreamingRows = 3;
+constexpr int64_t kLinesAhead = 64;
+// A smaller layer is likely to be cached, and then the asking only slows it down.
+constexpr int64_t kMinStreamedWeights = 1 << 20;
 
 // This many lines of a few panels stay in the cache while every tile of rows uses them.
 constexpr int64_t kMaxDepth = 512;
@@ -50,12 +58,13 @@ struct Block {
   bool relu;
   // Packed weights come from memory, so the tiles share the job of asking for the next ones.
   const float* next_lines = nullptr;
+  bool is_streamed = false;
 };
 
 // Lines that a tile asks the memory for while it works.
 struct Ahead {
   const char* address;
-  int64_t step;
+  int64_t step;  // For each line that it reads.
 };
 
 // The last panel of a kPartial tile has only the columns that are left.
@@ -79,7 +88,8 @@ HWY_NOINLINE void AddTile(const Block& block, int64_t row, int64_t panel, Ahead 
   hn::Vec<D> sums[kRows * kVectors];
   HWY_UNROLL(24)
   for (int i = 0; i < kRows * kVectors; ++i) {
-    if (i % kPanelVectors == 0) __builtin_prefetch(out + i / kVectors * out_stride + i % kVectors * kLanes, 1);
+    if (i % kPanelVectors == 0)
+      __builtin_prefetch(out + i / kVectors * out_stride + i % kVectors * kLanes, 1);
     sums[i] = block.bias ? hn::Load(d, block.bias + panel * panel_stride + place(i % kVectors))
                          : hn::Zero(d);
   }
@@ -88,17 +98,25 @@ HWY_NOINLINE void AddTile(const Block& block, int64_t row, int64_t panel, Ahead 
   const int64_t line_stride = block.line_stride;
   const float* in = first_in + row * in_stride;
   const float* line = block.lines + panel * panel_stride;
+  const int64_t lead = std::min(kLinesAhead, block.depth);
   HWY_UNROLL(2)
   for (int64_t k = block.depth; k > 0; --k, in += in_step, line += line_stride) {
     if constexpr (kRows == kMaxTileRows) {
       __builtin_prefetch(std::exchange(ahead.address, ahead.address + ahead.step), 0, 2);
+    } else if (kRows <= kMaxStreamingRows && ahead.address) {
+      const float* soon =
+          k > lead ? line + lead * kPanelWidth
+                   : reinterpret_cast<const float*>(ahead.address) + (lead - k) * kPanelWidth;
+      HWY_UNROLL(8)
+      for (int p = 0; p < kPanels; ++p) __builtin_prefetch(soon + p * panel_stride);
     }
     hn::Vec<D> weights[kVectors];
     HWY_UNROLL(16)
     for (int v = 0; v < kVectors; ++v) weights[v] = load(line + place(v), v);
     HWY_UNROLL(24)
     for (int i = 0; i < kRows * kVectors; ++i) {
-      sums[i] = hn::MulAdd(hn::Set(d, in[i / kVectors * in_stride]), weights[i % kVectors], sums[i]);
+      sums[i] =
+          hn::MulAdd(hn::Set(d, in[i / kVectors * in_stride]), weights[i % kVectors], sums[i]);
     }
   }
 
@@ -123,7 +141,8 @@ HWY_NOINLINE void AddTile(const Block& block, int64_t row, int64_t panel, Ahead 
 template <int kRows, int kPanels, bool kPartial>
 HWY_INLINE void AddLastRows(const Block& block, int64_t row, int64_t panel) {
   if constexpr (kRows > 0) {
-    if (block.rows - row < kRows) return AddLastRows<kRows - 1, kPanels, kPartial>(block, row, panel);
+    if (block.rows - row < kRows)
+      return AddLastRows<kRows - 1, kPanels, kPartial>(block, row, panel);
     AddTile<kRows, kPanels, kPartial>(block, row, panel, {});
   }
 }
@@ -134,6 +153,10 @@ HWY_NOINLINE void AddPanels(const Block& block, int64_t panel) {
   const int64_t after = panel + kPanels;
   const float* next = after * kPanelWidth < block.columns ? block.lines + after * block.panel_stride
                                                           : block.next_lines;
+  if constexpr (kRows < kMaxTileRows) {
+    return AddTile<kRows, kPanels, kPartial>(
+        block, 0, panel, {block.is_streamed ? reinterpret_cast<const char*>(next) : nullptr});
+  }
   // Two rows would leave a tile too few sums to keep busy, so they share the last eight.
   const int64_t rest = block.rows % kRows;
   const bool shares = kRows == 6 && block.rows > kRows && (rest == 1 || rest == 2);
@@ -143,13 +166,14 @@ HWY_NOINLINE void AddPanels(const Block& block, int64_t panel) {
   int64_t row = 0;
   for (int64_t tile = 0; tile < tiles; ++tile, row += kRows) {
     const float* lines = step ? next + tile % kPanels * block.panel_stride : block.lines;
-    const Ahead ahead{reinterpret_cast<const char*>(lines) + tile / kPanels * step * block.depth, step};
+    const Ahead ahead{reinterpret_cast<const char*>(lines) + tile / kPanels * step * block.depth,
+                      step};
     AddTile<kRows, kPanels, kPartial>(block, row, panel, ahead);
   }
   if constexpr (kRows == 6) {
     if (shares) AddTile<4, kPanels, kPartial>(block, std::exchange(row, row + 4), panel, {});
   }
-  if constexpr (kRows == kMaxTileRows) AddLastRows<kRows - 1, kPanels, kPartial>(block, row, panel);
+  AddLastRows<kRows - 1, kPanels, kPartial>(block, row, panel);
 }
 
 // Covers the columns from `panel` with the widest tiles that fit.
@@ -191,20 +215,22 @@ void ApplyLayer(const PackedLinear& layer, int64_t rows, Matrix<const float> in,
   for (int64_t first = inputs.begin; first < inputs.end; first += depth) {
     const int64_t end = std::min(first + depth, inputs.end);
     const bool is_last = end == layer.inputs();
-    AddBlock({.in = in,
-              .rows = rows,
-              .depth = end - first,
-              .lines = bias + (1 + first) * kPanelWidth,
-              .line_stride = kPanelWidth,
-              .panel_stride = layer.panel_size(),
-              .bias = first == 0 ? bias : nullptr,
-              .out = out.data + outputs.begin,
-              .out_stride = out.row_stride,
-              .columns = outputs.end - outputs.begin,
-              .adds_to_out = first > 0,
-              .relu = is_last && layer.relu(),
-              // What follows a layer is mostly the next one.
-              .next_lines = is_last ? layer.panel(layer.panel_count()) : bias + (1 + end) * kPanelWidth});
+    AddBlock(
+        {.in = in,
+         .rows = rows,
+         .depth = end - first,
+         .lines = bias + (1 + first) * kPanelWidth,
+         .line_stride = kPanelWidth,
+         .panel_stride = layer.panel_size(),
+         .bias = first == 0 ? bias : nullptr,
+         .out = out.data + outputs.begin,
+         .out_stride = out.row_stride,
+         .columns = outputs.end - outputs.begin,
+         .adds_to_out = first > 0,
+         .relu = is_last && layer.relu(),
+         // What follows a layer is mostly the next one.
+         .next_lines = is_last ? layer.panel(layer.panel_count()) : bias + (1 + end) * kPanelWidth,
+         .is_streamed = layer.inputs() * layer.outputs() >= kMinStreamedWeights});
     in.data += depth * in.column_stride;
   }
 }
@@ -235,7 +261,10 @@ PackedLinear::PackedLinear(const Source& source)
     : PackedLinear(source, AllocateFloats(PackedSize(source.inputs, source.outputs))) {}
 
 PackedLinear::PackedLinear(const Source& source, std::shared_ptr<float[]> memory)
-    : inputs_(source.inputs), outputs_(source.outputs), relu_(source.relu), panels_(std::move(memory)) {
+    : inputs_(source.inputs),
+      outputs_(source.outputs),
+      relu_(source.relu),
+      panels_(std::move(memory)) {
   std::fill_n(panels_.get() + (panel_count() - 1) * panel_size(), panel_size(), 0.0f);
   for (int64_t output = 0; output < outputs_; ++output) {
     float* column = panels_.get() + output / kPanelWidth * panel_size() + output % kPanelWidth;

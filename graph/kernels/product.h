@@ -66,9 +66,9 @@ struct Range {
 };
 
 // Computes `outputs` of `rows` rows, from `inputs`. Column 0 of `in` is the first of `inputs`, and
-// column 0 of `out` is the layer's first output. `outputs` start with a panel, and `out` has a column
-// stride of 1. Inputs that are given in several calls must come in order, since the first call
-// starts from the bias and the last applies the ReLU.
+// column 0 of `out` is the layer's first output. `outputs` start with a panel, and `out` has a
+// column stride of 1. Inputs that are given in several calls must come in order, since the first
+// call starts from the bias and the last applies the ReLU.
 void ApplyLayer(const PackedLinear& layer, int64_t rows, Matrix<const float> in, Range inputs,
                 Matrix<float> out, Range outputs);
 

@@ -41,7 +41,8 @@ HWY_INLINE void ForLanes(int64_t columns, Visit visit) {
   if (column < columns) visit(Lanes<false>{column, columns - column});
 }
 
-void SoftmaxOfFew(int64_t rows, int64_t columns, Matrix<const float> in, bool is_safe, Matrix<float> out) {
+void SoftmaxOfFew(int64_t rows, int64_t columns, Matrix<const float> in, bool is_safe,
+                  Matrix<float> out) {
   const D d;
   const V lowest = Splat(-INFINITY);
   float largest[kRowsAtOnce];
@@ -71,7 +72,8 @@ void SoftmaxOfFew(int64_t rows, int64_t columns, Matrix<const float> in, bool is
   for (int64_t row = 0; row < rows; ++row) {
     const V share = Splat(sums[row] == 0 ? 0 : 1 / sums[row]);
     ForLanes(columns, [&](auto lanes) HWY_ATTR {
-      lanes.Store(hn::Mul(lanes.Load(room.data + row * room.row_stride), share), out.data + row * out.row_stride);
+      lanes.Store(hn::Mul(lanes.Load(room.data + row * room.row_stride), share),
+                  out.data + row * out.row_stride);
     });
   }
 }
@@ -84,7 +86,9 @@ void LayerNormOfFew(int64_t rows, int64_t columns, Matrix<const float> in, float
   float factors[kRowsAtOnce];
   for (int64_t row = 0; row < rows; ++row) {
     V sum = hn::Zero(d);
-    ForLanes(columns, [&](auto lanes) HWY_ATTR { sum = hn::Add(sum, lanes.Load(in.data + row * in.row_stride)); });
+    ForLanes(columns, [&](auto lanes) HWY_ATTR {
+      sum = hn::Add(sum, lanes.Load(in.data + row * in.row_stride));
+    });
     means[row] = hn::ReduceSum(d, sum) / count;
   }
   for (int64_t row = 0; row < rows; ++row) {
@@ -101,7 +105,8 @@ void LayerNormOfFew(int64_t rows, int64_t columns, Matrix<const float> in, float
     const V factor = Splat(factors[row]);
     ForLanes(columns, [&](auto lanes) HWY_ATTR {
       const V normal = hn::Mul(hn::Sub(lanes.Load(in.data + row * in.row_stride), mean), factor);
-      lanes.Store(hn::MulAdd(normal, lanes.Load(scale), lanes.Load(shift)), out.data + row * out.row_stride);
+      lanes.Store(hn::MulAdd(normal, lanes.Load(scale), lanes.Load(shift)),
+                  out.data + row * out.row_stride);
     });
   }
 }
@@ -113,16 +118,19 @@ Matrix<Float> From(Matrix<Float> matrix, int64_t row) {
 
 }  // namespace
 
-void Softmax(int64_t rows, int64_t columns, Matrix<const float> in, bool is_safe, Matrix<float> out) {
+void Softmax(int64_t rows, int64_t columns, Matrix<const float> in, bool is_safe,
+             Matrix<float> out) {
   for (int64_t row = 0; row < rows; row += kRowsAtOnce) {
-    SoftmaxOfFew(std::min(kRowsAtOnce, rows - row), columns, From(in, row), is_safe, From(out, row));
+    SoftmaxOfFew(std::min(kRowsAtOnce, rows - row), columns, From(in, row), is_safe,
+                 From(out, row));
   }
 }
 
 void LayerNorm(int64_t rows, int64_t columns, Matrix<const float> in, float epsilon,
                const float* scale, const float* shift, Matrix<float> out) {
   for (int64_t row = 0; row < rows; row += kRowsAtOnce) {
-    LayerNormOfFew(std::min(kRowsAtOnce, rows - row), columns, From(in, row), epsilon, scale, shift, From(out, row));
+    LayerNormOfFew(std::min(kRowsAtOnce, rows - row), columns, From(in, row), epsilon, scale, shift,
+                   From(out, row));
   }
 }
 
@@ -135,7 +143,8 @@ namespace regraft::kernels {
 HWY_EXPORT(Softmax);
 HWY_EXPORT(LayerNorm);
 
-void Softmax(int64_t rows, int64_t columns, Matrix<const float> in, bool is_safe, Matrix<float> out) {
+void Softmax(int64_t rows, int64_t columns, Matrix<const float> in, bool is_safe,
+             Matrix<float> out) {
   HWY_DYNAMIC_DISPATCH(Softmax)(rows, columns, in, is_safe, out);
 }
 

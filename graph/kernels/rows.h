@@ -10,9 +10,11 @@
 namespace regraft::kernels {
 
 // A row that is all -inf gives NaNs, or zeros if it `is_safe`, as attention's does.
-void Softmax(int64_t rows, int64_t columns, Matrix<const float> in, bool is_safe, Matrix<float> out);
+void Softmax(int64_t rows, int64_t columns, Matrix<const float> in, bool is_safe,
+             Matrix<float> out);
 
-// `(x - mean) / sqrt(variance + epsilon) * scale + shift`, with a scale and a shift for each column.
+// `(x - mean) / sqrt(variance + epsilon) * scale + shift`, with a scale and a shift for each
+// column.
 void LayerNorm(int64_t rows, int64_t columns, Matrix<const float> in, float epsilon,
                const float* scale, const float* shift, Matrix<float> out);
 

@@ -49,8 +49,10 @@ HWY_INLINE V Exp(V x) {
   const V shifted = hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), rounder);
   const V power = hn::Sub(shifted, rounder);
   // ln 2 in two parts, of which the first has few enough bits to multiply exactly.
-  const V rest = hn::NegMulAdd(power, Splat(1.42860677e-6f), hn::NegMulAdd(power, Splat(0x1.62e4p-1f), x));
-  const V series = Polynomial(rest, 1, 1, 0.49999994f, 0.16666521f, 0.04166839f, 0.00836871f, 0.00138146f);
+  const V rest =
+      hn::NegMulAdd(power, Splat(1.42860677e-6f), hn::NegMulAdd(power, Splat(0x1.62e4p-1f), x));
+  const V series =
+      Polynomial(rest, 1, 1, 0.49999994f, 0.16666521f, 0.04166839f, 0.00836871f, 0.00138146f);
 #if HWY_TARGET <= HWY_AVX3
   return hn::IfThenZeroElse(vanishes, hn::MulByFloorPow2(series, power));
 #else
@@ -61,7 +63,8 @@ HWY_INLINE V Exp(V x) {
   const auto two_to = [&](auto exponent) HWY_ATTR {
     return hn::BitCast(D(), hn::ShiftLeft<23>(hn::Add(exponent, hn::Set(integers, 127))));
   };
-  return hn::IfThenZeroElse(vanishes, hn::Mul(hn::Mul(series, two_to(half)), two_to(hn::Sub(whole, half))));
+  return hn::IfThenZeroElse(vanishes,
+                            hn::Mul(hn::Mul(series, two_to(half)), two_to(hn::Sub(whole, half))));
 #endif
 }
 
@@ -80,7 +83,8 @@ HWY_INLINE V Tanh(V x) {
   const V size = hn::Abs(x);
   const V far = hn::Sub(Splat(1), hn::Div(Splat(2), hn::Add(Exp(hn::Add(size, size)), Splat(1))));
   // Near zero that cancels, and the Taylor series is short.
-  const V near = hn::Mul(size, Polynomial(hn::Mul(x, x), 1, -1.0f / 3, 2.0f / 15, -17.0f / 315, 62.0f / 2835));
+  const V near =
+      hn::Mul(size, Polynomial(hn::Mul(x, x), 1, -1.0f / 3, 2.0f / 15, -17.0f / 315, 62.0f / 2835));
   return hn::CopySignToAbs(hn::IfThenElse(hn::Lt(size, Splat(0.3f)), near, far), x);
 }
 
@@ -90,9 +94,12 @@ HWY_INLINE V Gated(V x, V gate) { return hn::Div(x, hn::Add(Splat(1), Exp(hn::Ne
 // A rational function, fitted for the least largest error up to where erf rounds to 1.
 HWY_INLINE V Erf(V x) {
   const V square = hn::Mul(x, x);
-  const V above = Polynomial(square, 1.12837899f, 0.192765161f, 0.0530606285f, 0.00386837567f, 0.000287480652f, 2.0347286e-6f);
-  const V below = Polynomial(square, 1, 0.504165351f, 0.11508508f, 0.0151723921f, 0.00118812721f, 3.80706442e-5f);
-  return hn::IfThenElse(hn::Gt(square, Splat(3.92f * 3.92f)), hn::CopySignToAbs(Splat(1), x), hn::Div(hn::Mul(x, above), below));
+  const V above = Polynomial(square, 1.12837899f, 0.192765161f, 0.0530606285f, 0.00386837567f,
+                             0.000287480652f, 2.0347286e-6f);
+  const V below = Polynomial(square, 1, 0.504165351f, 0.11508508f, 0.0151723921f, 0.00118812721f,
+                             3.80706442e-5f);
+  return hn::IfThenElse(hn::Gt(square, Splat(3.92f * 3.92f)), hn::CopySignToAbs(Splat(1), x),
+                        hn::Div(hn::Mul(x, above), below));
 }
 
 HWY_INLINE V Gelu(V x) {

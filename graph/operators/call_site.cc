@@ -4,8 +4,13 @@
 
 namespace regraft {
 
-CallSite::CallSite(const ir::Node& node, Operands constants, std::vector<Body> bodies, const Module* root)
-    : node_(node), constants_(constants), bodies_(std::move(bodies)), root_(root), taken_(constants.size()) {}
+CallSite::CallSite(const ir::Node& node, Operands constants, std::vector<Body> bodies,
+                   const Module* root)
+    : node_(node),
+      constants_(constants),
+      bodies_(std::move(bodies)),
+      root_(root),
+      taken_(constants.size()) {}
 
 ArgumentReader CallSite::Reader(std::string_view name) const {
   const auto found = std::ranges::find(node_.arguments(), name, &ir::NamedArgument::name);

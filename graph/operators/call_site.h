@@ -16,7 +16,8 @@ class Module;
 class CallSite {
  public:
   // `constants` has an entry for each operand, which is None unless it is known.
-  CallSite(const ir::Node& node, Operands constants, std::vector<Body> bodies = {}, const Module* root = nullptr);
+  CallSite(const ir::Node& node, Operands constants, std::vector<Body> bodies = {},
+           const Module* root = nullptr);
 
   const ir::Node& node() const { return node_; }
 

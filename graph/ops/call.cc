@@ -121,7 +121,9 @@ std::string NameOfOutOfPlace(const Call& call) {
 std::optional<ir::NodeDef> AsReshape(const Call& call) {
   const ir::Node& node = call.node();
   const bool is_like_other = node.Calls("aten.view_as.default");
-  if (!is_like_other && !node.Calls("aten.view.default") && !node.Calls("aten._unsafe_view.default")) return std::nullopt;
+  if (!is_like_other && !node.Calls("aten.view.default") &&
+      !node.Calls("aten._unsafe_view.default"))
+    return std::nullopt;
   ir::NodeDef def = node.ToDef();
   def.target = NameOf(call.op());
   if (!is_like_other) def.arguments = {{"self", call["self"]}, {"shape", call["shape"]}};

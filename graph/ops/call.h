@@ -38,7 +38,8 @@ class Call {
   // Whether it calls `op` on its first argument, in place.
   bool IsInPlace(Op op) const { return in_place_ && this->op() == op; }
 
-  // Whether it is a comparison or a logical operator, whose result is of bools unless it is in place.
+  // Whether it is a comparison or a logical operator, whose result is of bools unless it is in
+  // place.
   bool GivesTruths() const { return op() >= Op::kEqual && op() <= Op::kNot; }
 
   // The argument that the operator's row calls `name`, whether it was given by position or by any

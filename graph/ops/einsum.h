@@ -9,8 +9,8 @@
 
 namespace regraft::ops {
 
-// A label for each axis. A letter's is its code, and those of an ellipsis are -1, -2 and so on, from
-// its last axis.
+// A label for each axis. A letter's is its code, and those of an ellipsis are -1, -2 and so on,
+// from its last axis.
 struct EinsumLabels {
   std::vector<std::vector<int64_t>> operands;
   std::vector<int64_t> result;

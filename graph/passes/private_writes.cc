@@ -16,25 +16,28 @@ bool HasPureForm(const Node& node) {
   const ops::Call call(node);
   const auto keeps_dtype = [](const Value* operand) {
     const std::string& dtype = operand->type().dtype;
-    return operand->type().is_scalar() || dtype == "float32" || dtype == "bool" || dtype.starts_with("int");
+    return operand->type().is_scalar() || dtype == "float32" || dtype == "bool" ||
+           dtype.starts_with("int");
   };
   const Value* self = call.operand("self");
-  return call.family() == ops::Family::kPointwise && call.op() != ops::Op::kOtherPointwise && call.IsInPlace(call.op()) &&
-         !call.GivesTruths() && node.outputs().size() == 1 && self && self->type().dtype == "float32" &&
-         std::ranges::all_of(node.Operands(), keeps_dtype);
+  return call.family() == ops::Family::kPointwise && call.op() != ops::Op::kOtherPointwise &&
+         call.IsInPlace(call.op()) && !call.GivesTruths() && node.outputs().size() == 1 && self &&
+         self->type().dtype == "float32" && std::ranges::all_of(node.Operands(), keeps_dtype);
 }
 
 }  // namespace
 
 bool RemovePrivateWrites(Graph& graph, const EffectsOracle& oracle) {
   const std::vector<Node*> nodes = graph.Nodes();
-  if (std::ranges::any_of(nodes, [](const Node* node) { return ops::SeesStorage(*node); })) return false;
+  if (std::ranges::any_of(nodes, [](const Node* node) { return ops::SeesStorage(*node); }))
+    return false;
   const AliasAnalysis aliases(graph, oracle);
   // For each group, the last node to use any value that it has so far.
   absl::flat_hash_map<AliasAnalysis::Group, const Node*> last_use;
   std::vector<Node*> found;
   for (Node* node : nodes) {
-    if (HasPureForm(*node) && last_use[aliases.GroupOf(node->output())] == node) found.push_back(node);
+    if (HasPureForm(*node) && last_use[aliases.GroupOf(node->output())] == node)
+      found.push_back(node);
     for (const Value* output : node->outputs()) {
       const Node*& last = last_use[aliases.GroupOf(output)];
       // Inputs and weights outlive the graph.

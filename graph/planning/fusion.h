@@ -38,7 +38,8 @@ struct FusedOperator {
   ir::Effects (*effects)(const ir::Node& call);
   // The graph's types come from a file, so the kernel must check the tensors themselves.
   absl::StatusOr<Kernel> (*bind)(CallSite& site);
-  // Whether the kernel stands for many nodes, and names them itself in its errors and in the profile.
+  // Whether the kernel stands for many nodes, and names them itself in its errors and in the
+  // profile.
   bool speaks_for_itself = false;
 };
 

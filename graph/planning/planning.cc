@@ -38,9 +38,13 @@ bool IsWanted(const Fusion& fusion, const PlanOptions& options, bool in_subgraph
 }  // namespace
 
 absl::StatusOr<ir::Graph> PlanGraph(const ir::Graph& graph, FusionTable fusions,
-                                    const Extensions& extensions, const PlanOptions& options, const Module* root) {
+                                    const Extensions& extensions, const PlanOptions& options,
+                                    const Module* root) {
   ABSL_RETURN_IF_ERROR(CheckNotPlanned(graph, fusions));
-  Planning planning{.extensions = extensions, .device = options.device, .disabled_passes = options.disabled_passes, .root = root};
+  Planning planning{.extensions = extensions,
+                    .device = options.device,
+                    .disabled_passes = options.disabled_passes,
+                    .root = root};
   planning.effects = [fusions, of_schema = SchemaEffects(extensions)](const ir::Node& call) {
     const FusedOperator* fused = FindFusedOperator(fusions, call.target());
     return fused ? fused->effects(call) : of_schema(call);

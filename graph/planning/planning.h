@@ -12,7 +12,8 @@ namespace regraft {
 // A copy of `graph` that is ready for the executor: fused for the CPU, or placed on another device.
 // It is never stored. Without a `root`, calls of modules stay as they are.
 absl::StatusOr<ir::Graph> PlanGraph(const ir::Graph& graph, FusionTable fusions,
-                                    const Extensions& extensions, const PlanOptions& options, const Module* root = nullptr);
+                                    const Extensions& extensions, const PlanOptions& options,
+                                    const Module* root = nullptr);
 
 }  // namespace regraft
 

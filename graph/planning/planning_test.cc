@@ -125,21 +125,24 @@ TEST_F(LayersTest, AsARegionTakeAnyBatchAndStrides) {
   const Executor executor = Plan(kLayers).value();
   EXPECT_EQ(executor.step_count(), 1);
   for (const int64_t batch : {0, 1, 7, 1000}) {
-    for (const at::Tensor& b : {at::randn({300, batch}).t(), at::randn({1, 300}).expand({batch, 300})}) {
+    for (const at::Tensor& b :
+         {at::randn({300, batch}).t(), at::randn({1, 300}).expand({batch, 300})}) {
       const at::Tensor a = at::randn({batch, 3});
       ExpectResult(executor, {a, b}, Eager(a, b));
     }
   }
-  EXPECT_THAT(executor.Run({at::randn({4, 3}), at::randn({3, 300})}), Refuses("aten.cat.default (%x)"));
+  EXPECT_THAT(executor.Run({at::randn({4, 3}), at::randn({3, 300})}),
+              Refuses("aten.cat.default (%x)"));
 }
 
 TEST_F(LayersTest, AsARegionAreProfiledKernelByKernel) {
   makes_regions_ = true;
   const Executor executor = Plan(kLayers).value();
   Profile profile;
-  ABSL_ASSERT_OK(executor.Run({at::ones({1, 3}), at::ones({1, 300})}, CallContext({.profile = &profile})));
-  EXPECT_THAT(profile.entries(),
-              testing::Contains(Field(&Profile::Entry::node, "regraft.layer (%y) in module 'head'")));
+  ABSL_ASSERT_OK(
+      executor.Run({at::ones({1, 3}), at::ones({1, 300})}, CallContext({.profile = &profile})));
+  EXPECT_THAT(profile.entries(), testing::Contains(Field(&Profile::Entry::node,
+                                                         "regraft.layer (%y) in module 'head'")));
 }
 
 class PairwiseDotsTest : public PlanningTest, public testing::WithParamInterface<bool> {};
@@ -168,7 +171,8 @@ TEST_P(PairwiseDotsTest, TakeAnyIndices) {
   EXPECT_THAT(executor.Run({at::ones({2, 1, 20}), at::ones({2, 5, 20})}), Refuses("does not fit"));
   Weight("i", at::tensor({0, 7, 0, 0, 0}, at::kLong));
   const absl::StatusOr<Executor> damaged = Plan(kText);
-  EXPECT_THAT(makes_regions_ ? damaged->Run({at::ones({2, 1, 20}), at::ones({2, 6, 20})}).status() : damaged.status(),
+  EXPECT_THAT(makes_regions_ ? damaged->Run({at::ones({2, 1, 20}), at::ones({2, 6, 20})}).status()
+                             : damaged.status(),
               Refuses("index 7"));
 }
 

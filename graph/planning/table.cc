@@ -4,26 +4,31 @@
 #include "regraft/graph/passes/private_writes.h"
 #include "regraft/graph/planning/constants.h"
 #include "regraft/graph/planning/duplicates.h"
-#include "regraft/graph/planning/fusions/regions.h"
-#include "regraft/graph/tiles/optimize.h"
 #include "regraft/graph/planning/fusions/joins.h"
 #include "regraft/graph/planning/fusions/layers.h"
 #include "regraft/graph/planning/fusions/pairwise_dots.h"
+#include "regraft/graph/planning/fusions/regions.h"
 #include "regraft/graph/planning/placement.h"
 #include "regraft/graph/planning/subgraphs.h"
+#include "regraft/graph/tiles/optimize.h"
 
 namespace regraft {
 
 FusionTable Fusions() {
   using enum Fusion::For;
   static const absl::NoDestructor<std::vector<Fusion>> table({
-      {"remove-writes", [](ir::Graph& graph, Planning& planning) { return ir::RemovePrivateWrites(graph, planning.effects); }},
+      {"remove-writes",
+       [](ir::Graph& graph, Planning& planning) {
+         return ir::RemovePrivateWrites(graph, planning.effects);
+       }},
       {"merge-duplicates", MergeDuplicates},
       {"fold-constants", FoldConstants, {}, kAnyDevice},
       {"fuse-pairwise-dots",
        FusePairwiseDots,
        {kPairwiseDotsOperator, GivesNewTensors, BindPairwiseDots}},
-      {"fuse-regions", FuseRegions, {regions::kRegionOperator, GivesNewTensors, BindRegion, /*speaks_for_itself=*/true}},
+      {"fuse-regions",
+       FuseRegions,
+       {regions::kRegionOperator, GivesNewTensors, BindRegion, /*speaks_for_itself=*/true}},
       {"fuse-linear", FuseLinear, {kLayersOperator, GivesNewTensors, BindLayers}},
       {"chain-layers", ChainLayers},
       {"read-joins-in-place", ReadJoinsInPlace},
@@ -41,7 +46,8 @@ std::vector<std::string_view> PlanningPassNames() {
   for (const Fusion& fusion : Fusions()) {
     if (fusion.device != Fusion::For::kOtherDevices) names.push_back(fusion.name);
   }
-  for (const tiles::Optimization& within_regions : tiles::kOptimizations) names.push_back(within_regions.name);
+  for (const tiles::Optimization& within_regions : tiles::kOptimizations)
+    names.push_back(within_regions.name);
   return names;
 }
 

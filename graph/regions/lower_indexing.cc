@@ -9,16 +9,20 @@ namespace regraft::regions {
 namespace {
 
 // The entries of `index` once it is broadcast to `sizes`, all counted from the start of `count`.
-Dims ReadIndices(Site& site, const ir::Value* index, const Dims& sizes, int64_t count, bool may_be_negative = true) {
+Dims ReadIndices(Site& site, const ir::Value* index, const Dims& sizes, int64_t count,
+                 bool may_be_negative = true) {
   const std::optional<View> view = site.Tensor(index).Expand(sizes);
   Dims indices(tiles::Count(sizes));
-  if (!site.ok() || !site.Require(view && site.builder.program().IsConstant(*view) && index->type().dtype.starts_with("int") &&
+  if (!site.ok() || !site.Require(view && site.builder.program().IsConstant(*view) &&
+                                  index->type().dtype.starts_with("int") &&
                                   view->element == kernels::Element::kFloat)) {
     return indices;
   }
   std::ranges::transform(site.builder.program().Read(*view), indices.begin(), [&](float entry) {
     const auto given = static_cast<int64_t>(entry);
-    return site.Require(given < count && given >= (may_be_negative ? -count : 0)) ? (given + count) % count : 0;
+    return site.Require(given < count && given >= (may_be_negative ? -count : 0))
+               ? (given + count) % count
+               : 0;
   });
   return indices;
 }
@@ -39,12 +43,15 @@ Results Index(Site& site) {
   merged.push_back(1);
   for (int64_t axis = first; axis < end; ++axis) {
     const Dims indices = ReadIndices(site, (*given)[axis].value(), common, self.sizes[axis]);
-    for (size_t i = 0; i < places.size(); ++i) places[i] = places[i] * self.sizes[axis] + indices[i];
+    for (size_t i = 0; i < places.size(); ++i)
+      places[i] = places[i] * self.sizes[axis] + indices[i];
     merged.back() *= self.sizes[axis];
   }
   merged.insert(merged.end(), self.sizes.begin() + end, self.sizes.end());
-  if (!site.ok() || self.count() / merged[first] * std::ssize(places) != tiles::Count(site.sizes)) return {};
-  return {*site.builder.Take(site.builder.Reshape(self, merged), first, places).Reshape(site.sizes)};
+  if (!site.ok() || self.count() / merged[first] * std::ssize(places) != tiles::Count(site.sizes))
+    return {};
+  return {
+      *site.builder.Take(site.builder.Reshape(self, merged), first, places).Reshape(site.sizes)};
 }
 
 Results IndexSelect(Site& site) {
@@ -54,7 +61,9 @@ Results IndexSelect(Site& site) {
       self.count() / self.sizes[axis] * site.sizes[axis] != tiles::Count(site.sizes)) {
     return {};
   }
-  return {site.builder.Take(self, axis, ReadIndices(site, site.call.operand("index"), {site.sizes[axis]}, self.sizes[axis], false))};
+  return {site.builder.Take(
+      self, axis,
+      ReadIndices(site, site.call.operand("index"), {site.sizes[axis]}, self.sizes[axis], false))};
 }
 
 Results PairwiseDots(Site& site) {
@@ -65,7 +74,8 @@ Results PairwiseDots(Site& site) {
   std::vector<std::pair<int32_t, int32_t>> pairs;
   for (size_t i = 0; i < rows.size(); ++i) pairs.emplace_back(rows[i], columns[i]);
   const View vectors = site.builder.AsRows(x.Select(0, 0));
-  return {site.builder.Add(tiles::Dots{kernels::PairwiseDots(pairs)}, {vectors}, {1, site.sizes[1]})};
+  return {
+      site.builder.Add(tiles::Dots{kernels::PairwiseDots(pairs)}, {vectors}, {1, site.sizes[1]})};
 }
 
 }  // namespace

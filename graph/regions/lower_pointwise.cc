@@ -1,4 +1,5 @@
-// Each operator as the functions that the chain kernel has, in the order in which ATen applies them.
+// Each operator as the functions that the chain kernel has, in the order in which ATen applies
+// them.
 
 #include <algorithm>
 #include <cmath>
@@ -19,13 +20,18 @@ Result Compare(Site& f) {
   const View x = f.Operand("self", f.sizes);
   const View y = f.Operand("other", f.sizes);
   // As floats, large integers may be equal where they were not. That cannot show beside small ones.
-  const auto is_integer = [](const ir::Value* operand) { return operand->type().dtype.starts_with("int"); };
+  const auto is_integer = [](const ir::Value* operand) {
+    return operand->type().dtype.starts_with("int");
+  };
   const auto is_small = [&](std::string_view name, const View& view) {
     const tiles::Program& program = f.builder.program();
-    return (!f.call.operand(name) || IsConstant(*f.call.operand(name))) && program.IsConstant(view) &&
-           std::ranges::all_of(program.Read(view), [](float entry) { return std::abs(entry) < 0x1p24f; });
+    return (!f.call.operand(name) || IsConstant(*f.call.operand(name))) &&
+           program.IsConstant(view) && std::ranges::all_of(program.Read(view), [](float entry) {
+             return std::abs(entry) < 0x1p24f;
+           });
   };
-  f.Require(std::ranges::none_of(f.call.node().Operands(), is_integer) || is_small("self", x) || is_small("other", y));
+  f.Require(std::ranges::none_of(f.call.node().Operands(), is_integer) || is_small("self", x) ||
+            is_small("other", y));
   switch (f.call.op()) {
     case Op::kEqual:
       return f(kEqual, x, y);
@@ -44,7 +50,8 @@ Result Compare(Site& f) {
 
 // Of operands that are all truth values.
 Result Logic(Site& f) {
-  for (const ir::Value* operand : f.call.node().Operands()) f.Require(operand->type().dtype == "bool");
+  for (const ir::Value* operand : f.call.node().Operands())
+    f.Require(operand->type().dtype == "bool");
   const View x = f.Operand("self", f.sizes);
   if (f.call.Is(Op::kNot)) return f(kEqual, x, 0);
   f.Require(f.call.operand("other"));
@@ -110,10 +117,15 @@ Result Arithmetic(Site& f, const View& x) {
 }
 
 Result Activation(Site& f, const View& x) {
-  const auto between = [&](const View& y, double low, double high) { return f(kMin, f(kMax, y, low), high); };
-  const auto leaking = [&](const View& slope) { return f(kSelect, f(kLess, 0, x), x, f(kMul, x, slope)); };
+  const auto between = [&](const View& y, double low, double high) {
+    return f(kMin, f(kMax, y, low), high);
+  };
+  const auto leaking = [&](const View& slope) {
+    return f(kSelect, f(kLess, 0, x), x, f(kMul, x, slope));
+  };
   const auto elu = [&](double alpha, double scale, double input_scale) {
-    return f(kSelect, f(kLess, 0, x), f(kMul, x, scale), f(kMul, f(kExpm1, f(kMul, x, input_scale)), alpha * scale));
+    return f(kSelect, f(kLess, 0, x), f(kMul, x, scale),
+             f(kMul, f(kExpm1, f(kMul, x, input_scale)), alpha * scale));
   };
   switch (f.call.op()) {
     case Op::kRelu6:
@@ -145,7 +157,8 @@ Result Activation(Site& f, const View& x) {
       return f(kMul, x, f(kTanh, f(kLog1p, f(kExp, x))));
     case Op::kSoftplus: {
       const View scaled = f(kMul, x, f.Number("beta"));
-      return f(kSelect, f(kLess, f.Number("threshold"), scaled), x, f(kDiv, f(kLog1p, f(kExp, scaled)), f.Number("beta")));
+      return f(kSelect, f(kLess, f.Number("threshold"), scaled), x,
+               f(kDiv, f(kLog1p, f(kExp, scaled)), f.Number("beta")));
     }
     default:
       return std::nullopt;
@@ -154,8 +167,9 @@ Result Activation(Site& f, const View& x) {
 
 Result OfFloats(Site& f) {
   constexpr std::pair<Op, Function> kUnary[] = {
-      {Op::kAbs, kAbs},     {Op::kSqrt, kSqrt}, {Op::kExp, kExp},   {Op::kExpm1, kExpm1},     {Op::kLog, kLog},  {Op::kLog1p, kLog1p},
-      {Op::kErf, kErf},     {Op::kRelu, kRelu}, {Op::kTanh, kTanh}, {Op::kSigmoid, kSigmoid}, {Op::kSilu, kSilu}};
+      {Op::kAbs, kAbs},   {Op::kSqrt, kSqrt},       {Op::kExp, kExp},  {Op::kExpm1, kExpm1},
+      {Op::kLog, kLog},   {Op::kLog1p, kLog1p},     {Op::kErf, kErf},  {Op::kRelu, kRelu},
+      {Op::kTanh, kTanh}, {Op::kSigmoid, kSigmoid}, {Op::kSilu, kSilu}};
   if (f.call.Is(Op::kZerosLike, Op::kOnesLike, Op::kFullLike)) {
     return f.builder.Number(f.Number("fill_value", f.call.Is(Op::kOnesLike))).Expand(f.sizes);
   }
@@ -173,7 +187,8 @@ Results LowerPointwise(Site& site) {
   Result result;
   if (site.GivesFloats()) {
     result = OfFloats(site);
-  } else if (site.call.Is(Op::kEqual, Op::kNotEqual, Op::kLess, Op::kLessOrEqual, Op::kGreater, Op::kGreaterOrEqual)) {
+  } else if (site.call.Is(Op::kEqual, Op::kNotEqual, Op::kLess, Op::kLessOrEqual, Op::kGreater,
+                          Op::kGreaterOrEqual)) {
     result = Compare(site);
   } else if (site.call.Is(Op::kAnd, Op::kOr, Op::kNot, Op::kMul)) {
     result = Logic(site);

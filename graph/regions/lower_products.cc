@@ -28,7 +28,8 @@ Dims Range(int64_t count, int64_t first) {
 Result Linear(Site& f) {
   const View weight = f.Tensor("weight");
   if (weight.rank() > 2) return std::nullopt;
-  const Result product = Matmul(f.builder, f.Tensor("input"), weight.rank() == 2 ? weight.Swap(0, 1) : weight);
+  const Result product =
+      Matmul(f.builder, f.Tensor("input"), weight.rank() == 2 ? weight.Swap(0, 1) : weight);
   return product && f.Has("bias") ? f(kAdd, *product, f.Operand("bias", product->sizes)) : product;
 }
 
@@ -36,7 +37,9 @@ Result AddMatmul(Site& f) {
   const Result product = Matmul(f.builder, f.Tensor("mat1"), f.Tensor("mat2"));
   // A factor of 0 would have to hide the NaNs of its term.
   if (!product || f.Number("alpha") == 0 || f.Number("beta") == 0) return std::nullopt;
-  const auto times = [&](std::string_view name, const View& x) { return f.Number(name) == 1 ? x : f(kMul, x, f.Number(name)); };
+  const auto times = [&](std::string_view name, const View& x) {
+    return f.Number(name) == 1 ? x : f(kMul, x, f.Number(name));
+  };
   return f(kAdd, times("alpha", *product), times("beta", f.Operand("self", product->sizes)));
 }
 
@@ -46,7 +49,8 @@ Result Einsum(Site& site) {
   const std::vector<ir::Value*> operands = site.call.node().Operands();
   if (!labels) return std::nullopt;
   Factor done{site.Tensor(operands[0]), labels->operands[0]};
-  if (operands.size() == 1) return Contract(site.builder, done, {site.builder.Number(1)}, labels->result);
+  if (operands.size() == 1)
+    return Contract(site.builder, done, {site.builder.Number(1)}, labels->result);
   for (size_t i = 1; i < operands.size(); ++i) {
     Dims kept = labels->result;
     for (const Dims& later : absl::MakeSpan(labels->operands).subspan(i + 1)) {
@@ -54,7 +58,8 @@ Result Einsum(Site& site) {
         if (!absl::c_contains(kept, label)) kept.push_back(label);
       }
     }
-    const Result product = Contract(site.builder, done, {site.Tensor(operands[i]), labels->operands[i]}, kept);
+    const Result product =
+        Contract(site.builder, done, {site.Tensor(operands[i]), labels->operands[i]}, kept);
     if (!product || product->count() > tiles::kMaxEntries) return std::nullopt;
     done = {*product, kept};
   }
@@ -82,13 +87,14 @@ Result Convolution(Site& f) {
   View in = f.Tensor("input");
   const View weight = f.Tensor("weight");
   const int64_t rank = weight.rank();
-  if (rank < 3 || in.rank() != rank || std::ssize(f.sizes) != rank || f.Number("groups", 1) != 1 || f.IsTrue("transposed") ||
-      in.sizes[1] != weight.sizes[1] || f.sizes[1] != weight.sizes[0]) {
+  if (rank < 3 || in.rank() != rank || std::ssize(f.sizes) != rank || f.Number("groups", 1) != 1 ||
+      f.IsTrue("transposed") || in.sizes[1] != weight.sizes[1] || f.sizes[1] != weight.sizes[0]) {
     return std::nullopt;
   }
   const auto setting = [&](std::string_view name, int64_t axis, int64_t least) {
     const Dims given = f.Integers(name);
-    const int64_t value = given.empty() ? least : given[std::min<size_t>(axis - 2, given.size() - 1)];
+    const int64_t value =
+        given.empty() ? least : given[std::min<size_t>(axis - 2, given.size() - 1)];
     return f.Require(value >= least && value < 1024) ? value : least;
   };
   for (int64_t axis = 2; axis < rank && f.Require(in.count() <= tiles::kMaxEntries); ++axis) {
@@ -122,12 +128,14 @@ Result AttentionMask(Site& f, const Dims& sizes) {
     f.Require(!f.Has("attn_mask"));
     const Dims last(sizes.end() - 2, sizes.end());
     std::vector<float> mask(tiles::Count(last));
-    for (int64_t i = 0; i < std::ssize(mask); ++i) mask[i] = i % last[1] > i / last[1] ? -INFINITY : 0;
+    for (int64_t i = 0; i < std::ssize(mask); ++i)
+      mask[i] = i % last[1] > i / last[1] ? -INFINITY : 0;
     return f.builder.program().AddConstant(std::move(mask), last);
   }
   if (!f.Has("attn_mask")) return std::nullopt;
   const View mask = f.Operand("attn_mask", sizes);
-  return f.ok() && f.call.operand("attn_mask") && f.call.operand("attn_mask")->type().dtype == "bool"
+  return f.ok() && f.call.operand("attn_mask") &&
+                 f.call.operand("attn_mask")->type().dtype == "bool"
              ? f(kSelect, mask, 0, -INFINITY)
              : mask;
 }
@@ -141,7 +149,8 @@ Result Attention(Site& f) {
   Result scores = Matmul(f.builder, query, scaled.Swap(key.rank() - 2, key.rank() - 1));
   if (!scores || scores->count() > tiles::kMaxEntries) return std::nullopt;
   if (const Result mask = AttentionMask(f, scores->sizes)) scores = f(kAdd, *scores, *mask);
-  return Matmul(f.builder, Softmax(f, *scores, scores->rank() - 1, /*is_safe=*/true), f.Tensor("value"));
+  return Matmul(f.builder, Softmax(f, *scores, scores->rank() - 1, /*is_safe=*/true),
+                f.Tensor("value"));
 }
 
 Result OfOp(Site& site) {

@@ -1,4 +1,5 @@
-// GRUs and LSTMs over a fixed length, unrolled. The inputs of all times go through their layer at once.
+// GRUs and LSTMs over a fixed length, unrolled. The inputs of all times go through their layer at
+// once.
 
 #include <utility>
 #include <vector>
@@ -23,14 +24,20 @@ struct State {
 // The two sums hold all gates side by side, in PyTorch's order.
 State Advance(Site& f, const View& of_input, const View& of_hidden, const State& before) {
   const int64_t width = before.hidden.sizes[1];
-  const auto part = [&](const View& gates, int64_t first, int64_t count = 1) { return gates.Slice(1, first * width, count * width); };
+  const auto part = [&](const View& gates, int64_t first, int64_t count = 1) {
+    return gates.Slice(1, first * width, count * width);
+  };
   if (f.call.Is(ops::Op::kGru)) {
     const View gates = f(kSigmoid, f(kAdd, part(of_input, 0, 2), part(of_hidden, 0, 2)));
-    const View fresh = f(kTanh, f(kAdd, part(of_input, 2), f(kMul, part(gates, 0), part(of_hidden, 2))));
+    const View fresh =
+        f(kTanh, f(kAdd, part(of_input, 2), f(kMul, part(gates, 0), part(of_hidden, 2))));
     return {f(kAdd, f(kMul, f(kSub, before.hidden, fresh), part(gates, 1)), fresh)};
   }
-  const auto gate = [&](Function function, int64_t i) { return f(function, f(kAdd, part(of_input, i), part(of_hidden, i))); };
-  const View cell = f(kAdd, f(kMul, gate(kSigmoid, 1), before.cell), f(kMul, gate(kSigmoid, 0), gate(kTanh, 2)));
+  const auto gate = [&](Function function, int64_t i) {
+    return f(function, f(kAdd, part(of_input, i), part(of_hidden, i)));
+  };
+  const View cell =
+      f(kAdd, f(kMul, gate(kSigmoid, 1), before.cell), f(kMul, gate(kSigmoid, 0), gate(kTanh, 2)));
   return {f(kMul, gate(kSigmoid, 3), f(kTanh, cell)), cell};
 }
 
@@ -39,8 +46,10 @@ State Advance(Site& f, const View& of_input, const View& of_hidden, const State&
 View Sweep(Site& f, const View& in, absl::Span<const View> weights, bool backwards, State& state) {
   const int64_t gates = (f.call.Is(ops::Op::kGru) ? 3 : 4) * state.hidden.sizes[1];
   const auto apply = [&](const View& x, size_t i) {
-    const bool fits = weights[i].sizes == Dims{gates, x.sizes.back()} && (weights.size() == 2 || weights[2 + i].sizes == Dims{gates});
-    const std::optional<View> sums = fits ? Matmul(f.builder, x, weights[i].Swap(0, 1)) : std::nullopt;
+    const bool fits = weights[i].sizes == Dims{gates, x.sizes.back()} &&
+                      (weights.size() == 2 || weights[2 + i].sizes == Dims{gates});
+    const std::optional<View> sums =
+        fits ? Matmul(f.builder, x, weights[i].Swap(0, 1)) : std::nullopt;
     if (!f.Require(sums.has_value())) return x;
     return weights.size() == 2 ? *sums : f(kAdd, *sums, weights[2 + i]);
   };
@@ -58,7 +67,8 @@ View Sweep(Site& f, const View& in, absl::Span<const View> weights, bool backwar
 
 Results Tensors(Site& site, std::string_view name) {
   Results views;
-  site.call[name].ForEachItem([&](const ir::Argument& item) { views.push_back(site.Tensor(item.value())); });
+  site.call[name].ForEachItem(
+      [&](const ir::Argument& item) { views.push_back(site.Tensor(item.value())); });
   return views;
 }
 
@@ -77,8 +87,9 @@ Results LowerRecurrent(Site& site) {
     return {};
   }
   if (site.IsTrue("batch_first")) x = x.Swap(0, 1);
-  if (initial[0].rank() != 3 || initial[0].sizes != initial.back().sizes || initial[0].sizes[0] != sweeps ||
-      initial[0].sizes[1] != x.sizes[1] || sweeps % directions != 0 || sweeps * x.sizes[0] > kMaxCells) {
+  if (initial[0].rank() != 3 || initial[0].sizes != initial.back().sizes ||
+      initial[0].sizes[0] != sweeps || initial[0].sizes[1] != x.sizes[1] ||
+      sweeps % directions != 0 || sweeps * x.sizes[0] > kMaxCells) {
     return {};
   }
 
@@ -87,7 +98,9 @@ Results LowerRecurrent(Site& site) {
     Results halves;
     for (int64_t sweep = first; sweep < first + directions; ++sweep) {
       State state{initial[0].Select(0, sweep), initial.back().Select(0, sweep)};
-      halves.push_back(Sweep(site, x, absl::MakeSpan(weights).subspan(sweep * weights_each, weights_each), sweep > first, state));
+      halves.push_back(Sweep(site, x,
+                             absl::MakeSpan(weights).subspan(sweep * weights_each, weights_each),
+                             sweep > first, state));
       if (!site.ok()) return {};
       hidden.push_back(state.hidden.Unsqueeze(0));
       if (initial.size() == 2) cells.push_back(state.cell.Unsqueeze(0));

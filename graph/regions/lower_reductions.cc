@@ -21,13 +21,17 @@ Results InResultShape(Site& site, const View& reduced) {
   return {site.builder.Reshape(reduced, site.sizes)};
 }
 
-View Sum(Site& site, const View& x, const Dims& axes) { return site.builder.Reduce(Reduction::kSum, x, axes); }
+View Sum(Site& site, const View& x, const Dims& axes) {
+  return site.builder.Reduce(Reduction::kSum, x, axes);
+}
 
 View Mean(Site& f, const View& x, const Dims& axes) {
   return f(kDiv, Sum(f, x, axes), static_cast<double>(x.Permute(axes).count()));
 }
 
-View Length(Site& f, const View& x, const Dims& axes) { return f(kSqrt, Sum(f, f(kMul, x, x), axes)); }
+View Length(Site& f, const View& x, const Dims& axes) {
+  return f(kSqrt, Sum(f, f(kMul, x, x), axes));
+}
 
 Results Reduce(Site& f) {
   const View x = f.builder.AsFloats(f.Tensor("self"));
@@ -56,14 +60,17 @@ Results CosineSimilarity(Site& f) {
   const std::optional<View> y = b.Expand(x->sizes);
   const Dims axes = {f.Axis("dim", x->rank())};
   if (!y || !f.ok()) return {};
-  const auto unit = [&](const View& v) { return f(kDiv, v, f(kMax, Length(f, v, axes), f.Number("eps", 1e-8))); };
+  const auto unit = [&](const View& v) {
+    return f(kDiv, v, f(kMax, Length(f, v, axes), f.Number("eps", 1e-8)));
+  };
   return InResultShape(f, Sum(f, f(kMul, unit(*x), unit(*y)), axes));
 }
 
 // The last axes, which a norm is over. Empty if they are not the input's.
 Dims NormalizedAxes(Site& site, const View& x) {
   const Dims shape = site.Integers("normalized_shape");
-  if (std::ssize(shape) > x.rank() || !std::equal(shape.rbegin(), shape.rend(), x.sizes.rbegin())) return {};
+  if (std::ssize(shape) > x.rank() || !std::equal(shape.rbegin(), shape.rend(), x.sizes.rbegin()))
+    return {};
   Dims axes(shape.size());
   std::iota(axes.begin(), axes.end(), x.rank() - std::ssize(shape));
   return axes;
@@ -76,8 +83,8 @@ Results LayerNorm(Site& site) {
   const int64_t width = x.Permute(axes).count();
   Dims rows(x.sizes.begin(), x.sizes.begin() + axes[0]);
   rows.push_back(width);
-  tiles::LayerNorm norm{static_cast<float>(site.Number("eps", 1e-5)), site.Constant("weight", width, 1),
-                        site.Constant("bias", width, 0)};
+  tiles::LayerNorm norm{static_cast<float>(site.Number("eps", 1e-5)),
+                        site.Constant("weight", width, 1), site.Constant("bias", width, 0)};
   const View in = site.builder.AsRows(site.builder.Reshape(x, rows));
   return {*site.builder.Add(std::move(norm), {in}, rows).Reshape(x.sizes)};
 }
@@ -87,14 +94,16 @@ Results RmsNorm(Site& f) {
   const Dims axes = NormalizedAxes(f, x);
   if (axes.empty()) return {};
   const double epsilon = f.Number("eps", std::numeric_limits<float>::epsilon());
-  const View normal = f(kMul, x, f(kDiv, 1, f(kSqrt, f(kAdd, Mean(f, f(kMul, x, x), axes), epsilon))));
+  const View normal =
+      f(kMul, x, f(kDiv, 1, f(kSqrt, f(kAdd, Mean(f, f(kMul, x, x), axes), epsilon))));
   return {f.Has("weight") ? f(kMul, normal, f.Operand("weight", x.sizes)) : normal};
 }
 
 // With its running statistics, it is a scale and a shift for each channel.
 Results BatchNorm(Site& f) {
   const View x = f.Tensor("input");
-  if (x.rank() < 2 || f.IsTrue("training") || !f.Has("running_mean") || !f.Has("running_var")) return {};
+  if (x.rank() < 2 || f.IsTrue("training") || !f.Has("running_mean") || !f.Has("running_var"))
+    return {};
   const int64_t channels = x.sizes[1];
   std::vector<float> scale = f.Constant("weight", channels, 1);
   std::vector<float> shift = f.Constant("bias", channels, 0);
@@ -108,7 +117,8 @@ Results BatchNorm(Site& f) {
   Dims sizes(x.rank() - 1, 1);
   sizes[0] = channels;
   tiles::Program& program = f.builder.program();
-  return {f(kAdd, f(kMul, x, program.AddConstant(std::move(scale), sizes)), program.AddConstant(std::move(shift), sizes))};
+  return {f(kAdd, f(kMul, x, program.AddConstant(std::move(scale), sizes)),
+            program.AddConstant(std::move(shift), sizes))};
 }
 
 }  // namespace
@@ -134,7 +144,8 @@ Results LowerReductionOrNorm(Site& site) {
     case Op::kSafeSoftmax: {
       const View x = site.Tensor("self");
       const int64_t axis = site.Axis("dim", x.rank());
-      return site.ok() ? Results{Softmax(site, x, axis, site.call.Is(Op::kSafeSoftmax))} : Results();
+      return site.ok() ? Results{Softmax(site, x, axis, site.call.Is(Op::kSafeSoftmax))}
+                       : Results();
     }
     case Op::kLayerNorm:
       return LayerNorm(site);

@@ -48,7 +48,9 @@ Results Slice(Site& site, const View& self) {
   const Dims steps = site.Integers("step");
   if (!site.ok() || std::ssize(site.sizes) != self.rank()) return {};
   const int64_t size = self.sizes[axis];
-  const int64_t start = starts.empty() ? 0 : starts[0] < 0 ? std::max<int64_t>(starts[0] + size, 0) : starts[0];
+  const int64_t start = starts.empty()  ? 0
+                        : starts[0] < 0 ? std::max<int64_t>(starts[0] + size, 0)
+                                        : starts[0];
   const int64_t step = steps.empty() ? 1 : std::min(steps[0], size);
   if (step < 1 || start >= size || start + (site.sizes[axis] - 1) * step >= size) return {};
   return {self.Slice(axis, start, site.sizes[axis], step)};
@@ -112,12 +114,16 @@ Results Join(Site& site) {
 Results PadWithConstant(Site& site, View self) {
   const Dims widths = site.Integers("pad");
   const double fill = site.Number("value", 0);
-  const auto is_plausible = [&](int64_t width) { return width >= 0 && width < tiles::Count(site.sizes); };
-  if (!site.ok() || !site.GivesFloats() || std::ssize(widths) > 2 * self.rank() || !std::ranges::all_of(widths, is_plausible) ||
+  const auto is_plausible = [&](int64_t width) {
+    return width >= 0 && width < tiles::Count(site.sizes);
+  };
+  if (!site.ok() || !site.GivesFloats() || std::ssize(widths) > 2 * self.rank() ||
+      !std::ranges::all_of(widths, is_plausible) ||
       (site.Has("mode") && site.call["mode"] != ir::Argument("constant"))) {
     return {};
   }
-  for (int64_t i = 0; 2 * i + 1 < std::ssize(widths) && self.count() <= tiles::Count(site.sizes); ++i) {
+  for (int64_t i = 0; 2 * i + 1 < std::ssize(widths) && self.count() <= tiles::Count(site.sizes);
+       ++i) {
     self = Pad(site, self, self.rank() - 1 - i, widths[2 * i], widths[2 * i + 1], fill);
   }
   return {self};
@@ -125,7 +131,8 @@ Results PadWithConstant(Site& site, View self) {
 
 Results Fill(Site& site) {
   if (!site.call.Is(Op::kZeros, Op::kOnes, Op::kFull) || !site.GivesFloats()) return {};
-  return One(site.builder.Number(site.Number("fill_value", site.call.Is(Op::kOnes))).Expand(site.sizes));
+  return One(
+      site.builder.Number(site.Number("fill_value", site.call.Is(Op::kOnes))).Expand(site.sizes));
 }
 
 Results Reorder(Site& site, const View& self) {

@@ -27,7 +27,9 @@ Results LowerLookups(Site& site, const tiles::RowSource& source) {
     if (!site.ok() || !given->type().dtype.starts_with("int")) return {};
     Dims sizes = ids.sizes;
     sizes.push_back(widths[feature]);
-    rows.push_back(*site.builder.Add(tiles::Lookup{&source, feature}, {ids}, {ids.count(), widths[feature]}).Reshape(sizes));
+    rows.push_back(
+        *site.builder.Add(tiles::Lookup{&source, feature}, {ids}, {ids.count(), widths[feature]})
+             .Reshape(sizes));
   }
   return rows;
 }
@@ -73,14 +75,18 @@ std::optional<Element> ElementOf(const ir::Type& type) {
 }
 
 const tiles::RowSource* RowSourceOf(const ir::Node& node, const RowSources& sources) {
-  const ir::Value* list = node.kind() == ir::NodeKind::kFlatten ? node.argument(0).value() : nullptr;
-  if (!list || !sources || list->producer().kind() != ir::NodeKind::kCallModule || list->users().size() != 1) return nullptr;
+  const ir::Value* list =
+      node.kind() == ir::NodeKind::kFlatten ? node.argument(0).value() : nullptr;
+  if (!list || !sources || list->producer().kind() != ir::NodeKind::kCallModule ||
+      list->users().size() != 1)
+    return nullptr;
   const tiles::RowSource* source = sources(list->producer().target());
   const size_t count = node.outputs().size();
   const auto is_rows = [](const ir::Value* output) { return output->type().dtype == "float32"; };
-  const bool fits = source && node.spec().type == ir::TreeSpec::kList && count > 0 && source->LocalWidths().size() == count &&
-                    list->producer().arguments().size() == count && list->producer().Operands().size() == count &&
-                    std::ranges::all_of(node.outputs(), is_rows);
+  const bool fits =
+      source && node.spec().type == ir::TreeSpec::kList && count > 0 &&
+      source->LocalWidths().size() == count && list->producer().arguments().size() == count &&
+      list->producer().Operands().size() == count && std::ranges::all_of(node.outputs(), is_rows);
   return fits ? source : nullptr;
 }
 
@@ -107,7 +113,8 @@ bool Lowering::Lower(const ir::Node& node) {
 bool Lowering::LowerAll(const ir::Graph& graph) {
   for (const ir::Node* node : graph.Nodes()) {
     // A module's call is lowered with the node that takes its result apart.
-    const bool is_passed_over = node->kind() == ir::NodeKind::kInput || node->kind() == ir::NodeKind::kCallModule ||
+    const bool is_passed_over = node->kind() == ir::NodeKind::kInput ||
+                                node->kind() == ir::NodeKind::kCallModule ||
                                 node->outputs().empty() || node->output()->type().is_scalar();
     if (!is_passed_over && !Lower(*node)) return false;
   }
@@ -123,7 +130,8 @@ bool Lowering::LowerAll(const ir::Graph& graph) {
 std::optional<View> Lowering::ViewOf(const ir::Value& value) {
   if (const auto found = views_.find(&value); found != views_.end()) return found->second;
   std::optional<Dims> sizes = SizesOf(value);
-  const std::optional<View> view = sizes ? surroundings_.bring_in(value, *std::move(sizes), builder_) : std::nullopt;
+  const std::optional<View> view =
+      sizes ? surroundings_.bring_in(value, *std::move(sizes), builder_) : std::nullopt;
   if (view) views_[&value] = *view;
   return view;
 }
@@ -132,8 +140,10 @@ std::optional<Dims> Lowering::SizesOf(const ir::Value& value) const {
   if (!ElementOf(value.type()) || value.type().sizes.size() > kMaxRank) return std::nullopt;
   std::optional<Dims> sizes = surroundings_.sizes_of(value);
   double entries = 1;
-  for (const int64_t size : sizes.value_or(Dims{0})) entries *= static_cast<double>(std::max<int64_t>(size, 0));
-  const auto limit = static_cast<double>(IsConstant(value) ? kMaxConstantEntries : tiles::kMaxEntries);
+  for (const int64_t size : sizes.value_or(Dims{0}))
+    entries *= static_cast<double>(std::max<int64_t>(size, 0));
+  const auto limit =
+      static_cast<double>(IsConstant(value) ? kMaxConstantEntries : tiles::kMaxEntries);
   return entries >= 1 && entries <= limit ? sizes : std::nullopt;
 }
 

@@ -25,7 +25,8 @@ class Lowering {
     // One sample's part of a tensor. Nothing unless that has a fixed size.
     std::function<std::optional<tiles::Dims>(const ir::Value&)> sizes_of;
     // Brings in a tensor that no lowered node has made, as an input or a constant. Asked only once.
-    std::function<std::optional<tiles::View>(const ir::Value&, tiles::Dims, tiles::Builder&)> bring_in;
+    std::function<std::optional<tiles::View>(const ir::Value&, tiles::Dims, tiles::Builder&)>
+        bring_in;
     RowSources row_sources;
   };
 

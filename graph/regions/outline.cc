@@ -24,17 +24,18 @@ View Placeholder(Dims sizes, tiles::Builder& builder) {
   return builder.Constant(nullptr, std::move(sizes), strides);
 }
 
-// A region's results are contiguous, where libtorch's follow the strides of its operands. That shows
-// to a call that reads strides, and to a write through what may be a view or a copy.
+// A region's results are contiguous, where libtorch's follow the strides of its operands. That
+// shows to a call that reads strides, and to a write through what may be a view or a copy.
 bool DependsOnStrides(const ir::Graph& graph, const ir::AliasAnalysis& aliases) {
   bool reorders = false;
   bool writes_through_reshape = false;
   for (const ir::Node* node : graph.Nodes()) {
     const ops::Call call(*node);
     if (ops::SeesStorage(*node) || call.Is(Op::kStride)) return true;
-    reorders |= call.Is(Op::kPermute, Op::kTranspose, Op::kSwapLastAxes, Op::kReverseAxes, Op::kMoveAxis, Op::kEinsum, Op::kAttention);
-    writes_through_reshape |= call.Is(Op::kReshape, Op::kReshapeAs, Op::kContiguous) && !node->outputs().empty() &&
-                              aliases.IsWritten(node->output());
+    reorders |= call.Is(Op::kPermute, Op::kTranspose, Op::kSwapLastAxes, Op::kReverseAxes,
+                        Op::kMoveAxis, Op::kEinsum, Op::kAttention);
+    writes_through_reshape |= call.Is(Op::kReshape, Op::kReshapeAs, Op::kContiguous) &&
+                              !node->outputs().empty() && aliases.IsWritten(node->output());
   }
   return reorders && writes_through_reshape;
 }
@@ -43,13 +44,16 @@ bool DependsOnStrides(const ir::Graph& graph, const ir::AliasAnalysis& aliases) 
 class Outliner {
  public:
   Outliner(ir::Graph& graph, const ir::SizeExpr& batch, const Options& options)
-      : graph_(graph), options_(options), aliases_(graph, options.effects),
+      : graph_(graph),
+        options_(options),
+        aliases_(graph, options.effects),
         samples_(graph, batch, options.effects, options.row_sources) {}
 
   bool Run(Budget& packed_floats) {
     bool changed = false;
     // Last first, so that a group's operands are still the values that were analysed.
-    for (const Group& group : Partition(graph_, [&](const ir::Node& node) { return RoleOf(node); })) {
+    for (const Group& group :
+         Partition(graph_, [&](const ir::Node& node) { return RoleOf(node); })) {
       const ir::Boundary boundary = ir::FindBoundary({.nodes = group.nodes});
       ir::Node& call = graph_.InsertBefore(*group.position, MakeCall(group, boundary));
       if (!CanRun(call, packed_floats)) {
@@ -57,7 +61,8 @@ class Outliner {
         graph_.Erase(call);
         continue;
       }
-      for (ir::Value* output : call.outputs()) graph_.ReplaceUses(*boundary.results[output->index()], output);
+      for (ir::Value* output : call.outputs())
+        graph_.ReplaceUses(*boundary.results[output->index()], output);
       for (ir::Node* node : std::views::reverse(group.nodes)) graph_.Erase(*node);
       changed = true;
     }
@@ -72,12 +77,14 @@ class Outliner {
 
   Role RoleOf(const ir::Node& node) const {
     const auto is_written = [&](const ir::Value* value) { return aliases_.IsWritten(value); };
-    if (IsConstant(*node.output()) || !node.Subgraphs().empty() || std::ranges::any_of(node.Operands(), is_written) ||
+    if (IsConstant(*node.output()) || !node.Subgraphs().empty() ||
+        std::ranges::any_of(node.Operands(), is_written) ||
         std::ranges::any_of(node.outputs(), is_written)) {
       return Role::kOutside;
     }
     if (node.kind() == ir::NodeKind::kCallModule) {
-      return RowSourceOf(*node.output()->users()[0], options_.row_sources) ? Role::kFollower : Role::kOutside;
+      return RowSourceOf(*node.output()->users()[0], options_.row_sources) ? Role::kFollower
+                                                                           : Role::kOutside;
     }
     if (ops::IsSizeQuery(node) || ops::IsSizeArithmetic(node)) {
       return node.output()->type().is_scalar() ? Role::kFollower : Role::kOutside;
@@ -90,19 +97,22 @@ class Outliner {
         [&](const ir::Value& value) { return samples_.SizesOf(value); },
         [&](const ir::Value& value, Dims sizes, tiles::Builder& builder) {
           if (IsConstant(value)) return Placeholder(std::move(sizes), builder);
-          return builder.Input(std::move(sizes), *ElementOf(value.type()),
-                               samples_.is_batched() && samples_.LayoutOf(value)->axis == Layout::kShared);
+          return builder.Input(
+              std::move(sizes), *ElementOf(value.type()),
+              samples_.is_batched() && samples_.LayoutOf(value)->axis == Layout::kShared);
         },
         options_.row_sources};
     Lowering lowering(surroundings);
     if (!lowering.Lower(node)) return Role::kOutside;
     const tiles::Program& program = lowering.builder().program();
     if (!options_.packs_weights && tiles::PackedSize(program) > 0) return Role::kOutside;
-    return program.steps.empty() || node.output()->type().dtype != "float32" ? Role::kFollower : Role::kMember;
+    return program.steps.empty() || node.output()->type().dtype != "float32" ? Role::kFollower
+                                                                             : Role::kMember;
   }
 
   ir::ValueDef ForOneSample(const ir::Value& value) const {
-    const std::optional<Dims> sizes = value.type().is_tensor() ? samples_.SizesOf(value) : std::nullopt;
+    const std::optional<Dims> sizes =
+        value.type().is_tensor() ? samples_.SizesOf(value) : std::nullopt;
     if (!sizes) return {value.name(), value.type()};
     return {value.name(), ir::Type::Tensor(value.type().dtype, {sizes->begin(), sizes->end()})};
   }
@@ -117,12 +127,16 @@ class Outliner {
     }
     for (const ir::Node* node : group.nodes) {
       ir::NodeDef def = node->ToDef();
-      for (auto& [name, argument] : def.arguments) argument = argument.MapValues([&](ir::Value* outer) { return inner[outer]; });
-      for (const ir::Value* output : node->outputs()) def.outputs[output->index()] = ForOneSample(*output);
-      for (ir::Value* copy : body->Append(std::move(def)).outputs()) inner[node->output(copy->index())] = copy;
+      for (auto& [name, argument] : def.arguments)
+        argument = argument.MapValues([&](ir::Value* outer) { return inner[outer]; });
+      for (const ir::Value* output : node->outputs())
+        def.outputs[output->index()] = ForOneSample(*output);
+      for (ir::Value* copy : body->Append(std::move(def)).outputs())
+        inner[node->output(copy->index())] = copy;
     }
     ir::NodeDef output{.kind = ir::NodeKind::kOutput};
-    for (const ir::Value* result : boundary.results) output.arguments.push_back({"", inner[result]});
+    for (const ir::Value* result : boundary.results)
+      output.arguments.push_back({"", inner[result]});
     body->Append(std::move(output));
     return body;
   }
@@ -138,21 +152,28 @@ class Outliner {
 
   ir::NodeDef MakeCall(const Group& group, const ir::Boundary& boundary) const {
     using List = ir::Argument::List;
-    ir::NodeDef call{.target = std::string(kRegionOperator),
-                     .arguments = {{"body", MakeBody(group, boundary)},
-                                   {"is_batched", samples_.is_batched()},
-                                   {"operand_layouts", Layouts(boundary.operands)},
-                                   {"result_layouts", Layouts(boundary.results)},
-                                   {"disabled", List(options_.disabled_passes.begin(), options_.disabled_passes.end())},
-                                   {"operands", List(boundary.operands.begin(), boundary.operands.end())}}};
-    for (const ir::Value* result : boundary.results) call.outputs.push_back({result->name(), result->type()});
+    ir::NodeDef call{
+        .target = std::string(kRegionOperator),
+        .arguments = {
+            {"body", MakeBody(group, boundary)},
+            {"is_batched", samples_.is_batched()},
+            {"operand_layouts", Layouts(boundary.operands)},
+            {"result_layouts", Layouts(boundary.results)},
+            {"disabled", List(options_.disabled_passes.begin(), options_.disabled_passes.end())},
+            {"operands", List(boundary.operands.begin(), boundary.operands.end())}}};
+    for (const ir::Value* result : boundary.results)
+      call.outputs.push_back({result->name(), result->type()});
     return call;
   }
 
   bool CanRun(const ir::Node& call, Budget& packed_floats) const {
-    const auto placeholders = [](size_t, Dims sizes, tiles::Builder& builder) { return Placeholder(std::move(sizes), builder); };
-    std::optional<RegionCall::Lowered> lowered = RegionCall(call).Lower(placeholders, options_.row_sources);
-    return lowered && tiles::MakeSchedule(lowered->program).ScratchFloats(1) <= tiles::kMaxScratchFloats &&
+    const auto placeholders = [](size_t, Dims sizes, tiles::Builder& builder) {
+      return Placeholder(std::move(sizes), builder);
+    };
+    std::optional<RegionCall::Lowered> lowered =
+        RegionCall(call).Lower(placeholders, options_.row_sources);
+    return lowered &&
+           tiles::MakeSchedule(lowered->program).ScratchFloats(1) <= tiles::kMaxScratchFloats &&
            packed_floats.Spend(static_cast<double>(tiles::PackedSize(lowered->program)));
   }
 
@@ -178,7 +199,8 @@ void AllowCopies(ir::Graph& graph) {
 bool OutlineRegions(ir::Graph& graph, const Options& options, Budget& packed_floats) {
   if (DependsOnStrides(graph, ir::AliasAnalysis(graph, options.effects))) return false;
   bool changed = false;
-  for (const ir::SizeExpr& batch : FindBatchSizes(graph)) changed |= Outliner(graph, batch, options).Run(packed_floats);
+  for (const ir::SizeExpr& batch : FindBatchSizes(graph))
+    changed |= Outliner(graph, batch, options).Run(packed_floats);
   if (changed) AllowCopies(graph);
   return changed;
 }

@@ -36,11 +36,14 @@ std::vector<Group> Partition(ir::Graph& graph, absl::FunctionRef<Role(const ir::
     const Role role = uses.empty() ? Role::kOutside : role_of(*nodes[index]);
     if (role == Role::kOutside) continue;
     const size_t deadline = std::ranges::min(uses, {}, &Time::index).index;
-    if (role == Role::kFollower && std::ranges::count(uses, Time{deadline, true}) < std::ssize(uses)) continue;
+    if (role == Role::kFollower &&
+        std::ranges::count(uses, Time{deadline, true}) < std::ssize(uses))
+      continue;
 
     // All groups so far come after this node.
     auto latest = groups.lower_bound(deadline);
-    if (latest == groups.end()) latest = groups.emplace(deadline, Group{.position = nodes[deadline]}).first;
+    if (latest == groups.end())
+      latest = groups.emplace(deadline, Group{.position = nodes[deadline]}).first;
     if (role == Role::kMember && latest->second.nodes.size() >= kMaxMembers) continue;
     latest->second.nodes.push_back(nodes[index]);
     time = {latest->first, true};

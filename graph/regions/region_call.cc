@@ -20,25 +20,30 @@ std::optional<tiles::Dims> FixedSizes(const ir::Value& value) {
 
 }  // namespace
 
-std::optional<RegionCall::Lowered> RegionCall::Lower(const Constants& constants, const RowSources& sources) const {
+std::optional<RegionCall::Lowered> RegionCall::Lower(const Constants& constants,
+                                                     const RowSources& sources) const {
   const ir::Graph& body = *node_.Subgraphs()[0];
   absl::flat_hash_map<const ir::Value*, size_t> indices;
   for (const ir::Value* input : body.Inputs()) indices.emplace(input, indices.size());
 
   Lowered lowered;
   const bool is_batched = node_.argument("is_batched") == ir::Argument(true);
-  const auto bring_in = [&](const ir::Value& input, tiles::Dims sizes, tiles::Builder& builder) -> std::optional<tiles::View> {
+  const auto bring_in = [&](const ir::Value& input, tiles::Dims sizes,
+                            tiles::Builder& builder) -> std::optional<tiles::View> {
     if (!indices.contains(&input)) return std::nullopt;
     const size_t index = indices.at(&input);
     if (IsConstant(input)) return constants(index, std::move(sizes), builder);
-    const Port& port = lowered.inputs.emplace_back(index, *ElementOf(input.type()), sizes, LayoutOf("operand_layouts", index));
-    return builder.Input(std::move(sizes), port.element, is_batched && port.layout.axis == Layout::kShared);
+    const Port& port = lowered.inputs.emplace_back(index, *ElementOf(input.type()), sizes,
+                                                   LayoutOf("operand_layouts", index));
+    return builder.Input(std::move(sizes), port.element,
+                         is_batched && port.layout.axis == Layout::kShared);
   };
   const Lowering::Surroundings surroundings{FixedSizes, bring_in, sources};
   Lowering lowering(surroundings);
   if (!lowering.LowerAll(body)) return std::nullopt;
   for (size_t index = 0; const ir::Value* result : body.output_node().Operands()) {
-    lowered.outputs.push_back({index, kernels::Element::kFloat, *FixedSizes(*result), LayoutOf("result_layouts", index)});
+    lowered.outputs.push_back(
+        {index, kernels::Element::kFloat, *FixedSizes(*result), LayoutOf("result_layouts", index)});
     ++index;
   }
 
@@ -46,7 +51,8 @@ std::optional<RegionCall::Lowered> RegionCall::Lower(const Constants& constants,
   lowered.program.is_batched = is_batched;
   if (!lowered.program.IsInBounds()) return std::nullopt;
   for (const auto& [name, optimize] : tiles::kOptimizations) {
-    if (!absl::c_contains(*node_.argument("disabled").As<ir::Argument::List>(), ir::Argument(std::string(name)))) {
+    if (!absl::c_contains(*node_.argument("disabled").As<ir::Argument::List>(),
+                          ir::Argument(std::string(name)))) {
       optimize(lowered.program);
     }
   }

@@ -17,8 +17,8 @@
 
 namespace regraft::regions {
 
-// A call of this holds the region's nodes as a subgraph, whose types are those of one sample. Run as
-// it is, the subgraph still computes any batch. Read its other arguments with a RegionCall.
+// A call of this holds the region's nodes as a subgraph, whose types are those of one sample. Run
+// as it is, the subgraph still computes any batch. Read its other arguments with a RegionCall.
 inline constexpr std::string_view kRegionOperator = "regraft.region";
 
 struct Options {
@@ -50,7 +50,8 @@ class RegionCall {
   };
 
   // The view of the constant that is operand `index`, or nothing if it does not have `sizes`.
-  using Constants = std::function<std::optional<tiles::View>(size_t index, tiles::Dims sizes, tiles::Builder&)>;
+  using Constants =
+      std::function<std::optional<tiles::View>(size_t index, tiles::Dims sizes, tiles::Builder&)>;
 
   explicit RegionCall(const ir::Node& node) : node_(node) {}
 

@@ -34,24 +34,33 @@ Flow FromShape(const ir::Value& value, const FlowState& state) {
   if (!value.type().is_tensor()) return Flow::Lost();
   const std::vector<ir::SizeExpr>& sizes = value.type().sizes;
   for (int64_t axis = 0; axis < std::ssize(sizes) && !IsConstant(value); ++axis) {
-    if (state.is_static ? axis == 0 && state.Size(value, 0) == state.batch : state.FollowsBatch(sizes[axis])) {
-      return {.kind = Flow::Kind::kSamples, .axis = axis, .inner = state.Size(value, axis) / state.batch};
+    if (state.is_static ? axis == 0 && state.Size(value, 0) == state.batch
+                        : state.FollowsBatch(sizes[axis])) {
+      return {.kind = Flow::Kind::kSamples,
+              .axis = axis,
+              .inner = state.Size(value, axis) / state.batch};
     }
   }
   return {};
 }
 
-std::optional<Outcome> OfOtherNodes(const ir::Node& node, const FlowState& state, const RowSources& sources) {
+std::optional<Outcome> OfOtherNodes(const ir::Node& node, const FlowState& state,
+                                    const RowSources& sources) {
   const auto gives_scalar = [](const ir::Value* output) { return output->type().is_scalar(); };
-  if (ops::Call(node).op() != ops::Op::kUnknown || std::ranges::any_of(node.outputs(), gives_scalar)) return std::nullopt;
+  if (ops::Call(node).op() != ops::Op::kUnknown ||
+      std::ranges::any_of(node.outputs(), gives_scalar))
+    return std::nullopt;
   Outcome outcome;
   if (RowSourceOf(node, sources)) {
-    for (const ir::Value* ids : node.argument(0).value()->producer().Operands()) outcome.flows.push_back(state.Of(ids));
+    for (const ir::Value* ids : node.argument(0).value()->producer().Operands())
+      outcome.flows.push_back(state.Of(ids));
   } else if (node.Calls(kPairwiseDotsOperator)) {
     const Flow& vectors = state.Of(node.Operands()[0]);
-    return vectors.axis == 0 ? Outcome{{vectors}} : Outcome::Mixes("pairs samples with one another");
+    return vectors.axis == 0 ? Outcome{{vectors}}
+                             : Outcome::Mixes("pairs samples with one another");
   } else {
-    for (const ir::Value* output : node.outputs()) outcome.flows.push_back(FromShape(*output, state));
+    for (const ir::Value* output : node.outputs())
+      outcome.flows.push_back(FromShape(*output, state));
   }
   return outcome;
 }
@@ -63,26 +72,33 @@ std::vector<ir::SizeExpr> FindBatchSizes(const ir::Graph& graph) {
   std::map<int64_t, int> first_sizes;
   for (const ir::Node* node : graph.Nodes()) {
     for (const ir::Value* output : node->outputs()) {
-      if (output->type().dtype != "float32" || output->type().sizes.empty() || IsConstant(*output)) continue;
+      if (output->type().dtype != "float32" || output->type().sizes.empty() || IsConstant(*output))
+        continue;
       const std::vector<ir::SizeExpr>& sizes = output->type().sizes;
-      for (const ir::SizeExpr& size : sizes) size.ForEachSymbol([&](const std::string& symbol) { ++symbols[symbol]; });
+      for (const ir::SizeExpr& size : sizes)
+        size.ForEachSymbol([&](const std::string& symbol) { ++symbols[symbol]; });
       if (sizes[0].constant() > 1) ++first_sizes[*sizes[0].constant()];
     }
   }
   std::vector<ir::SizeExpr> batches;
-  for (const std::string& symbol : Commonest(symbols, kMaxSymbols)) batches.push_back(ir::SizeExpr::Symbol(symbol));
+  for (const std::string& symbol : Commonest(symbols, kMaxSymbols))
+    batches.push_back(ir::SizeExpr::Symbol(symbol));
   for (const int64_t size : Commonest(first_sizes, 1)) batches.emplace_back(size);
   batches.emplace_back(1);
   return batches;
 }
 
-Samples::Samples(const ir::Graph& graph, const ir::SizeExpr& batch, const ir::EffectsOracle& effects, const RowSources& sources) {
+Samples::Samples(const ir::Graph& graph, const ir::SizeExpr& batch,
+                 const ir::EffectsOracle& effects, const RowSources& sources) {
   if (batch == 1) return;
-  FlowState state{.batch = batch.constant() ? *batch.constant() : batch::Extent::Symbol("batch size"),
-                  .is_static = batch.constant().has_value()};
-  batch.ForEachSymbol([&](const std::string& symbol) { state.batch_symbols[symbol] = state.batch; });
-  analysis_.emplace(graph, std::move(state), effects,
-                    [&](const ir::Node& node, const FlowState& now) { return OfOtherNodes(node, now, sources); });
+  FlowState state{
+      .batch = batch.constant() ? *batch.constant() : batch::Extent::Symbol("batch size"),
+      .is_static = batch.constant().has_value()};
+  batch.ForEachSymbol(
+      [&](const std::string& symbol) { state.batch_symbols[symbol] = state.batch; });
+  analysis_.emplace(
+      graph, std::move(state), effects,
+      [&](const ir::Node& node, const FlowState& now) { return OfOtherNodes(node, now, sources); });
 }
 
 bool Samples::KeepsApart(const ir::Node& node) const {
@@ -111,9 +127,10 @@ std::optional<tiles::Dims> Samples::SizesOf(const ir::Value& value) const {
   if (!layout) return std::nullopt;
   tiles::Dims sizes;
   for (const ir::SizeExpr& whole : value.type().sizes) {
-    const std::optional<int64_t> size = std::ssize(sizes) == layout->axis
-                                            ? (analysis_->state().Evaluate(whole) / analysis_->state().batch).constant()
-                                            : whole.constant();
+    const std::optional<int64_t> size =
+        std::ssize(sizes) == layout->axis
+            ? (analysis_->state().Evaluate(whole) / analysis_->state().batch).constant()
+            : whole.constant();
     if (!size) return std::nullopt;
     sizes.push_back(*size);
   }

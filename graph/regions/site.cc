@@ -51,7 +51,8 @@ Dims Site::Axes(std::string_view name, int64_t rank) {
 std::vector<float> Site::Constant(std::string_view name, int64_t count, float fallback) {
   if (Has(name)) {
     const View view = Tensor(name);
-    if (Require(builder.program().IsConstant(view) && view.count() == count && view.element == kernels::Element::kFloat)) {
+    if (Require(builder.program().IsConstant(view) && view.count() == count &&
+                view.element == kernels::Element::kFloat)) {
       return builder.program().Read(view);
     }
   }

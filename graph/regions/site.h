@@ -19,7 +19,8 @@ using tiles::Dims;
 using tiles::View;
 
 // A node that is being lowered. An argument that cannot be read as asked spoils the site, and gives
-// a harmless stand-in: the number 0, or axis 0. So a rule reads all that it needs, and asks ok() once.
+// a harmless stand-in: the number 0, or axis 0. So a rule reads all that it needs, and asks ok()
+// once.
 class Site {
  public:
   Site(Lowering& lowering, const ir::Node& node, Dims sizes)

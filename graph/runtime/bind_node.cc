@@ -93,8 +93,8 @@ absl::Status CheckOperators(const ir::Graph& graph, const Extensions& extensions
                    "with libtorch"));
 }
 
-absl::StatusOr<Kernel> BindNode(CallSite& site, const ModulePtr& root,
-                                const Extensions& extensions, FusionTable fusions) {
+absl::StatusOr<Kernel> BindNode(CallSite& site, const ModulePtr& root, const Extensions& extensions,
+                                FusionTable fusions) {
   const ir::Node& node = site.node();
   if (node.kind() == ir::NodeKind::kCallModule) return BindModuleCall(node, root);
   if (node.kind() == ir::NodeKind::kUnflatten) return BindUnflatten(node, extensions);
@@ -103,7 +103,8 @@ absl::StatusOr<Kernel> BindNode(CallSite& site, const ModulePtr& root,
     return fused->bind(site);
   }
   if (IsScalarOperator(node.target())) return BindScalarOperator(node);
-  if (IsHigherOrderOperator(node.target())) return BindHigherOrderOperator(node, std::move(site.bodies()));
+  if (IsHigherOrderOperator(node.target()))
+    return BindHigherOrderOperator(node, std::move(site.bodies()));
   return BindDispatcherOperator(node, extensions);
 }
 

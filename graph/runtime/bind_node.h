@@ -19,8 +19,8 @@ absl::Status CheckOperators(const ir::Graph& graph, const Extensions& extensions
                             FusionTable fusions);
 
 // The kernel of a call, module call, flatten or unflatten node.
-absl::StatusOr<Kernel> BindNode(CallSite& site, const ModulePtr& root,
-                                const Extensions& extensions, FusionTable fusions);
+absl::StatusOr<Kernel> BindNode(CallSite& site, const ModulePtr& root, const Extensions& extensions,
+                                FusionTable fusions);
 
 }  // namespace regraft
 

@@ -9,8 +9,9 @@
 
 namespace regraft {
 
-// The memory of large tensors that a model's calls have freed, kept for its later calls. malloc would
-// return it to the system, and the page faults can take longer than the operators. Thread-safe.
+// The memory of large tensors that a model's calls have freed, kept for its later calls. malloc
+// would return it to the system, and the page faults can take longer than the operators.
+// Thread-safe.
 class BlockCache {
  public:
   static constexpr size_t kMinBlockBytes = 128 << 10;

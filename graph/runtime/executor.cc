@@ -137,7 +137,7 @@ class Executor::Builder {
               .output_count = node.outputs().size(),
               .label = ir::Describe(node),
               .module_path = ir::ModulePathOf(node),
- .speaks_for_itself = fused && fused->speaks_for_itself};
+              .speaks_for_itself = fused && fused->speaks_for_itself};
     std::vector<const Value*> known;
     for (const Place at : step.operands) {
       known.push_back(&built_.constants_[~(at < 0 ? at : kNone)]);
@@ -150,8 +150,7 @@ class Executor::Builder {
       bodies.emplace_back(std::bind_front(&Executor::Run, std::move(inner)));
     }
     CallSite site(node, known, std::move(bodies), root_.get());
-    ABSL_ASSIGN_OR_RETURN(step.kernel,
-                          BindNode(site, root_, extensions_, fusions_));
+    ABSL_ASSIGN_OR_RETURN(step.kernel, BindNode(site, root_, extensions_, fusions_));
     if (node.lowering_info().contains(kAtLoad)) return RunNow(node, step.kernel, known);
     for (size_t i = 0; i < step.operands.size(); ++i) {
       if (site.IsTaken(i)) step.operands[i] = kNone;

@@ -53,7 +53,8 @@ absl::StatusOr<std::shared_ptr<GraphModule>> GraphModule::Create(Program program
         "a program needs a root, a dict of inputs, and an output spec that fits its graph");
   }
   ABSL_RETURN_IF_ERROR(CheckCalledModules(graph, *root));
-  ABSL_ASSIGN_OR_RETURN(ir::Graph planned, PlanGraph(graph, Fusions(), extensions, options, root.get()));
+  ABSL_ASSIGN_OR_RETURN(ir::Graph planned,
+                        PlanGraph(graph, Fusions(), extensions, options, root.get()));
   ir::SizeNames size_names(graph, interface.inputs, extensions.container_sizes);
   ir::RewordAssertions(planned, size_names);
   ABSL_ASSIGN_OR_RETURN(Executor executor, Executor::Create(planned, root, extensions, Fusions()));

@@ -30,7 +30,8 @@ class MemoryLimit::Allocator final : public c10::Allocator {
     BlockCache::Lease* spare = uses_malloc_ ? innermost_->spare_ : nullptr;
     const size_t rounded = spare ? spare->RoundUp(bytes) : bytes;
     void* reused = spare ? spare->Take(rounded) : nullptr;
-    c10::DataPtr block = reused ? c10::DataPtr(reused, reused, free_, c10::kCPU) : wrapped_.allocate(rounded);
+    c10::DataPtr block =
+        reused ? c10::DataPtr(reused, reused, free_, c10::kCPU) : wrapped_.allocate(rounded);
     if (free_ && block.compare_exchange_deleter(free_, Free)) {
       for (MemoryLimit* limit = innermost_; limit; limit = limit->outer_) {
         limit->Add(block.get_context(), bytes);
@@ -57,7 +58,8 @@ class MemoryLimit::Allocator final : public c10::Allocator {
     BlockCache::Block owned(block, Installed().free_);
     if (!innermost_) return;
     const size_t bytes = innermost_->Remove(block);
-    for (MemoryLimit* limit = innermost_->outer_; limit; limit = limit->outer_) limit->Remove(block);
+    for (MemoryLimit* limit = innermost_->outer_; limit; limit = limit->outer_)
+      limit->Remove(block);
     const size_t rounded = BlockCache::Lease::RoundUp(bytes);
     // The size may be that of an earlier block at this address, which another thread has freed.
     if (innermost_->spare_ && Installed().uses_malloc_ && malloc_usable_size(block) >= rounded) {

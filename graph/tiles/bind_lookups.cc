@@ -61,10 +61,12 @@ struct Feature {
     const int64_t width = result.sizes[1];
     float* out = tile.Start(result);
     if (bags == 1 || sample_stride == bags * width) {
-      return all.push_back({index, first_id, bags * tile.samples, bag_size, out, bags == 1 ? sample_stride : width});
+      return all.push_back(
+          {index, first_id, bags * tile.samples, bag_size, out, bags == 1 ? sample_stride : width});
     }
     for (int64_t sample = 0; sample < tile.samples; ++sample) {
-      all.push_back({index, first_id + sample * ids.per_sample(), bags, bag_size, out + sample * sample_stride, width});
+      all.push_back({index, first_id + sample * ids.per_sample(), bags, bag_size,
+                     out + sample * sample_stride, width});
     }
   }
 
@@ -83,13 +85,15 @@ BoundStep BindLookups(const Program& program, absl::Span<const Step> steps) {
   int64_t ids_per_sample = 0;
   const bool is_weighted = steps[0].inputs.size() > 1;
   for (const Step& step : steps) {
-    features.push_back({step.As<Lookup>()->feature, step.inputs[0].count() / step.result.sizes[0],
-                        Entries(program, step.inputs[0]),
-                        is_weighted ? std::optional(Entries(program, step.inputs[1])) : std::nullopt, step.result,
-                        program.BufferOf(step.result).sample_stride});
+    features.push_back(
+        {step.As<Lookup>()->feature, step.inputs[0].count() / step.result.sizes[0],
+         Entries(program, step.inputs[0]),
+         is_weighted ? std::optional(Entries(program, step.inputs[1])) : std::nullopt, step.result,
+         program.BufferOf(step.result).sample_stride});
     ids_per_sample += step.inputs[0].count();
   }
-  return [=, features = std::move(features), source = steps[0].As<Lookup>()->source](const Tile& tile) {
+  return [=, features = std::move(features),
+          source = steps[0].As<Lookup>()->source](const Tile& tile) {
     absl::FixedArray<int64_t, 2048> ids(ids_per_sample * tile.samples);
     absl::FixedArray<float, 2048> weights(is_weighted ? ids.size() : 0);
     absl::InlinedVector<RowSource::Bags, 64> bags;

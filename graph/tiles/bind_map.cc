@@ -14,7 +14,8 @@ namespace {
 Dims OrderAxes(const Step& step) {
   View all = step.result;
   for (const View& input : step.inputs) {
-    for (int64_t axis = 0; axis < all.rank(); ++axis) all.strides[axis] = std::max(all.strides[axis], input.strides[axis]);
+    for (int64_t axis = 0; axis < all.rank(); ++axis)
+      all.strides[axis] = std::max(all.strides[axis], input.strides[axis]);
   }
   return all.AxesByStride();
 }
@@ -22,7 +23,8 @@ Dims OrderAxes(const Step& step) {
 // Roughly the cycles that an entry takes if blocks have these rows and columns.
 double CostOf(const Loop& rows, const Loop& columns, const Step& step, int64_t samples) {
   constexpr double kLanes = 16;
-  constexpr double kPerBlock = 30, kPerRow = 2, kPerSumOfLanes = 8, kPerStridedEntry = 1, kPerTurnedEntry = 0.4;
+  constexpr double kPerBlock = 30, kPerRow = 2, kPerSumOfLanes = 8, kPerStridedEntry = 1,
+                   kPerTurnedEntry = 0.4;
   const auto height = static_cast<double>(rows.Count(samples));
   const auto width = static_cast<double>(columns.Count(samples));
   const auto passes = static_cast<double>(step.As<Map>()->chain.operations.size() + 1);
@@ -31,7 +33,9 @@ double CostOf(const Loop& rows, const Loop& columns, const Step& step, int64_t s
   for (size_t view = 0; view <= step.inputs.size(); ++view) {
     if (columns.strides[view] <= 1) continue;
     const bool is_turned = view > 0 && rows.strides[view] == 1 && height >= 4;
-    cost += rows.strides[view] == 0 ? kPerStridedEntry / height : is_turned ? kPerTurnedEntry : kPerStridedEntry;
+    cost += rows.strides[view] == 0 ? kPerStridedEntry / height
+            : is_turned             ? kPerTurnedEntry
+                                    : kPerStridedEntry;
   }
   return cost;
 }
@@ -40,7 +44,8 @@ double CostOf(const Loop& rows, const Loop& columns, const Step& step, int64_t s
 std::pair<Loop, Loop> TakeBlock(std::vector<Loop>& loops, const Step& step, int64_t samples) {
   if (loops.size() == 1) loops.insert(loops.begin(), Loop());
   std::vector<std::pair<size_t, size_t>> choices;
-  for (size_t columns = loops.size(); columns-- > 0 && (loops[columns].over_samples || loops[columns].size > 1);) {
+  for (size_t columns = loops.size();
+       columns-- > 0 && (loops[columns].over_samples || loops[columns].size > 1);) {
     for (size_t rows = loops.size(); rows-- > 0;) {
       if (rows != columns) choices.emplace_back(rows, columns);
     }
@@ -49,7 +54,8 @@ std::pair<Loop, Loop> TakeBlock(std::vector<Loop>& loops, const Step& step, int6
   constexpr double kPerSkippedLoop = 0.03;
   const auto [rows, columns] = std::ranges::min(choices, {}, [&](const auto& choice) {
     const auto skipped = static_cast<double>(2 * loops.size() - choice.first - choice.second);
-    return CostOf(loops[choice.first], loops[choice.second], step, samples) + kPerSkippedLoop * skipped;
+    return CostOf(loops[choice.first], loops[choice.second], step, samples) +
+           kPerSkippedLoop * skipped;
   });
   const std::pair block(loops[rows], loops[columns]);
   loops.erase(loops.begin() + std::max(rows, columns));
@@ -66,7 +72,8 @@ BoundStep BindMap(const Program& program, const Step& step) {
 
   std::vector<int> entry_bytes;
   for (const View& input : step.inputs) entry_bytes.push_back(program.BufferOf(input).entry_bytes);
-  return [=, chain = step.As<Map>()->chain, inputs = step.inputs, result = step.result](const Tile& tile) {
+  return [=, chain = step.As<Map>()->chain, inputs = step.inputs,
+          result = step.result](const Tile& tile) {
     ForEachTurn(outer, tile.samples, [&](const Offsets& at, bool repeats) {
       std::array<kernels::ChainInput, kernels::Chain::kMaxInputs> blocks;
       for (size_t i = 0; i < inputs.size(); ++i) {
@@ -74,7 +81,8 @@ BoundStep BindMap(const Program& program, const Step& step) {
         blocks[i] = {buffer + (inputs[i].offset + at[1 + i]) * entry_bytes[i], rows.strides[1 + i],
                      columns.strides[1 + i], inputs[i].element};
       }
-      kernels::RunChain(chain, rows.Count(tile.samples), columns.Count(tile.samples), {blocks.data(), inputs.size()},
+      kernels::RunChain(chain, rows.Count(tile.samples), columns.Count(tile.samples),
+                        {blocks.data(), inputs.size()},
                         {tile.Start(result) + at[0], rows.strides[0], columns.strides[0]}, repeats);
     });
     return true;

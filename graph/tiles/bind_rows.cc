@@ -27,12 +27,14 @@ template <typename Kernel>
 BoundStep ForRows(const Program& program, const Step& step, Kernel kernel) {
   constexpr int64_t kEnoughRows = 12;
   std::vector<Loop> outer = LoopsOverAllBut(1, program, step);
-  const auto place = program.is_batched && outer.back().size < kEnoughRows ? outer.begin() : outer.end() - 1;
+  const auto place =
+      program.is_batched && outer.back().size < kEnoughRows ? outer.begin() : outer.end() - 1;
   const Loop rows = *place;
   outer.erase(place);
   return [=, kernel = std::move(kernel), in = step.inputs[0], out = step.result](const Tile& tile) {
     ForEachTurn(outer, tile.samples, [&](const Offsets& at, bool) {
-      kernel(tile, rows.Count(tile.samples), Matrix<const float>{tile.Start(in) + at[1], rows.strides[1], in.strides.back()},
+      kernel(tile, rows.Count(tile.samples),
+             Matrix<const float>{tile.Start(in) + at[1], rows.strides[1], in.strides.back()},
              Matrix<float>{tile.Start(out) + at[0], rows.strides[0]});
     });
     return true;
@@ -46,7 +48,8 @@ BoundStep BindProduct(const Program& program, const Step& step) {
     ForEachTurn(loops, tile.samples, [&](const Offsets& at, bool) {
       kernels::Multiply(out.sizes[rows], left.sizes.back(), out.sizes.back(),
                         {tile.Start(left) + at[1], left.strides[rows], left.strides.back()},
-                        {tile.Start(right) + at[2], right.strides[rows]}, {tile.Start(out) + at[0], out.strides[rows]});
+                        {tile.Start(right) + at[2], right.strides[rows]},
+                        {tile.Start(out) + at[0], out.strides[rows]});
     });
     return true;
   };
@@ -69,18 +72,19 @@ BoundStep BindTake(const Program& program, const Step& step) {
 }
 
 BoundStep BindDots(const Program& program, const Step& step) {
-  return [strides = LoopsOver(program, step, {})[0].strides, pairs = step.As<Dots>()->pairs, in = step.inputs[0],
-          result = step.result](const Tile& tile) {
+  return [strides = LoopsOver(program, step, {})[0].strides, pairs = step.As<Dots>()->pairs,
+          in = step.inputs[0], result = step.result](const Tile& tile) {
     absl::InlinedVector<kernels::PairwiseDots::Vector, 64> vectors;
-    for (int64_t i = 0; i < in.sizes[0]; ++i) vectors.push_back({tile.Start(in) + i * in.strides[0], strides[1]});
+    for (int64_t i = 0; i < in.sizes[0]; ++i)
+      vectors.push_back({tile.Start(in) + i * in.strides[0], strides[1]});
     pairs.Apply(vectors, in.sizes[1], 0, tile.samples, tile.Start(result), strides[0]);
     return true;
   };
 }
 
 // Shares the outputs among the team, if that is worth waking it.
-void ApplyTogether(const kernels::PackedLinear& layer, const Team& team, int64_t rows, Matrix<const float> in,
-                   Matrix<float> out) {
+void ApplyTogether(const kernels::PackedLinear& layer, const Team& team, int64_t rows,
+                   Matrix<const float> in, Matrix<float> out) {
   constexpr int64_t kMinProductsPerThread = 1 << 21;
   constexpr int64_t kWidth = 4 * kernels::PackedLinear::kPanelWidth;
   // Fetching a weight takes as long as using it for this many rows.
@@ -88,10 +92,14 @@ void ApplyTogether(const kernels::PackedLinear& layer, const Team& team, int64_t
   const int64_t units = (layer.outputs() + kWidth - 1) / kWidth;
   const int64_t work = std::max(rows, kRowsPerFetch) * layer.inputs() * layer.outputs();
   const int64_t shares = std::min({team.size, units, work / kMinProductsPerThread});
-  if (shares <= 1) return kernels::ApplyLayer(layer, rows, in, {0, layer.inputs()}, out, {0, layer.outputs()});
-  const auto start = [&](int64_t share) { return std::min(units * share / shares * kWidth, layer.outputs()); };
+  if (shares <= 1)
+    return kernels::ApplyLayer(layer, rows, in, {0, layer.inputs()}, out, {0, layer.outputs()});
+  const auto start = [&](int64_t share) {
+    return std::min(units * share / shares * kWidth, layer.outputs());
+  };
   team.run(shares, [&](int64_t share) {
-    kernels::ApplyLayer(layer, rows, in, {0, layer.inputs()}, out, {start(share), start(share + 1)});
+    kernels::ApplyLayer(layer, rows, in, {0, layer.inputs()}, out,
+                        {start(share), start(share + 1)});
   });
 }
 
@@ -109,13 +117,16 @@ BoundStep BindRows(const Program& program, const Step& step) {
   if (step.As<Dots>()) return BindDots(program, step);
   const int64_t width = step.result.sizes.back();
   if (const Softmax* softmax = step.As<Softmax>()) {
-    return ForRows(program, step, [=, is_safe = softmax->is_safe](const Tile&, int64_t rows, auto in, auto out) {
-      kernels::Softmax(rows, width, in, is_safe, out);
-    });
+    return ForRows(program, step,
+                   [=, is_safe = softmax->is_safe](const Tile&, int64_t rows, auto in, auto out) {
+                     kernels::Softmax(rows, width, in, is_safe, out);
+                   });
   }
-  return ForRows(program, step, [=, norm = *step.As<LayerNorm>()](const Tile&, int64_t rows, auto in, auto out) {
-    kernels::LayerNorm(rows, width, in, norm.epsilon, norm.scale.data(), norm.shift.data(), out);
-  });
+  return ForRows(program, step,
+                 [=, norm = *step.As<LayerNorm>()](const Tile&, int64_t rows, auto in, auto out) {
+                   kernels::LayerNorm(rows, width, in, norm.epsilon, norm.scale.data(),
+                                      norm.shift.data(), out);
+                 });
 }
 
 }  // namespace regraft::tiles

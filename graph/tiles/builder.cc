@@ -40,16 +40,20 @@ View Builder::Constant(std::shared_ptr<const float[]> data, Dims sizes, const Di
     if (view.sizes[axis] > 1) view.strides[axis] = strides[axis];
     last += (view.sizes[axis] - 1) * view.strides[axis];
   }
-  program_.buffers.push_back({.kind = Buffer::Kind::kConstant, .size = last + 1, .constant = std::move(data)});
+  program_.buffers.push_back(
+      {.kind = Buffer::Kind::kConstant, .size = last + 1, .constant = std::move(data)});
   return view;
 }
 
-View Builder::Number(double number) { return program_.AddConstant({static_cast<float>(number)}, {}); }
+View Builder::Number(double number) {
+  return program_.AddConstant({static_cast<float>(number)}, {});
+}
 
 View Builder::Map(kernels::Function function, std::vector<View> operands) {
   Dims sizes(std::ranges::max(operands, {}, &View::rank).rank(), 1);
   for (const View& operand : operands) {
-    std::transform(operand.sizes.rbegin(), operand.sizes.rend(), sizes.rbegin(), sizes.rbegin(), std::ranges::max);
+    std::transform(operand.sizes.rbegin(), operand.sizes.rend(), sizes.rbegin(), sizes.rbegin(),
+                   std::ranges::max);
   }
   kernels::Chain::Operation operation{function};
   for (int i = 0; i < std::ssize(operands); ++i) {
@@ -62,7 +66,8 @@ View Builder::Map(kernels::Function function, std::vector<View> operands) {
   return result;
 }
 
-View Builder::Reduce(kernels::Reduction reduction, const View& value, absl::Span<const int64_t> axes) {
+View Builder::Reduce(kernels::Reduction reduction, const View& value,
+                     absl::Span<const int64_t> axes) {
   Dims sizes = value.sizes;
   for (const int64_t axis : axes) sizes[axis] = 1;
   if (sizes == value.sizes) return value;
@@ -110,7 +115,9 @@ View Builder::Reshape(const View& value, const Dims& sizes) {
   return view ? *view : Copy(value).Reshape(sizes).value();
 }
 
-View Builder::AsFloats(const View& value) { return value.element == Element::kFloat ? value : Copy(value); }
+View Builder::AsFloats(const View& value) {
+  return value.element == Element::kFloat ? value : Copy(value);
+}
 
 View Builder::AsRows(const View& value) {
   return value.sizes.back() == 1 || value.strides.back() == 1 ? AsFloats(value) : Copy(value);

@@ -20,7 +20,9 @@ constexpr int64_t kMaxLayers = 256;
 constexpr int64_t kMaxUnpacked = 1 << 18;
 constexpr int64_t kMaxShared = 1 << 14;
 
-bool HasRepeats(const Dims& labels) { return std::set(labels.begin(), labels.end()).size() < labels.size(); }
+bool HasRepeats(const Dims& labels) {
+  return std::set(labels.begin(), labels.end()).size() < labels.size();
+}
 
 Dims Joined(std::initializer_list<Dims> parts) {
   Dims all;
@@ -39,7 +41,8 @@ Factor Squeezed(const Factor& factor) {
 // With an axis for each of `labels`. One that the factor lacks has a size of 1.
 View Arranged(const Factor& factor, const Dims& labels) {
   Dims order;
-  for (const int64_t label : labels) order.push_back(absl::c_find(factor.labels, label) - factor.labels.begin());
+  for (const int64_t label : labels)
+    order.push_back(absl::c_find(factor.labels, label) - factor.labels.begin());
   return factor.view.Unsqueeze(factor.view.rank()).Permute(order);
 }
 
@@ -65,10 +68,10 @@ class Contraction {
         const auto [size, is_new] = sizes_.emplace(label, factor->view.sizes[axis]);
         fits_ &= size->second == factor->view.sizes[axis];
         if (!is_new) continue;
-        Dims& group = factor == &right_                          ? columns_
+        Dims& group = factor == &right_                         ? columns_
                       : !absl::c_contains(right_.labels, label) ? rows_
-                      : absl::c_contains(kept, label)            ? batch_
-                                                                 : depth_;
+                      : absl::c_contains(kept, label)           ? batch_
+                                                                : depth_;
         group.push_back(label);
       }
     }
@@ -89,7 +92,8 @@ class Contraction {
 
  private:
   bool IsConstant(const Factor& factor) const {
-    return builder_.program().IsConstant(factor.view) && factor.view.element == kernels::Element::kFloat;
+    return builder_.program().IsConstant(factor.view) &&
+           factor.view.element == kernels::Element::kFloat;
   }
 
   // One that all samples share is read again for each, so libtorch's single product soon wins.
@@ -122,7 +126,8 @@ class Contraction {
 
   Factor AsMap() {
     const Dims labels = Joined({batch_, rows_, columns_, depth_});
-    const View terms = builder_.Map(kernels::Function::kMul, {Arranged(left_, labels), Arranged(right_, labels)});
+    const View terms =
+        builder_.Map(kernels::Function::kMul, {Arranged(left_, labels), Arranged(right_, labels)});
     Dims summed(depth_.size());
     std::iota(summed.begin(), summed.end(), labels.size() - depth_.size());
     return {builder_.Reduce(kernels::Reduction::kSum, terms, summed), labels};
@@ -132,14 +137,16 @@ class Contraction {
     const int64_t count = Size(batch_);
     const int64_t width = Size(columns_);
     if (count > kMaxLayers || right_.view.count() > kMaxPackedWeights) return std::nullopt;
-    const View in = builder_.Reshape(builder_.AsFloats(Arranged(left_, Joined({batch_, rows_, depth_}))),
-                                     Joined({{count}, Sizes(rows_), {Size(depth_)}}));
+    const View in =
+        builder_.Reshape(builder_.AsFloats(Arranged(left_, Joined({batch_, rows_, depth_}))),
+                         Joined({{count}, Sizes(rows_), {Size(depth_)}}));
     const View weights = builder_.Reshape(Arranged(right_, Joined({batch_, depth_, columns_})),
                                           {count, Size(depth_), width});
     const View out = builder_.program().AddScratch(Joined({{count}, Sizes(rows_), {width}}));
     for (int64_t i = 0; i < count; ++i) {
-      builder_.AddInto(Layer{weights.Select(0, i), std::vector(width, 1.0f), std::vector(width, 0.0f)},
-                       {in.Select(0, i)}, out.Select(0, i));
+      builder_.AddInto(
+          Layer{weights.Select(0, i), std::vector(width, 1.0f), std::vector(width, 0.0f)},
+          {in.Select(0, i)}, out.Select(0, i));
     }
     return Result(out);
   }
@@ -151,7 +158,8 @@ class Contraction {
     };
     const View left = matrices(left_, rows_, depth_);
     const View right = builder_.AsRows(matrices(right_, depth_, columns_));
-    return Result(builder_.Add(Product{}, {left, right}, Joined({Sizes(batch_), {Size(rows_), Size(columns_)}})));
+    return Result(builder_.Add(Product{}, {left, right},
+                               Joined({Sizes(batch_), {Size(rows_), Size(columns_)}})));
   }
 
   Builder& builder_;
@@ -166,13 +174,15 @@ class Contraction {
 
 std::optional<View> Contract(Builder& builder, Factor left, Factor right, const Dims& kept) {
   for (Factor* factor : {&left, &right}) {
-    if (std::ssize(factor->labels) != factor->view.rank() || HasRepeats(factor->labels)) return std::nullopt;
+    if (std::ssize(factor->labels) != factor->view.rank() || HasRepeats(factor->labels))
+      return std::nullopt;
     *factor = Squeezed(*factor);
   }
   if (HasRepeats(kept)) return std::nullopt;
   left = WithoutOwnSums(builder, std::move(left), right.labels, kept);
   right = WithoutOwnSums(builder, std::move(right), left.labels, kept);
-  const std::optional<Factor> result = Contraction(builder, std::move(left), std::move(right), kept).Emit();
+  const std::optional<Factor> result =
+      Contraction(builder, std::move(left), std::move(right), kept).Emit();
   return result ? std::optional(Arranged(*result, kept)) : std::nullopt;
 }
 

@@ -13,9 +13,9 @@ struct Factor {
   Dims labels;
 };
 
-// Multiplies two factors and sums over the labels that are not `kept`, which are the result's. Every
-// product comes down to this, so its kernel depends on its shapes and not on its spelling. An axis
-// of size 1 broadcasts.
+// Multiplies two factors and sums over the labels that are not `kept`, which are the result's.
+// Every product comes down to this, so its kernel depends on its shapes and not on its spelling. An
+// axis of size 1 broadcasts.
 //
 // Nothing if the sizes do not fit, or if the product is so large that libtorch does it better.
 std::optional<View> Contract(Builder& builder, Factor left, Factor right, const Dims& kept);

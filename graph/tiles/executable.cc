@@ -28,7 +28,9 @@ size_t CountLookups(absl::Span<const Step> steps) {
   size_t count = 0;
   for (const Step& step : steps) {
     const Lookup* lookup = step.As<Lookup>();
-    if (!lookup || lookup->source != steps[0].As<Lookup>()->source || step.inputs.size() != steps[0].inputs.size()) break;
+    if (!lookup || lookup->source != steps[0].As<Lookup>()->source ||
+        step.inputs.size() != steps[0].inputs.size())
+      break;
     const auto is_read = [&](const Step& earlier) {
       return std::ranges::count(step.inputs, earlier.result.buffer, &View::buffer) > 0;
     };
@@ -49,7 +51,8 @@ std::optional<Executable> Executable::Create(Program program) {
   // Weights that were packed are let go.
   executable.buffers_.resize(program.buffers.size());
   for (const Schedule::Stage& stage : executable.schedule_.stages) {
-    for (const auto& used : stage.buffers) executable.buffers_[used.buffer] = program.buffers[used.buffer];
+    for (const auto& used : stage.buffers)
+      executable.buffers_[used.buffer] = program.buffers[used.buffer];
   }
   return executable;
 }
@@ -83,7 +86,8 @@ bool Executable::Run(const Call& call) const {
     Call own = call;
     own.team = {};
     own.times = absl::MakeSpan(times);
-    const bool done = RunSamples(own, call.samples * worker / workers, call.samples * (worker + 1) / workers);
+    const bool done =
+        RunSamples(own, call.samples * worker / workers, call.samples * (worker + 1) / workers);
     const std::scoped_lock lock(mutex);
     finished &= done;
     for (size_t part = 0; part < times.size(); ++part) call.times[part] += times[part];
@@ -95,7 +99,8 @@ bool Executable::Run(const Call& call) const {
 int64_t Executable::CountWorkers(const Call& call) const {
   // Tens of microseconds of work, against the few that waking a thread takes.
   constexpr int64_t kMinWorkPerThread = 1 << 21;
-  // A thread with fewer rows would spend its time fetching the weights that all the others fetch too.
+  // A thread with fewer rows would spend its time fetching the weights that all the others fetch
+  // too.
   constexpr int64_t kMinRowsForWideLayers = 16;
   if (call.team.size == 1) return 1;
   const bool is_mostly_wide = 2 * schedule_.wide_work > schedule_.work;
@@ -123,17 +128,20 @@ bool Executable::RunSamples(const Call& call, int64_t begin, int64_t end) const 
           const int64_t skipped = (first + done) * buffer.sample_stride;
           switch (buffer.kind) {
             case Buffer::Kind::kInput:
-              return static_cast<const char*>(call.inputs[buffer.port]) + skipped * buffer.entry_bytes;
+              return static_cast<const char*>(call.inputs[buffer.port]) +
+                     skipped * buffer.entry_bytes;
             case Buffer::Kind::kOutput:
               return call.outputs[buffer.port] + skipped;
             case Buffer::Kind::kConstant:
               return buffer.constant.get();
             default:
-              return place.is_local ? local + place.slot * at_once
-                                    : scratch.data() + place.slot * capacity + done * buffer.sample_stride;
+              return place.is_local
+                         ? local + place.slot * at_once
+                         : scratch.data() + place.slot * capacity + done * buffer.sample_stride;
           }
         };
-        for (const auto& place : stage.buffers) starts[place.buffer] = const_cast<void*>(start_of(place));
+        for (const auto& place : stage.buffers)
+          starts[place.buffer] = const_cast<void*>(start_of(place));
         const Tile tile{starts.data(), std::min(at_once, count - done), call.team};
         if (!call.is_live() || !RunParts(stage, tile, call.times)) return false;
       }

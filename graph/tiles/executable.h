@@ -51,7 +51,8 @@ class Executable {
   void BindStages(const Program& program);
   int64_t CountWorkers(const Call& call) const;
   bool RunSamples(const Call& call, int64_t begin, int64_t end) const;
-  bool RunParts(const Schedule::Stage& stage, const Tile& tile, absl::Span<std::chrono::nanoseconds> times) const;
+  bool RunParts(const Schedule::Stage& stage, const Tile& tile,
+                absl::Span<std::chrono::nanoseconds> times) const;
 
   std::vector<Buffer> buffers_;
   Schedule schedule_;  // Its stages count parts, and not steps.

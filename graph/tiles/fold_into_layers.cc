@@ -28,7 +28,8 @@ std::optional<std::vector<float>> ForEachOutput(const Program& program, const Vi
   const View row = other.Permute(columns);
   if (row.count() != width) return std::nullopt;
   std::vector<float> entries = program.Read(row);
-  const bool is_finite = std::ranges::all_of(entries, [](float entry) { return std::isfinite(entry); });
+  const bool is_finite =
+      std::ranges::all_of(entries, [](float entry) { return std::isfinite(entry); });
   return is_finite ? std::optional(std::move(entries)) : std::nullopt;
 }
 
@@ -37,8 +38,10 @@ bool Fold(const Program& program, const Step& map, size_t own, Layer& layer) {
   const Function function = map.As<Map>()->chain.operations[0].function;
   if (function == Function::kRelu) return layer.relu = true;
   const bool commutes = function == Function::kAdd || function == Function::kMul;
-  if (!commutes && (own != 0 || (function != Function::kSub && function != Function::kDiv))) return false;
-  const auto entries = ForEachOutput(program, map.inputs[1 - own], map.inputs[own], std::ssize(layer.bias));
+  if (!commutes && (own != 0 || (function != Function::kSub && function != Function::kDiv)))
+    return false;
+  const auto entries =
+      ForEachOutput(program, map.inputs[1 - own], map.inputs[own], std::ssize(layer.bias));
   if (!entries) return false;
   for (size_t i = 0; i < entries->size(); ++i) {
     const float entry = (*entries)[i];
@@ -61,7 +64,9 @@ void FoldIntoLayers(Program& program) {
   Uses uses(program);
   for (Step& step : program.steps) {
     const Map* map = step.As<Map>();
-    if (!map || map->chain.operations.size() != 1 || map->chain.reduction != kernels::Reduction::kNone) continue;
+    if (!map || map->chain.operations.size() != 1 ||
+        map->chain.reduction != kernels::Reduction::kNone)
+      continue;
     for (size_t own = 0; own < step.inputs.size(); ++own) {
       const View& input = step.inputs[own];
       Step* writer = uses.PrivateWriter(step, input);

@@ -12,11 +12,14 @@ namespace {
 
 using kernels::Chain;
 
-// Appends `source`'s operations to the map `fused`, with `operands` for its inputs. Gives its result.
+// Appends `source`'s operations to the map `fused`, with `operands` for its inputs. Gives its
+// result.
 int Append(const Chain& source, const std::vector<int>& operands, Step& fused) {
   std::vector<Chain::Operation>& operations = fused.As<Map>()->chain.operations;
   const int first = std::ssize(operations);
-  const auto renumber = [&](int operand) { return operand < 0 ? operands[~operand] : first + operand; };
+  const auto renumber = [&](int operand) {
+    return operand < 0 ? operands[~operand] : first + operand;
+  };
   for (Chain::Operation operation : source.operations) {
     std::ranges::transform(operation.operands, operation.operands.begin(), renumber);
     operations.push_back(operation);
@@ -39,7 +42,10 @@ std::optional<Step> Fuse(const Step& writer, const Step& reader, const View& bet
   if (as_read(writer.result) != between) return std::nullopt;
 
   const Chain& last = reader.As<Map>()->chain;
-  Step fused{Map{{.reduction = last.reduction}}, {}, reader.result, (last.operations.empty() ? writer : reader).origin};
+  Step fused{Map{{.reduction = last.reduction}},
+             {},
+             reader.result,
+             (last.operations.empty() ? writer : reader).origin};
   std::vector<int> operands;
   for (const View& input : writer.inputs) operands.push_back(AddInput(as_read(input), fused));
   const int made = Append(writer.As<Map>()->chain, operands, fused);

@@ -22,17 +22,20 @@ struct Loop {
   Offsets strides = {};
 };
 
-// Loops over the samples and then over `axes` of all the step's views, with as few loops as will do.
-std::vector<Loop> LoopsOver(const Program& program, const Step& step, absl::Span<const int64_t> axes);
+// Loops over the samples and then over `axes` of all the step's views, with as few loops as will
+// do.
+std::vector<Loop> LoopsOver(const Program& program, const Step& step,
+                            absl::Span<const int64_t> axes);
 
 // Calls `visit(offsets, repeats)` on each turn. `repeats` says that the result was there before.
 template <typename Visit>
-void ForEachTurn(absl::Span<const Loop> loops, int64_t samples, const Visit& visit, Offsets offsets = {},
-                 bool repeats = false) {
+void ForEachTurn(absl::Span<const Loop> loops, int64_t samples, const Visit& visit,
+                 Offsets offsets = {}, bool repeats = false) {
   if (loops.empty()) return visit(offsets, repeats);
   const Loop& loop = loops.front();
   for (int64_t turn = 0, count = loop.Count(samples); turn < count; ++turn) {
-    ForEachTurn(loops.subspan(1), samples, visit, offsets, repeats || (turn > 0 && loop.strides[0] == 0));
+    ForEachTurn(loops.subspan(1), samples, visit, offsets,
+                repeats || (turn > 0 && loop.strides[0] == 0));
     for (size_t i = 0; i < offsets.size(); ++i) offsets[i] += loop.strides[i];
   }
 }

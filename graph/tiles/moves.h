@@ -12,7 +12,9 @@ namespace regraft::tiles {
 class Moves {
  public:
   // False if the buffer has a new home already.
-  bool Add(int buffer, int into, int64_t offset) { return homes_.try_emplace(buffer, into, offset).second; }
+  bool Add(int buffer, int into, int64_t offset) {
+    return homes_.try_emplace(buffer, into, offset).second;
+  }
 
   void Apply(Program& program) const {
     for (Step& step : program.steps) {
@@ -23,7 +25,8 @@ class Moves {
 
  private:
   void Follow(View& view) const {
-    for (auto home = homes_.find(view.buffer); home != homes_.end(); home = homes_.find(view.buffer)) {
+    for (auto home = homes_.find(view.buffer); home != homes_.end();
+         home = homes_.find(view.buffer)) {
       view.buffer = home->second.first;
       view.offset += home->second.second;
     }

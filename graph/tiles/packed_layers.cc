@@ -18,14 +18,17 @@ std::vector<std::pair<const Layer*, const Layer*>> WithOriginals(const Program& 
     const Layer* layer = step.As<Layer>();
     if (!layer) continue;
     std::vector<const Layer*>& known = by_weights[{layer->weights.buffer, layer->weights.offset}];
-    auto original = std::ranges::find_if(known, [&](const Layer* other) { return *other == *layer; });
+    auto original =
+        std::ranges::find_if(known, [&](const Layer* other) { return *other == *layer; });
     if (original == known.end()) original = known.insert(known.end(), layer);
     layers.emplace_back(layer, *original);
   }
   return layers;
 }
 
-int64_t SizeOf(const Layer& layer) { return kernels::PackedLinear::PackedSize(layer.weights.sizes[0], layer.weights.sizes[1]); }
+int64_t SizeOf(const Layer& layer) {
+  return kernels::PackedLinear::PackedSize(layer.weights.sizes[0], layer.weights.sizes[1]);
+}
 
 }  // namespace
 
@@ -40,14 +43,15 @@ PackedLayers PackLayers(const Program& program) {
       continue;
     }
     const View& weights = layer->weights;
-    const kernels::PackedLinear::Source source{.inputs = weights.sizes[0],
-                                               .outputs = weights.sizes[1],
-                                               .weights = program.BufferOf(weights).constant.get() + weights.offset,
-                                               .input_stride = weights.strides[0],
-                                               .output_stride = weights.strides[1],
-                                               .bias = layer->bias.data(),
-                                               .relu = layer->relu,
-                                               .scale = layer->scale.data()};
+    const kernels::PackedLinear::Source source{
+        .inputs = weights.sizes[0],
+        .outputs = weights.sizes[1],
+        .weights = program.BufferOf(weights).constant.get() + weights.offset,
+        .input_stride = weights.strides[0],
+        .output_stride = weights.strides[1],
+        .bias = layer->bias.data(),
+        .relu = layer->relu,
+        .scale = layer->scale.data()};
     packed.emplace(layer, kernels::PackedLinear(source, {block, unused}));
     unused += SizeOf(*layer);
   }
@@ -56,7 +60,8 @@ PackedLayers PackLayers(const Program& program) {
 
 int64_t PackedSize(const Program& program) {
   int64_t size = 0;
-  for (const auto& [layer, original] : WithOriginals(program)) size += layer == original ? SizeOf(*layer) : 0;
+  for (const auto& [layer, original] : WithOriginals(program))
+    size += layer == original ? SizeOf(*layer) : 0;
   return size;
 }
 

@@ -29,11 +29,13 @@ std::optional<Step> Pool(const Step& lookup, const Step& sum, size_t own) {
     return std::nullopt;
   }
   Step pooled = lookup;
-  pooled.result = out.Select(summed, 0).Reshape({out.count() / out.sizes[summed] / width, width}).value();
+  pooled.result =
+      out.Select(summed, 0).Reshape({out.count() / out.sizes[summed] / width, width}).value();
   if (sum.inputs.size() == 1) return pooled;
 
   const View& weights = sum.inputs[1 - own];
-  if (weights.buffer == lookup.result.buffer || (width > 1 && weights.strides[axes.back()] != 0)) return std::nullopt;
+  if (weights.buffer == lookup.result.buffer || (width > 1 && weights.strides[axes.back()] != 0))
+    return std::nullopt;
   axes.resize(summed + 1);
   pooled.inputs.push_back(weights.Permute(axes));
   return pooled;
@@ -48,7 +50,8 @@ void PoolLookups(Program& program) {
     for (size_t own = 0; own < step.inputs.size(); ++own) {
       const View& rows = step.inputs[own];
       Step* lookup = uses.PrivateWriter(step, rows);
-      if (!lookup || !lookup->As<Lookup>() || !uses.IsWhole(rows) || rows.element != kernels::Element::kFloat ||
+      if (!lookup || !lookup->As<Lookup>() || !uses.IsWhole(rows) ||
+          rows.element != kernels::Element::kFloat ||
           lookup->result.sizes[0] != lookup->inputs[0].count()) {
         continue;
       }

@@ -28,7 +28,8 @@ class RowSource {
   virtual std::vector<int64_t> LocalWidths() const = 0;
 
   // `weights` is null, or has a factor for each id. False if a bad id is to fail the call.
-  virtual bool Read(absl::Span<const Bags> bags, const int64_t* ids, const float* weights) const = 0;
+  virtual bool Read(absl::Span<const Bags> bags, const int64_t* ids,
+                    const float* weights) const = 0;
 };
 
 }  // namespace regraft::tiles

@@ -34,7 +34,8 @@ int64_t WorkOf(const Step& step) {
   constexpr int64_t kPerEntry = 8;
   const bool multiplies = step.As<Layer>() || step.As<Product>() || step.As<Dots>();
   const int64_t depth = multiplies ? step.inputs[0].sizes.back() : 0;
-  if (step.As<Lookup>()) return 4 * kPerEntry * step.inputs[0].count() * std::max(step.result.sizes[1], kLineFloats);
+  if (step.As<Lookup>())
+    return 4 * kPerEntry * step.inputs[0].count() * std::max(step.result.sizes[1], kLineFloats);
   return step.result.count() * (kPerEntry + depth);
 }
 
@@ -64,15 +65,20 @@ struct Life {
 };
 using Lives = std::map<int, Life>;
 
-void Extend(Lives& lives, int buffer, size_t now) { lives.try_emplace(buffer, now).first->second.last = now; }
+void Extend(Lives& lives, int buffer, size_t now) {
+  lives.try_emplace(buffer, now).first->second.last = now;
+}
 
 // Gives each scratch buffer the lowest slot that is free for all its life. Returns the size of all.
 int64_t AssignSlots(const Program& program, const Lives& lives, std::vector<int64_t>& slots) {
   std::multimap<size_t, int> by_birth;
   for (const auto& [buffer, life] : lives) {
-    if (program.buffers[buffer].kind == Buffer::Kind::kScratch) by_birth.emplace(life.first, buffer);
+    if (program.buffers[buffer].kind == Buffer::Kind::kScratch)
+      by_birth.emplace(life.first, buffer);
   }
-  const auto size_of = [&](int buffer) { return Lines(program.buffers[buffer].sample_stride) * kLineFloats; };
+  const auto size_of = [&](int buffer) {
+    return Lines(program.buffers[buffer].sample_stride) * kLineFloats;
+  };
   std::map<int64_t, int> taken;
   int64_t total = 0;
   for (const auto& [birth, buffer] : by_birth) {
@@ -89,13 +95,16 @@ int64_t AssignSlots(const Program& program, const Lives& lives, std::vector<int6
 }
 
 // The product kernel takes six rows at a time.
-int64_t WholeTiles(int64_t samples) { return samples > 6 ? samples / 6 * 6 : std::max<int64_t>(samples, 1); }
+int64_t WholeTiles(int64_t samples) {
+  return samples > 6 ? samples / 6 * 6 : std::max<int64_t>(samples, 1);
+}
 
 }  // namespace
 
 int64_t Schedule::ScratchFloats(int64_t samples) const {
   int64_t local = 0;
-  for (const Stage& stage : stages) local = std::max(local, stage.local_size * std::min(samples, stage.samples));
+  for (const Stage& stage : stages)
+    local = std::max(local, stage.local_size * std::min(samples, stage.samples));
   return tile_size * samples + local;
 }
 
@@ -123,24 +132,29 @@ Schedule MakeSchedule(Program& program) {
   }
 
   const auto is_local = [&](int buffer) {
-    return program.buffers[buffer].kind == Buffer::Kind::kScratch && in_stages.at(buffer).first == in_stages.at(buffer).last;
+    return program.buffers[buffer].kind == Buffer::Kind::kScratch &&
+           in_stages.at(buffer).first == in_stages.at(buffer).last;
   };
   std::vector<int64_t> slots(program.buffers.size());
   Lives crossing = in_stages;
   std::erase_if(crossing, [&](const auto& entry) { return is_local(entry.first); });
   schedule.tile_size = AssignSlots(program, crossing, slots);
 
-  schedule.tile_samples = std::max(wide_weights > kMaxCachedWeights ? kRowsForWeightsInMemory : kRowsForCachedWeights,
-                                   WholeTiles(kCachedFloats * 8 / std::max<int64_t>(schedule.work, 64)));
+  schedule.tile_samples =
+      std::max(wide_weights > kMaxCachedWeights ? kRowsForWeightsInMemory : kRowsForCachedWeights,
+               WholeTiles(kCachedFloats * 8 / std::max<int64_t>(schedule.work, 64)));
   for (size_t i = 0; i < in_steps.size(); ++i) {
     Schedule::Stage& stage = schedule.stages[i];
     Lives local = in_steps[i];
     std::erase_if(local, [&](const auto& entry) { return !is_local(entry.first); });
     stage.local_size = AssignSlots(program, local, slots);
-    stage.samples = stage.local_size == 0 ? INT64_MAX : WholeTiles(kCachedFloats / stage.local_size);
-    for (const auto& [buffer, life] : in_steps[i]) stage.buffers.push_back({buffer, is_local(buffer), slots[buffer]});
+    stage.samples =
+        stage.local_size == 0 ? INT64_MAX : WholeTiles(kCachedFloats / stage.local_size);
+    for (const auto& [buffer, life] : in_steps[i])
+      stage.buffers.push_back({buffer, is_local(buffer), slots[buffer]});
   }
-  while (schedule.tile_samples > 1 && schedule.ScratchFloats(schedule.tile_samples) > kMaxScratchFloats) {
+  while (schedule.tile_samples > 1 &&
+         schedule.ScratchFloats(schedule.tile_samples) > kMaxScratchFloats) {
     schedule.tile_samples = WholeTiles(schedule.tile_samples - 1);
   }
   return schedule;

@@ -1,9 +1,11 @@
 // How many samples each step takes at a time, and where their buffers lie.
 //
-// A wide layer needs many rows to pay for fetching its weights, while attention over a history fills
-// the cache with two samples. So a tile goes through *stages*, and each stage cuts it up as it likes:
+// A wide layer needs many rows to pay for fetching its weights, while attention over a history
+// fills the cache with two samples. So a tile goes through *stages*, and each stage cuts it up as
+// it likes:
 //
-//   tile of 96   | attention, 2 at a time | layer, 96 | layer, 96 | gates and towers, 48 at a time |
+//   tile of 96   | attention, 2 at a time | layer, 96 | layer, 96 | gates and towers, 48 at a time
+//   |
 
 #ifndef REGRAFT_GRAPH_TILES_SCHEDULE_H_
 #define REGRAFT_GRAPH_TILES_SCHEDULE_H_
@@ -23,7 +25,8 @@ inline constexpr int64_t kMaxScratchFloats = 4 << 20;
 struct Schedule {
   struct Placement {
     int buffer;
-    bool is_local;  // It lives only within the stage, and holds only the samples that it has in hand.
+    bool is_local;  // It lives only within the stage, and holds only the samples that it has in
+                    // hand.
     int64_t slot;   // Of a scratch buffer, among the stage's local ones or among those of the tile.
   };
 

@@ -28,7 +28,8 @@ Step Join(Program& program, const std::vector<Step*>& siblings, Moves& moves) {
   }
   const int64_t width = std::ssize(all.bias);
   joined.result = program.AddScratch({width});
-  all.weights = program.AddConstant(std::move(weights), {width, joined.inputs[0].sizes[0]}).Swap(0, 1);
+  all.weights =
+      program.AddConstant(std::move(weights), {width, joined.inputs[0].sizes[0]}).Swap(0, 1);
   joined.work = std::move(all);
   return joined;
 }
@@ -41,7 +42,9 @@ void JoinSiblingLayers(Program& program) {
   for (Step& step : program.steps) {
     const Layer* layer = step.As<Layer>();
     // With several rows to a sample, a sibling's result would not be one run of entries.
-    if (!layer || step.result.rank() != 1 || layer->bias.size() % kFullWidth == 0 || !uses.IsOnlyWriter(step)) continue;
+    if (!layer || step.result.rank() != 1 || layer->bias.size() % kFullWidth == 0 ||
+        !uses.IsOnlyWriter(step))
+      continue;
     const View& in = step.inputs[0];
     families[{in.buffer, in.offset, in.sizes, in.strides, layer->relu}].push_back(&step);
   }

@@ -21,12 +21,15 @@ class Uses {
   // The step that makes all of `input`'s buffer, if nothing but `reader` reads that. Or else null.
   Step* PrivateWriter(const Step& reader, const View& input) const {
     const auto& [writers, readers] = buffers_[input.buffer];
-    const bool is_private = program_.BufferOf(input).kind == Buffer::Kind::kScratch && writers.size() == 1 &&
-                            std::ranges::all_of(readers, [&](Step* step) { return step == &reader; });
+    const bool is_private =
+        program_.BufferOf(input).kind == Buffer::Kind::kScratch && writers.size() == 1 &&
+        std::ranges::all_of(readers, [&](Step* step) { return step == &reader; });
     return is_private ? writers[0] : nullptr;
   }
 
-  bool IsOnlyWriter(const Step& step) const { return buffers_[step.result.buffer].writers.size() == 1; }
+  bool IsOnlyWriter(const Step& step) const {
+    return buffers_[step.result.buffer].writers.size() == 1;
+  }
 
   // Whether `view` has each entry of its buffer once.
   bool IsWhole(const View& view) const {

@@ -10,7 +10,8 @@ namespace {
 // Whether the step copies a whole scratch buffer to one run of entries, in the same order.
 bool CopiesAsItIs(const Program& program, const Step& step) {
   const Map* map = step.As<Map>();
-  if (!map || !map->chain.operations.empty() || map->chain.reduction != kernels::Reduction::kNone) return false;
+  if (!map || !map->chain.operations.empty() || map->chain.reduction != kernels::Reduction::kNone)
+    return false;
   const View& from = step.inputs[0];
   const Buffer& buffer = program.BufferOf(from);
   return buffer.kind == Buffer::Kind::kScratch && from.element == kernels::Element::kFloat &&
@@ -23,7 +24,8 @@ void WriteInPlace(Program& program) {
   Moves moves;
   std::vector<Step> kept;
   for (Step& step : program.steps) {
-    if (!CopiesAsItIs(program, step) || !moves.Add(step.inputs[0].buffer, step.result.buffer, step.result.offset)) {
+    if (!CopiesAsItIs(program, step) ||
+        !moves.Add(step.inputs[0].buffer, step.result.buffer, step.result.offset)) {
       kept.push_back(std::move(step));
     }
   }

@@ -135,8 +135,10 @@ class ContainerRules {
  public:
   Rule operator()(const ir::Node& node, const FlowState& state) {
     if (LooksUpTensors(node)) return Outcome{{Flow::Lost()}};
-    const ir::Value* whole = node.kind() == ir::NodeKind::kFlatten ? node.argument(0).value() : nullptr;
-    if (whole && LooksUpTensors(whole->producer())) return RowsOfIds(node, whole->producer(), state);
+    const ir::Value* whole =
+        node.kind() == ir::NodeKind::kFlatten ? node.argument(0).value() : nullptr;
+    if (whole && LooksUpTensors(whole->producer()))
+      return RowsOfIds(node, whole->producer(), state);
     const auto is_idle = [&](auto* operand) { return state.Of(operand).ignores_empty_samples(); };
     if (std::ranges::all_of(node.Operands(), is_idle)) return std::nullopt;
     switch (node.kind()) {

@@ -117,8 +117,8 @@ std::string Obstacle(const EmbeddingTable& rows, const Snapshot& snapshot, Conve
   return absl::StrCat("traced operators also read it, as '", *reader, "', and need it as it is");
 }
 
-// Whether the weight, which the graph reads itself, has a row for each item, as that which a retrieval
-// model multiplies its queries by. Users expect it to shrink with the tables.
+// Whether the weight, which the graph reads itself, has a row for each item, as that which a
+// retrieval model multiplies its queries by. Users expect it to shrink with the tables.
 bool LooksLikeTable(const std::string& name, const at::Tensor& weight, const Module& root) {
   constexpr int64_t kMinRows = 4096;
   constexpr int64_t kMinRowsPerColumn = 16;
@@ -185,7 +185,8 @@ absl::StatusOr<ConversionPlan> PlanConversions(const Program& program, const std
   ConversionPlan plan;
   if (options.quantize || options.publish.store) {
     for (const std::string& name : snapshot.uses.weights) {
-      if (LooksLikeTable(name, snapshot.weights.at(name), *program.root)) plan.not_converted[name] = kMultiplied;
+      if (LooksLikeTable(name, snapshot.weights.at(name), *program.root))
+        plan.not_converted[name] = kMultiplied;
     }
     for (const std::string& name : snapshot.uses.traced_tables) plan.not_converted[name] = kTraced;
   }

@@ -6,17 +6,17 @@
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "absl/algorithm/container.h"
 #include "regraft/graph/ir/verifier.h"
 #include "regraft/graph/runtime/dtype.h"
 #include "regraft/graph/runtime/schema_effects.h"
-#include "regraft/swap/passes/raise_lookups.h"
 #include "regraft/serialization/files/tensor_view.h"
 #include "regraft/serialization/inherit_state.h"
 #include "regraft/serialization/model_file/reader.h"
 #include "regraft/swap/file/graph_uses.h"
+#include "regraft/swap/passes/raise_lookups.h"
 #include "regraft/swap/resident.h"
 #include "regraft/swap/sparse_extensions.h"
 
@@ -106,10 +106,13 @@ absl::StatusOr<Regrafted> LoadModelFile(const SharedBytes& file, const Serialize
   // Files of Regraft 0.1 have left these lookups to libtorch.
   if (!absl::c_contains(options.disabled_passes, kRaiseEmbeddings)) {
     ABSL_RETURN_IF_ERROR(ir::Verify(program.graph));
-    ABSL_ASSIGN_OR_RETURN(const bool raised, RaiseEmbeddings(program, SchemaEffects(SparseExtensions()), options.lookup));
+    ABSL_ASSIGN_OR_RETURN(
+        const bool raised,
+        RaiseEmbeddings(program, SchemaEffects(SparseExtensions()), options.lookup));
     if (raised) header.report.passes.push_back(kRaiseEmbeddings);
   }
-  ABSL_ASSIGN_OR_RETURN(auto module, GraphModule::Create(std::move(program), SparseExtensions(),
+  ABSL_ASSIGN_OR_RETURN(auto module,
+                        GraphModule::Create(std::move(program), SparseExtensions(),
                                             {options.disabled_passes, options.lookup.device}));
   const model_file::Report& report = header.report;
   Regrafted model{std::move(module),

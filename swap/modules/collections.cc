@@ -104,7 +104,8 @@ absl::StatusOr<Value> ForwardUnpooled(const EmbeddingCollection& module,
 class UnpooledAdapter final : public Adapter<EmbeddingCollection>, public CollectionRows {
  public:
   UnpooledAdapter(metadata::EmbeddingCollection description, EmbeddingCollection module)
-      : Adapter(std::move(description), std::move(module), ForwardUnpooled), CollectionRows(get()) {}
+      : Adapter(std::move(description), std::move(module), ForwardUnpooled),
+        CollectionRows(get()) {}
 };
 
 }  // namespace

@@ -17,11 +17,14 @@ namespace regraft {
 namespace {
 
 // Each tensor's first axis counts its bags, so that an error names the sample.
-absl::StatusOr<KeyedJaggedTensor> AsFeatures(const EmbeddingCollection& collection, const Value::List& given) {
+absl::StatusOr<KeyedJaggedTensor> AsFeatures(const EmbeddingCollection& collection,
+                                             const Value::List& given) {
   std::vector<std::string> keys;
-  for (const TableConfig& table : collection.tables()) keys.insert(keys.end(), table.features.begin(), table.features.end());
+  for (const TableConfig& table : collection.tables())
+    keys.insert(keys.end(), table.features.begin(), table.features.end());
   if (given.size() != keys.size()) {
-    return absl::InvalidArgumentError(absl::StrCat("it takes ", keys.size(), " tensors of ids, but got ", given.size()));
+    return absl::InvalidArgumentError(
+        absl::StrCat("it takes ", keys.size(), " tensors of ids, but got ", given.size()));
   }
   std::vector<at::Tensor> values;
   std::vector<int64_t> lengths;
@@ -29,14 +32,16 @@ absl::StatusOr<KeyedJaggedTensor> AsFeatures(const EmbeddingCollection& collecti
   for (const Value& each : given) {
     const auto* ids = each.As<at::Tensor>();
     if (!ids || (ids->scalar_type() != at::kLong && ids->scalar_type() != at::kInt)) {
-      return absl::InvalidArgumentError(absl::StrCat("ids must be int32 or int64; got ", each.Describe()));
+      return absl::InvalidArgumentError(
+          absl::StrCat("ids must be int32 or int64; got ", each.Describe()));
     }
     const int64_t bags = ids->dim() == 0 || ids->numel() == 0 ? 1 : ids->size(0);
     values.push_back(ids->cpu().reshape(-1));
     lengths.insert(lengths.end(), bags, ids->numel() / bags);
     stride.stride_per_key.push_back(bags);
   }
-  return KeyedJaggedTensor::FromLengths(std::move(keys), at::cat(values), at::tensor(lengths), {}, stride);
+  return KeyedJaggedTensor::FromLengths(std::move(keys), at::cat(values), at::tensor(lengths), {},
+                                        stride);
 }
 
 }  // namespace
@@ -53,9 +58,13 @@ absl::StatusOr<Value> LookUpTensors(const EmbeddingCollection& collection, const
   return Value(std::move(rows));
 }
 
-CollectionRows::CollectionRows(const EmbeddingCollection& collection) : bad_ids_(collection.options().bad_ids) {
-  const auto is_remote = [](const TableConfig& config) { return !config.table.store_key().empty(); };
-  if (!collection.options().device.is_cpu() || std::ranges::any_of(collection.tables(), is_remote)) return;
+CollectionRows::CollectionRows(const EmbeddingCollection& collection)
+    : bad_ids_(collection.options().bad_ids) {
+  const auto is_remote = [](const TableConfig& config) {
+    return !config.table.store_key().empty();
+  };
+  if (!collection.options().device.is_cpu() || std::ranges::any_of(collection.tables(), is_remote))
+    return;
   for (const TableConfig& config : collection.tables()) {
     tables_.insert(tables_.end(), config.features.size(), RowsOf(config.table));
   }
@@ -67,7 +76,8 @@ std::vector<int64_t> CollectionRows::LocalWidths() const {
   return widths;
 }
 
-bool CollectionRows::Read(absl::Span<const Bags> bags, const int64_t* ids, const float* weights) const {
+bool CollectionRows::Read(absl::Span<const Bags> bags, const int64_t* ids,
+                          const float* weights) const {
   // Bags of one id are gathered, and then all those of a feature are as one bag to the kernel.
   const auto is_pooled = [&](const Bags& run) { return weights || run.size > 1; };
   size_t offset_count = 0;
@@ -79,12 +89,15 @@ bool CollectionRows::Read(absl::Span<const Bags> bags, const int64_t* ids, const
   int64_t* next = offsets.data();
   int64_t most_bags = 0;
   for (const Bags& run : bags) {
-    const auto [count, size] = is_pooled(run) ? std::pair(run.count, run.size) : std::pair(int64_t{1}, run.count);
-    (is_pooled(run) ? pooled : gathered).push_back({&tables_[run.feature], Pooling::kSum, next, count, run.out, run.out_stride});
+    const auto [count, size] =
+        is_pooled(run) ? std::pair(run.count, run.size) : std::pair(int64_t{1}, run.count);
+    (is_pooled(run) ? pooled : gathered)
+        .push_back({&tables_[run.feature], Pooling::kSum, next, count, run.out, run.out_stride});
     for (int64_t bag = 0; bag <= count; ++bag) *next++ = run.first_id + bag * size;
     most_bags = std::max(most_bags, count);
   }
-  return !GatherRows({gathered, ids, nullptr, bad_ids_}, 0, 1) && !PoolBags({pooled, ids, weights, bad_ids_}, 0, most_bags);
+  return !GatherRows({gathered, ids, nullptr, bad_ids_}, 0, 1) &&
+         !PoolBags({pooled, ids, weights, bad_ids_}, 0, most_bags);
 }
 
 }  // namespace regraft

@@ -1,5 +1,5 @@
-// An EmbeddingCollection that stands for a model's `nn.Embedding`s. It is called with a tensor of ids
-// for each of its outputs, of any shape, and gives a list of their rows.
+// An EmbeddingCollection that stands for a model's `nn.Embedding`s. It is called with a tensor of
+// ids for each of its outputs, of any shape, and gives a list of their rows.
 
 #ifndef REGRAFT_SWAP_MODULES_PLAIN_LOOKUPS_H_
 #define REGRAFT_SWAP_MODULES_PLAIN_LOOKUPS_H_

@@ -6,8 +6,9 @@
 #include "regraft/graph/runtime/program.h"
 #include "regraft/sparse/embedding/table_config.h"
 
-// A plain trace has no metadata, so its lookups are found by pattern. Each becomes a collection, which
-// is added to the tree as a child `_lookup`: of the module that it was traced in, if it pools.
+// A plain trace has no metadata, so its lookups are found by pattern. Each becomes a collection,
+// which is added to the tree as a child `_lookup`: of the module that it was traced in, if it
+// pools.
 namespace regraft::swap {
 
 // Raises the `embedding_bag` calls that sum or average a weight's rows. Those that one module makes
@@ -15,10 +16,11 @@ namespace regraft::swap {
 absl::StatusOr<bool> RaiseEmbeddingBags(Program& program, const ir::EffectsOracle& oracle,
                                         const LookupOptions& options);
 
-// Raises the `embedding` calls on a weight's rows. Those that do not depend on one another become one
-// EmbeddingCollection below the root, which takes their ids as they are. It also runs when a `.regraft`
-// file is loaded, so it leaves nothing for later passes to tidy.
-absl::StatusOr<bool> RaiseEmbeddings(Program& program, const ir::EffectsOracle& oracle, const LookupOptions& options);
+// Raises the `embedding` calls on a weight's rows. Those that do not depend on one another become
+// one EmbeddingCollection below the root, which takes their ids as they are. It also runs when a
+// `.regraft` file is loaded, so it leaves nothing for later passes to tidy.
+absl::StatusOr<bool> RaiseEmbeddings(Program& program, const ir::EffectsOracle& oracle,
+                                     const LookupOptions& options);
 inline constexpr char kRaiseEmbeddings[] = "raise-embeddings";
 
 // Raises FBGEMM's pooled table-batched operator, which a quantized export holds, together with the

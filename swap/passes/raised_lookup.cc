@@ -17,7 +17,8 @@ bool SameRows(const EmbeddingTable& a, const EmbeddingTable& b) {
 
 }  // namespace
 
-std::string AddLookup(Module& root, const std::string& owner, LookupCounts& counts, ModulePtr lookup) {
+std::string AddLookup(Module& root, const std::string& owner, LookupCounts& counts,
+                      ModulePtr lookup) {
   std::string path;
   do {
     const int number = counts[owner]++;

@@ -18,7 +18,8 @@ namespace regraft::swap {
 using LookupCounts = absl::flat_hash_map<std::string, int>;
 
 // Adds `lookup` to the tree below `owner`, under a name that is free. Gives its path.
-std::string AddLookup(Module& root, const std::string& owner, LookupCounts& counts, ModulePtr lookup);
+std::string AddLookup(Module& root, const std::string& owner, LookupCounts& counts,
+                      ModulePtr lookup);
 
 // Collects a lookup that was found by pattern, one column of its result at a time.
 class RaisedLookup {

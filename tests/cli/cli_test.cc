@@ -188,9 +188,9 @@ TEST(LoadTest, SaysWhatAFileIsInstead) {
 TEST(LoadTest, NamesFlagsWhereTheLibraryNamesItsOptions) {
   ExpectRefusal(Regraft("run tests/fixtures/data/dlrm_ir_meta/model.pt2"), "with --weights");
   ExpectRefusal(Regraft("run tests/format/v1/regroup.regraft --weights x"), "use --weights when");
-  const Outcome warned =
-      Regraft("inspect --json --bad-ids skip --disable-pass raise-embeddings "
- "tests/fixtures/data/transformer_plain/model.pt2");
+  const Outcome warned = Regraft(
+      "inspect --json --bad-ids skip --disable-pass raise-embeddings "
+      "tests/fixtures/data/transformer_plain/model.pt2");
   EXPECT_THAT(warned.err, HasSubstr("--bad-ids does not reach"));
   EXPECT_THAT(warned.out, HasSubstr("--bad-ids does not reach"));
 }

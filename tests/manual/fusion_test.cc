@@ -23,10 +23,10 @@ class SwishTest : public testing::Test {
   }
 
   // Plans `body`, which makes %y of %x, and checks its result. Gives the number of steps.
-  size_t Steps(const std::string& body, const at::Tensor& expected,
-               PlanOptions options = {}) {
+  size_t Steps(const std::string& body, const at::Tensor& expected, PlanOptions options = {}) {
     // These would take the same nodes.
-    options.disabled_passes.insert(options.disabled_passes.end(), {"remove-writes", "fuse-regions"});
+    options.disabled_passes.insert(options.disabled_passes.end(),
+                                   {"remove-writes", "fuse-regions"});
     const ir::Graph graph = ir::Parse("%x: float32[s0] = input " + body + " output(%y)");
     const Executor executor = Executor::Create(PlanGraph(graph, table_, {}, options).value(),
                                                std::make_shared<Module>(""), {}, table_)

@@ -65,7 +65,9 @@ MOVES = {
     "heads_in_batch": lambda c: torch.cat(c.x.chunk(4, 2), 0).softmax(-1),
     "reshape_of_a_turn": lambda c: c.x.mT.reshape(-1, 10, 10) * 2,
     "repeats": lambda c: c.x.repeat(1, 2, 1) + c.y.repeat_interleave(2, 1),
-    "fills": lambda c: torch.cat([c.x.new_zeros(c.x.shape[0], 2), c.row, torch.ones_like(c.row)], 1),
+    "fills": lambda c: torch.cat(
+        [c.x.new_zeros(c.x.shape[0], 2), c.row, torch.ones_like(c.row)], 1
+    ),
     "padding": lambda c: F.pad(c.x, (1, 2, 0, 1), value=3),
     "pairs": lambda c: c.x[:, [0, 0, 3]] * c.y[:, [1, -1, 2]],
     "entries": lambda c: c.x[:, [4, 1], [-1, 7]] + c.row.index_select(1, c.picks),

@@ -74,7 +74,9 @@ def test_quantizing_leaves_a_tied_table_and_says_so(path, tmp_path):
     for table in rounded.fields:
         table.weight.data = table.weight.half().float()
     for source in (path, traced):
-        report = programs.command("convert", source, tmp_path / "small.regraft", "--quantize", "fp16")
+        report = programs.command(
+            "convert", source, tmp_path / "small.regraft", "--quantize", "fp16"
+        )
         assert "traced operators also read it, as 'items.weight'" in report
         programs.assert_serves(tmp_path / "small.regraft", rounded, [request(4)])
 
@@ -83,7 +85,9 @@ def test_quantizing_says_that_it_left_an_item_matrix(tmp_path):
     model = programs.net(lambda self, x: x @ self.items.T)
     model.items = nn.Parameter(torch.randn(5000, 4))
     programs.export("stock", model, {"x": torch.randn(2, 4)}, tmp_path / "model.pt2")
-    report = programs.command("convert", tmp_path / "model.pt2", tmp_path / "out.regraft", "--quantize", "int8")
+    report = programs.command(
+        "convert", tmp_path / "model.pt2", tmp_path / "out.regraft", "--quantize", "int8"
+    )
     assert "items" in report and "stays as it is" in report
 
 

@@ -30,11 +30,24 @@ def operators(path, given, *options):
     requests = path.with_suffix(".jsonl")
     requests.write_text(_json.lines([given]))
     arguments = ["--input", requests, "--seconds", 0.001, "--profile", "--json", *options]
-    return {row["name"] for row in json.loads(programs.command("bench", path, *arguments))["operators"]}
+    return {
+        row["name"] for row in json.loads(programs.command("bench", path, *arguments))["operators"]
+    }
 
 
 def computed_by_libtorch(path, given):
-    views = ("view", "reshape", "transpose", "permute", "flatten", "unflatten", "squeeze", "unsqueeze", "mT", "select")
+    views = (
+        "view",
+        "reshape",
+        "transpose",
+        "permute",
+        "flatten",
+        "unflatten",
+        "squeeze",
+        "unsqueeze",
+        "mT",
+        "select",
+    )
     names = {name.split(".")[1] for name in operators(path, given) if name.startswith("aten.")}
     return names - set(views)
 

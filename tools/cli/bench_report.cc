@@ -43,7 +43,8 @@ std::map<std::string, double> TimeByModule(const BenchReport& report) {
 // A node's description starts with its operator, unless it calls a module.
 std::map<std::string, double> TimeByOperator(const BenchReport& report) {
   std::map<std::string, double> times;
-  for (const BenchReport::Part& part : report.profile) times[part.node.substr(0, part.node.find(' '))] += part.time;
+  for (const BenchReport::Part& part : report.profile)
+    times[part.node.substr(0, part.node.find(' '))] += part.time;
   return times;
 }
 
@@ -52,14 +53,18 @@ double ShareOfLibtorch(const BenchReport& report) {
   double on_libtorch = 0;
   for (const BenchReport::Part& part : report.profile) {
     all += part.time;
-    if (part.node.starts_with("aten.") || part.node.starts_with("quantized.")) on_libtorch += part.time;
+    if (part.node.starts_with("aten.") || part.node.starts_with("quantized."))
+      on_libtorch += part.time;
   }
   return all > 0 ? on_libtorch / all : 0;
 }
 
-std::vector<std::pair<std::string, double>> SlowestFirst(const std::map<std::string, double>& times) {
+std::vector<std::pair<std::string, double>> SlowestFirst(
+    const std::map<std::string, double>& times) {
   std::vector<std::pair<std::string, double>> rows(times.begin(), times.end());
-  std::ranges::sort(rows, {}, [](const auto& row) { return std::pair(-row.second, std::string_view(row.first)); });
+  std::ranges::sort(rows, {}, [](const auto& row) {
+    return std::pair(-row.second, std::string_view(row.first));
+  });
   return rows;
 }
 
@@ -80,7 +85,8 @@ std::string ToText(const BenchReport& report) {
   text += "By operator\n";
   for (const auto& [name, time] : SlowestFirst(TimeByOperator(report))) add_row(time, name);
   text += "By module\n";
-  for (const auto& [path, time] : SlowestFirst(modules)) add_row(time, path.empty() ? "(root)" : path);
+  for (const auto& [path, time] : SlowestFirst(modules))
+    add_row(time, path.empty() ? "(root)" : path);
   text += "By node, in order\n";
   for (const BenchReport::Part& part : report.profile) add_row(part.time, part.node);
   return text;

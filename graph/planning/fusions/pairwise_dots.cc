@@ -124,8 +124,9 @@ absl::StatusOr<Kernel> BindPairwiseDots(CallSite& site) {
     const int64_t dim = pieces[0].size(2);
     at::Tensor result = at::detail::empty_cpu({batch, dots.size()}, at::kFloat);
     float* out = result.mutable_data_ptr<float>();
-    ForRows(batch, dots.size() * dim,
-            [&](int64_t begin, int64_t end) { dots.Apply(vectors, dim, begin, end, out, dots.size()); });
+    ForRows(batch, dots.size() * dim, [&](int64_t begin, int64_t end) {
+      dots.Apply(vectors, dim, begin, end, out, dots.size());
+    });
     outputs[0] = std::move(result);
     return absl::OkStatus();
   };

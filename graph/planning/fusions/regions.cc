@@ -30,20 +30,27 @@ using Port = regions::RegionCall::Port;
 
 regions::RowSources RowSourcesIn(const Module* root) {
   if (!root) return nullptr;
-  return [root](std::string_view path) { return dynamic_cast<const tiles::RowSource*>(root->Find(path)); };
+  return [root](std::string_view path) {
+    return dynamic_cast<const tiles::RowSource*>(root->Find(path));
+  };
 }
 
 const at::Tensor* AsPlainTensor(const Value& value) {
   const auto* tensor = value.As<at::Tensor>();
-  return tensor && tensor->is_cpu() && tensor->layout() == at::kStrided && !tensor->is_neg() && !tensor->is_nested() ? tensor : nullptr;
+  return tensor && tensor->is_cpu() && tensor->layout() == at::kStrided && !tensor->is_neg() &&
+                 !tensor->is_nested()
+             ? tensor
+             : nullptr;
 }
 
 // A tile program has all constants as floats.
-std::optional<tiles::View> BringInConstant(const Value& value, tiles::Dims sizes, tiles::Builder& builder) {
+std::optional<tiles::View> BringInConstant(const Value& value, tiles::Dims sizes,
+                                           tiles::Builder& builder) {
   const at::Tensor* tensor = AsPlainTensor(value);
   if (!tensor || tensor->sizes() != sizes || tensor->is_complex()) return std::nullopt;
   const auto floats = std::make_shared<const at::Tensor>(tensor->to(at::kFloat));
-  return builder.Constant({floats, floats->const_data_ptr<float>()}, std::move(sizes), floats->strides().vec());
+  return builder.Constant({floats, floats->const_data_ptr<float>()}, std::move(sizes),
+                          floats->strides().vec());
 }
 
 at::ScalarType DTypeOf(Element element) {
@@ -92,7 +99,8 @@ class RegionKernel {
     executable_ = tiles::Executable::Create(std::move(lowered->program));
   }
 
-  absl::Status operator()(Operands operands, absl::Span<Value> outputs, const CallContext& context) const {
+  absl::Status operator()(Operands operands, absl::Span<Value> outputs,
+                          const CallContext& context) const {
     const int64_t samples = executable_ ? CountSamples(operands) : 0;
     if (samples > 0 && RunTiles(operands, samples, outputs, context)) return absl::OkStatus();
     Value::List inputs;
@@ -107,8 +115,8 @@ class RegionKernel {
     int64_t samples = is_batched_ ? 0 : 1;
     for (const Port& port : inputs_) {
       const at::Tensor* tensor = AsPlainTensor(*operands[port.index]);
-      if (!tensor || tensor->scalar_type() != DTypeOf(port.element) || tensor->dim() != std::ssize(port.sizes) ||
-          tensor->numel() == 0) {
+      if (!tensor || tensor->scalar_type() != DTypeOf(port.element) ||
+          tensor->dim() != std::ssize(port.sizes) || tensor->numel() == 0) {
         return 0;
       }
       const int64_t axis = port.layout.axis;
@@ -118,7 +126,8 @@ class RegionKernel {
     return samples;
   }
 
-  bool RunTiles(Operands operands, int64_t samples, absl::Span<Value> outputs, const CallContext& context) const {
+  bool RunTiles(Operands operands, int64_t samples, absl::Span<Value> outputs,
+                const CallContext& context) const {
     absl::InlinedVector<at::Tensor, 4> copies;
     absl::InlinedVector<const void*, 16> inputs;
     for (const Port& port : inputs_) {
@@ -133,7 +142,9 @@ class RegionKernel {
     absl::InlinedVector<at::Tensor, 4> results;
     absl::InlinedVector<float*, 4> floats;
     for (const Port& port : outputs_) {
-      floats.push_back(results.emplace_back(at::detail::empty_cpu(WholeSizes(port, samples), at::kFloat)).mutable_data_ptr<float>());
+      floats.push_back(
+          results.emplace_back(at::detail::empty_cpu(WholeSizes(port, samples), at::kFloat))
+              .mutable_data_ptr<float>());
     }
 
     const auto is_live = [&] { return context.CheckLive().ok(); };
@@ -145,7 +156,8 @@ class RegionKernel {
     for (const Port& port : outputs_) {
       at::Tensor& result = results[port.index];
       const int64_t before = CountBeforeBatch(port);
-      outputs[port.index] = before > 1 ? SwapLeading(result, samples, before).view(result.sizes()) : std::move(result);
+      outputs[port.index] = before > 1 ? SwapLeading(result, samples, before).view(result.sizes())
+                                       : std::move(result);
     }
     return true;
   }
@@ -159,9 +171,11 @@ class RegionKernel {
     const Clock::time_point start = Clock::now();
     if (!executable_->Run(call)) return false;
     const std::chrono::duration<double> whole = Clock::now() - start;
-    const double share = std::min(1.0, whole / std::reduce(times.begin(), times.end(), std::chrono::nanoseconds(1)));
+    const double share =
+        std::min(1.0, whole / std::reduce(times.begin(), times.end(), std::chrono::nanoseconds(1)));
     for (size_t i = 0; i < parts.size(); ++i) {
-      profile.Add(&parts[i], parts[i].label, parts[i].module_path, std::chrono::duration_cast<std::chrono::nanoseconds>(times[i] * share));
+      profile.Add(&parts[i], parts[i].label, parts[i].module_path,
+                  std::chrono::duration_cast<std::chrono::nanoseconds>(times[i] * share));
     }
     return true;
   }
@@ -174,7 +188,8 @@ class RegionKernel {
 };
 
 bool FuseRegions(ir::Graph& graph, Planning& planning) {
-  const regions::Options options{planning.effects, RowSourcesIn(planning.root), planning.disabled_passes,
+  const regions::Options options{planning.effects, RowSourcesIn(planning.root),
+                                 planning.disabled_passes,
                                  !absl::c_contains(planning.disabled_passes, "fuse-linear")};
   return regions::OutlineRegions(graph, options, planning.packed_floats);
 }
