@@ -6,12 +6,12 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "regraft/graph/ops/call.h"
-#include "regraft/graph/ops/effects.h"
+#include "regraft/graph/passes/strides.h"
 
 namespace regraft::ir {
 namespace {
 
-// Whether the form that gives a new tensor gives one of the same type.
+// Whether the form that gives a new tensor gives one of the same type, if with other strides.
 bool HasPureForm(const Node& node) {
   const ops::Call call(node);
   const auto keeps_dtype = [](const Value* operand) {
@@ -29,8 +29,6 @@ bool HasPureForm(const Node& node) {
 
 bool RemovePrivateWrites(Graph& graph, const EffectsOracle& oracle) {
   const std::vector<Node*> nodes = graph.Nodes();
-  if (std::ranges::any_of(nodes, [](const Node* node) { return ops::SeesStorage(*node); }))
-    return false;
   const AliasAnalysis aliases(graph, oracle);
   // For each group, the last node to use any value that it has so far.
   absl::flat_hash_map<AliasAnalysis::Group, const Node*> last_use;
@@ -47,13 +45,15 @@ bool RemovePrivateWrites(Graph& graph, const EffectsOracle& oracle) {
       }
     }
   }
+  if (found.empty() || DependsOnStrides(graph, aliases, {found.begin(), found.end()})) return false;
   for (Node* node : found) {
     NodeDef pure = node->ToDef();
     pure.target = ops::NameOfOutOfPlace(ops::Call(*node));
     graph.ReplaceUses(*node->output(), graph.InsertBefore(*node, std::move(pure)).output());
     graph.Erase(*node);
   }
-  return !found.empty();
+  AllowAnyStrides(graph);
+  return true;
 }
 
 }  // namespace regraft::ir

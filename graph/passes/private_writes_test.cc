@@ -15,9 +15,9 @@ TEST(PrivateWritesTest, RemovesAChainOfWrites) {
     %c: float32[2] = call aten.relu_.default(%b)
     output(%c))",
                 kFresh + R"(
-    %b: float32[2] = call aten.add.Tensor(%a, %x)
-    %c: float32[2] = call aten.relu.default(%b)
-    output(%c))");
+    %b.1: float32[2] = call aten.add.Tensor(%a, %x)
+    %c.2: float32[2] = call aten.relu.default(%b.1)
+    output(%c.2))");
 }
 
 TEST(PrivateWritesTest, KeepsAWriteThatShowsElsewhere) {

@@ -24,11 +24,7 @@ Result Compare(Site& f) {
     return operand->type().dtype.starts_with("int");
   };
   const auto is_small = [&](std::string_view name, const View& view) {
-    const tiles::Program& program = f.builder.program();
-    return (!f.call.operand(name) || IsConstant(*f.call.operand(name))) &&
-           program.IsConstant(view) && std::ranges::all_of(program.Read(view), [](float entry) {
-             return std::abs(entry) < 0x1p24f;
-           });
+    return (!f.call.operand(name) || IsConstant(*f.call.operand(name))) && f.IsSmallConstant(view);
   };
   f.Require(std::ranges::none_of(f.call.node().Operands(), is_integer) || is_small("self", x) ||
             is_small("other", y));

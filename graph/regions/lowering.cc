@@ -15,6 +15,7 @@ using kernels::Element;
 
 constexpr size_t kMaxRank = 8;
 constexpr int64_t kMaxConstantEntries = 1 << 24;
+constexpr int64_t kMaxOwnFloats = 1 << 25;
 
 Results LowerLookups(Site& site, const tiles::RowSource& source) {
   const std::vector<int64_t> widths = source.LocalWidths();
@@ -25,6 +26,7 @@ Results LowerLookups(Site& site, const tiles::RowSource& source) {
     const ir::Value* given = call.argument(feature).value();
     const View ids = site.Tensor(given);
     if (!site.ok() || !given->type().dtype.starts_with("int")) return {};
+    if (site.builder.program().IsConstant(ids) && !site.IsSmallConstant(ids)) return {};
     Dims sizes = ids.sizes;
     sizes.push_back(widths[feature]);
     rows.push_back(
@@ -117,6 +119,7 @@ bool Lowering::LowerAll(const ir::Graph& graph) {
                                 node->kind() == ir::NodeKind::kCallModule ||
                                 node->outputs().empty() || node->output()->type().is_scalar();
     if (!is_passed_over && !Lower(*node)) return false;
+    if (builder_.program().own_floats > kMaxOwnFloats) return false;
   }
   for (const ir::Value* result : graph.output_node().Operands()) {
     const std::optional<View> view = ViewOf(*result);

@@ -5,8 +5,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "regraft/graph/ops/call.h"
-#include "regraft/graph/ops/effects.h"
 #include "regraft/graph/partition/region.h"
+#include "regraft/graph/passes/strides.h"
 #include "regraft/graph/planning/at_load.h"
 #include "regraft/graph/regions/partition.h"
 #include "regraft/graph/regions/regions.h"
@@ -16,28 +16,10 @@
 namespace regraft::regions {
 namespace {
 
-using ops::Op;
-
 // Planning has no weights, so its trials take constants without data.
 View Placeholder(Dims sizes, tiles::Builder& builder) {
   const Dims strides = View::Contiguous(0, sizes).strides;
   return builder.Constant(nullptr, std::move(sizes), strides);
-}
-
-// A region's results are contiguous, where libtorch's follow the strides of its operands. That
-// shows to a call that reads strides, and to a write through what may be a view or a copy.
-bool DependsOnStrides(const ir::Graph& graph, const ir::AliasAnalysis& aliases) {
-  bool reorders = false;
-  bool writes_through_reshape = false;
-  for (const ir::Node* node : graph.Nodes()) {
-    const ops::Call call(*node);
-    if (ops::SeesStorage(*node) || call.Is(Op::kStride)) return true;
-    reorders |= call.Is(Op::kPermute, Op::kTranspose, Op::kSwapLastAxes, Op::kReverseAxes,
-                        Op::kMoveAxis, Op::kEinsum, Op::kAttention);
-    writes_through_reshape |= call.Is(Op::kReshape, Op::kReshapeAs, Op::kContiguous) &&
-                              !node->outputs().empty() && aliases.IsWritten(node->output());
-  }
-  return reorders && writes_through_reshape;
 }
 
 // Makes the regions of one batch size.
@@ -174,7 +156,8 @@ class Outliner {
         RegionCall(call).Lower(placeholders, options_.row_sources);
     return lowered &&
            tiles::MakeSchedule(lowered->program).ScratchFloats(1) <= tiles::kMaxScratchFloats &&
-           packed_floats.Spend(static_cast<double>(tiles::PackedSize(lowered->program)));
+           packed_floats.Spend(static_cast<double>(tiles::PackedSize(lowered->program) +
+                                                   lowered->program.own_floats));
   }
 
   ir::Graph& graph_;
@@ -183,25 +166,15 @@ class Outliner {
   const Samples samples_;
 };
 
-// A `view` that fitted libtorch's strides may not fit a region's.
-void AllowCopies(ir::Graph& graph) {
-  for (ir::Node* node : graph.Nodes()) {
-    for (ir::Graph* subgraph : node->Subgraphs()) AllowCopies(*subgraph);
-    const std::optional<ir::NodeDef> reshape = ops::AsReshape(ops::Call(*node));
-    if (!reshape || node->outputs().size() != 1) continue;
-    graph.ReplaceUses(*node->output(), graph.InsertBefore(*node, *reshape).output());
-    graph.Erase(*node);
-  }
-}
-
 }  // namespace
 
 bool OutlineRegions(ir::Graph& graph, const Options& options, Budget& packed_floats) {
-  if (DependsOnStrides(graph, ir::AliasAnalysis(graph, options.effects))) return false;
+  // A region's results are contiguous, where libtorch's follow the strides of its operands.
+  if (ir::DependsOnStrides(graph, ir::AliasAnalysis(graph, options.effects))) return false;
   bool changed = false;
   for (const ir::SizeExpr& batch : FindBatchSizes(graph))
     changed |= Outliner(graph, batch, options).Run(packed_floats);
-  if (changed) AllowCopies(graph);
+  if (changed) ir::AllowAnyStrides(graph);
   return changed;
 }
 

@@ -1,5 +1,7 @@
 #include "regraft/graph/regions/site.h"
 
+#include <algorithm>
+#include <cmath>
 #include <set>
 
 namespace regraft::regions {
@@ -46,6 +48,12 @@ Dims Site::Axes(std::string_view name, int64_t rank) {
     if (axis < 0) axis += rank;
   }
   return Require(std::set(axes.begin(), axes.end()).size() == axes.size()) ? axes : Dims();
+}
+
+bool Site::IsSmallConstant(const View& view) const {
+  const auto is_small = [](float entry) { return std::abs(entry) < 0x1p24f; };
+  return builder.program().IsConstant(view) &&
+         std::ranges::all_of(builder.program().Read(view), is_small);
 }
 
 std::vector<float> Site::Constant(std::string_view name, int64_t count, float fallback) {

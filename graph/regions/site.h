@@ -48,6 +48,10 @@ class Site {
   // The entries of a constant of `count` entries, or that many of `fallback`.
   std::vector<float> Constant(std::string_view name, int64_t count, float fallback);
 
+  // Whether it is a constant in which, though it is held as floats, no integer can have been
+  // rounded.
+  bool IsSmallConstant(const View& view) const;
+
   // Applies `function` to views and numbers.
   template <typename... Operands>
   View operator()(Function function, const Operands&... operands) {

@@ -12,6 +12,7 @@
 #include "regraft/graph/operators/scalar_operators.h"
 #include "regraft/graph/ops/effects.h"
 #include "regraft/graph/runtime/tree_codec.h"
+#include "regraft/graph/tiles/row_source.h"
 
 namespace regraft {
 namespace {
@@ -57,9 +58,17 @@ absl::StatusOr<Kernel> BindUnflatten(const ir::Node& node, const Extensions& ext
   };
 }
 
-absl::StatusOr<Kernel> BindFlatten(const ir::Node& node, const Extensions& extensions) {
+absl::StatusOr<Kernel> BindFlatten(const ir::Node& node, const Module& root,
+                                   const Extensions& extensions) {
   std::vector<ir::Type> types;
   for (const ir::Value* leaf : node.outputs()) types.push_back(leaf->type());
+  // Rows have the axes that their ids have now, which `squeeze()` makes fewer for a batch of one.
+  const ir::Value* whole = node.argument(0).value();
+  if (whole && whole->producer().kind() == ir::NodeKind::kCallModule &&
+      node.spec().type == ir::TreeSpec::kList &&
+      dynamic_cast<const tiles::RowSource*>(root.Find(whole->producer().target()))) {
+    types.clear();
+  }
   ABSL_ASSIGN_OR_RETURN(TreeCodec codec, TreeCodec::Create(node.spec(), extensions, types));
   return [codec = std::move(codec), reader = ArgumentReader::ForNode(node)[0]](
              Operands operands, absl::Span<Value> outputs, const CallContext&) -> absl::Status {
@@ -98,7 +107,7 @@ absl::StatusOr<Kernel> BindNode(CallSite& site, const ModulePtr& root, const Ext
   const ir::Node& node = site.node();
   if (node.kind() == ir::NodeKind::kCallModule) return BindModuleCall(node, root);
   if (node.kind() == ir::NodeKind::kUnflatten) return BindUnflatten(node, extensions);
-  if (node.kind() == ir::NodeKind::kFlatten) return BindFlatten(node, extensions);
+  if (node.kind() == ir::NodeKind::kFlatten) return BindFlatten(node, *root, extensions);
   if (const FusedOperator* fused = FindFusedOperator(fusions, node.target())) {
     return fused->bind(site);
   }

@@ -105,6 +105,7 @@ View Builder::Take(const View& value, int64_t axis, absl::Span<const int64_t> in
       for (const int64_t run : runs) take.places.push_back(outer + index * in.strides[axis] + run);
     }
   }
+  program_.own_floats += 2 * std::ssize(take.places);
   Dims sizes = in.sizes;
   sizes[axis] = std::ssize(indices);
   return Add(std::move(take), {in}, std::move(sizes));

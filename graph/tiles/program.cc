@@ -20,6 +20,7 @@ View Program::AddScratch(Dims sizes) {
 }
 
 View Program::AddConstant(std::vector<float> entries, Dims sizes) {
+  own_floats += std::ssize(entries);
   const auto owner = std::make_shared<const std::vector<float>>(std::move(entries));
   buffers.push_back({.kind = Buffer::Kind::kConstant,
                      .size = std::ssize(*owner),

@@ -116,6 +116,7 @@ struct Program {
 
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
+  int64_t own_floats = 0;  // The room that its own constants and lists of places take.
   bool is_batched = true;  // Or else it always runs on one sample.
 };
 

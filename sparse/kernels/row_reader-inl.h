@@ -6,6 +6,7 @@
 #define REGRAFT_SPARSE_KERNELS_ROW_READER_INL_H_
 #endif
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -45,9 +46,8 @@ class RowReader {
  public:
   static constexpr bool kQuantized = IsQuantized(kFormat);
 
-  // Codes narrower than a byte are unpacked from one 32-bit word, which limits the lanes.
-  using D =
-      std::conditional_t<(kBits < 8), hn::CappedTag<float, 32 / kBits>, hn::ScalableTag<float>>;
+  // Codes narrower than a byte are unpacked from one or two 32-bit words, which limits the lanes.
+  using D = std::conditional_t<(kBits < 8), hn::CappedTag<float, 16>, hn::ScalableTag<float>>;
   using V = hn::Vec<D>;
   static constexpr size_t kLanes = hn::MaxLanes(D());
   static constexpr size_t kVectorBytes = kLanes * kBits / 8;
@@ -71,7 +71,7 @@ class RowReader {
     const uint8_t* bytes = elements_ + row * row_stride_ + vector * kVectorBytes;
     const size_t size = kPartial ? (count * kBits + 7) / 8 : kVectorBytes;
     if constexpr (kBits < 8) {
-      return Unpack(LoadWord<kPartial>(bytes, size));
+      return Unpack<kPartial>(bytes, size);
     } else {
       const hn::FixedTag<uint8_t, kVectorBytes> d8;
       return Widen(kPartial ? hn::LoadN(d8, bytes, size) : hn::LoadU(d8, bytes));
@@ -112,15 +112,22 @@ class RowReader {
     if constexpr (kPartial) {
       for (size_t i = 0; i < size; ++i) word |= uint32_t{bytes[i]} << (8 * i);
     } else {
-      std::memcpy(&word, bytes, kVectorBytes);
+      std::memcpy(&word, bytes, std::min(kVectorBytes, sizeof(word)));
     }
     return word;
   }
 
-  static HWY_INLINE V Unpack(uint32_t word) {
+  template <bool kPartial>
+  static HWY_INLINE V Unpack(const uint8_t* bytes, size_t size) {
+    constexpr size_t kWord = sizeof(uint32_t);
     const hn::RebindToUnsigned<D> du;
-    const auto shifts = hn::Mul(hn::Iota(du, 0), hn::Set(du, kBits));
-    const auto codes = hn::And(hn::Shr(hn::Set(du, word), shifts), hn::Set(du, (1 << kBits) - 1));
+    auto words = hn::Set(du, LoadWord<kPartial>(bytes, std::min(size, kWord)));
+    if (kVectorBytes > kWord && size > kWord) {
+      const auto second = hn::Set(du, LoadWord<kPartial>(bytes + kWord, size - kWord));
+      words = hn::IfThenElse(hn::FirstN(du, kLanes / 2), words, second);
+    }
+    const auto shifts = hn::And(hn::Mul(hn::Iota(du, 0), hn::Set(du, kBits)), hn::Set(du, 31));
+    const auto codes = hn::And(hn::Shr(words, shifts), hn::Set(du, (1 << kBits) - 1));
     return hn::ConvertTo(D(), hn::BitCast(hn::RebindToSigned<D>(), codes));
   }
 

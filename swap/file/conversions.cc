@@ -129,12 +129,26 @@ bool LooksLikeTable(const std::string& name, const at::Tensor& weight, const Mod
          weight.size(0) >= std::max(kMinRows, kMinRowsPerColumn * weight.size(1));
 }
 
+// Whether a scale and a bias would take all that quantizing saves, as of a linear term's one
+// weight.
+bool IsTooNarrow(const EmbeddingTable& rows, RowFormat format) {
+  const auto bytes = [&](RowFormat of) {
+    return RowEncoding{of, RowLayout::kFused, rows.dim()}.row_bytes();
+  };
+  return IsQuantized(format) && !IsQuantized(rows.format()) &&
+         bytes(format) >= bytes(rows.format());
+}
+
 // Adds the group to `plan` and `changes` if it is to change. `key` is its key if it is published.
 absl::Status PlanGroup(const Group& group, const SaveOptions& options, const Snapshot& snapshot,
                        std::string key, ConversionPlan& plan, Changes& changes) {
   ABSL_ASSIGN_OR_RETURN(const std::optional<RowFormat> named, NamedFormat(group, options));
   const EmbeddingTable& rows = group[0].config.table;
-  const RowFormat format = named.value_or(options.quantize.value_or(rows.format()));
+  RowFormat format = named.value_or(options.quantize.value_or(rows.format()));
+  if (!named && !group[0].pooled && IsTooNarrow(rows, format)) {
+    plan.not_converted[FullName(group[0])] = "its rows are too narrow to shrink";
+    format = rows.format();
+  }
   const RowEncoding encoding{format, format == rows.format() ? rows.layout() : RowLayout::kFused,
                              rows.dim()};
   const bool named_to_publish = IsNamed(group, options.publish.tables);

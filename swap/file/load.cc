@@ -103,7 +103,7 @@ absl::StatusOr<Regrafted> LoadModelFile(const SharedBytes& file, const Serialize
                         Rebuild("", header.root, tensors, serializer, options.lookup.device));
   ABSL_RETURN_IF_ERROR(CheckCalls(header.graph, *root));
   Program program{std::move(header.graph), std::move(header.interface), std::move(root)};
-  // Files of Regraft 0.1 have left these lookups to libtorch.
+  // An older file has its `nn.Embedding`s as traced operators.
   if (!absl::c_contains(options.disabled_passes, kRaiseEmbeddings)) {
     ABSL_RETURN_IF_ERROR(ir::Verify(program.graph));
     ABSL_ASSIGN_OR_RETURN(

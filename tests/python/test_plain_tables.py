@@ -91,6 +91,20 @@ def test_quantizing_says_that_it_left_an_item_matrix(tmp_path):
     assert "items" in report and "stays as it is" in report
 
 
+def test_squeezed_ids_of_one_sample(tmp_path):
+    def forward(self, columns, history):
+        return self.table(columns[:, :1].squeeze()).view(-1, 4)
+
+    model = programs.net(forward, table=nn.Embedding(ROWS, 4))
+    programs.export("stock", model, request(3), tmp_path / "model.pt2")
+    programs.assert_serves(tmp_path / "model.pt2", model, [request(1), request(2)])
+
+
+def test_quantizing_leaves_rows_that_would_grow(path, tmp_path):
+    report = programs.command("convert", path, tmp_path / "out.regraft", "--quantize", "int8")
+    assert "halves: its rows are too narrow to shrink" in report
+
+
 def test_ids_that_change_after_their_lookup(tmp_path):
     def forward(self, columns, history):
         ids = columns.clone()

@@ -113,3 +113,30 @@ def test_a_view_that_needs_the_strides_of_eager(tmp_path):
     model, path = Cases(cases), tmp_path / "model.pt2"
     programs.export("stock", model, request(3), path)
     programs.assert_serves(path, model, [request(2)])
+
+
+def _scaled_copy(c):
+    gates = c.layer(c.x)[:, :, :4].sigmoid_()
+    return [gates, gates.contiguous().mul_(2)]
+
+
+def _written_through_a_reshape(c):
+    turned = (c.x * 2).mT.masked_fill_(c.mask[:, None], 0)
+    turned.reshape(-1, 100).add_(1)
+    return turned
+
+
+def _written_copy_of_states(c):
+    states = c.gru(c.x)[0].tanh()
+    copy = states.contiguous()
+    copy[:, 0] = 0
+    return states + copy
+
+
+@pytest.mark.parametrize(
+    "case", [_scaled_copy, _written_through_a_reshape, _written_copy_of_states]
+)
+def test_a_write_to_what_strides_make_a_view_or_a_copy(case, tmp_path):
+    model, path = Cases({"written": case}), tmp_path / "model.pt2"
+    programs.export("stock", model, request(3), path)
+    programs.assert_serves(path, model, [request(2)])

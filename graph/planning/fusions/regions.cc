@@ -58,7 +58,8 @@ at::ScalarType DTypeOf(Element element) {
   return element == Element::kBool ? at::kBool : element == Element::kInt32 ? at::kInt : at::kLong;
 }
 
-// How many entries come before the batch, in row-major order. The program wants none.
+// How many entries come before the batch, in row-major order. With more than one, the tensor is
+// transposed, since a program has its samples one after another.
 int64_t CountBeforeBatch(const Port& port) {
   if (port.layout.axis == Layout::kShared) return 1;
   return tiles::Count(absl::MakeSpan(port.sizes).first(port.layout.axis)) * port.layout.outer;
@@ -92,7 +93,8 @@ class RegionKernel {
     auto lowered = regions::RegionCall(site.node()).Lower(constants, RowSourcesIn(site.root()));
     if (!lowered) return;
     // A broadcast or shared weight is much larger packed than it is in its file.
-    MemoryLimit::Charge(tiles::PackedSize(lowered->program), sizeof(float));
+    MemoryLimit::Charge(tiles::PackedSize(lowered->program) + lowered->program.own_floats,
+                        sizeof(float));
     is_batched_ = lowered->program.is_batched;
     inputs_ = std::move(lowered->inputs);
     outputs_ = std::move(lowered->outputs);
