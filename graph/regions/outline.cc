@@ -25,7 +25,7 @@ View Placeholder(Dims sizes, tiles::Builder& builder) {
 // Makes the regions of one batch size.
 class Outliner {
  public:
-  Outliner(ir::Graph& graph, const ir::SizeExpr& batch, const Options& options)
+  Outliner(ir::Graph& graph, const Batch& batch, const Options& options)
       : graph_(graph),
         options_(options),
         aliases_(graph, options.effects),
@@ -172,7 +172,7 @@ bool OutlineRegions(ir::Graph& graph, const Options& options, Budget& packed_flo
   // A region's results are contiguous, where libtorch's follow the strides of its operands.
   if (ir::DependsOnStrides(graph, ir::AliasAnalysis(graph, options.effects))) return false;
   bool changed = false;
-  for (const ir::SizeExpr& batch : FindBatchSizes(graph))
+  for (const Batch& batch : FindBatches(graph))
     changed |= Outliner(graph, batch, options).Run(packed_floats);
   if (changed) ir::AllowAnyStrides(graph);
   return changed;

@@ -83,6 +83,16 @@ TEST(RegionsTest, LeavesOtherDtypesAndSizesThatVary) {
             "a b");
 }
 
+TEST(RegionsTest, TakesSizesThatACallLinesUpForOneBatch) {
+  EXPECT_EQ(Outlined(R"(
+      %p: float32[s1 // 3, 4] = input  %q: float32[s2, 4] = input
+      %a: float32[s1 // 3, 4] = call aten.relu.default(self=%p)
+      %b: float32[s2, 4] = call aten.relu.default(self=%q)
+      %c: float32[s0, 8] = call aten.cat.default(tensors=[%x, %a], dim=1)
+      output(%b, %c))"),
+            "(a c) (b)");
+}
+
 TEST(RegionsTest, PacksWeightsOnlyIfItMay) {
   const std::string layer =
       "%a: float32[s0, 4] = call aten.mm.default(self=%x, mat2=%w) output(%a)";

@@ -1,8 +1,6 @@
 #include "regraft/graph/regions/samples.h"
 
 #include <algorithm>
-#include <map>
-#include <string>
 #include <utility>
 
 #include "regraft/graph/ops/call.h"
@@ -16,18 +14,6 @@ namespace {
 using batch::Flow;
 using batch::FlowState;
 using batch::Outcome;
-
-// Each takes a pass over the graph.
-constexpr size_t kMaxSymbols = 8;
-
-template <typename Key>
-std::vector<Key> Commonest(const std::map<Key, int>& counts, size_t limit) {
-  std::vector<Key> keys;
-  for (const auto& [key, count] : counts) keys.push_back(key);
-  std::ranges::sort(keys, {}, [&](const Key& key) { return std::pair(-counts.at(key), key); });
-  keys.resize(std::min(keys.size(), limit));
-  return keys;
-}
 
 // A region does not care how its operands came about, so their shapes are all that counts.
 Flow FromShape(const ir::Value& value, const FlowState& state) {
@@ -67,35 +53,14 @@ std::optional<Outcome> OfOtherNodes(const ir::Node& node, const FlowState& state
 
 }  // namespace
 
-std::vector<ir::SizeExpr> FindBatchSizes(const ir::Graph& graph) {
-  std::map<std::string, int> symbols;
-  std::map<int64_t, int> first_sizes;
-  for (const ir::Node* node : graph.Nodes()) {
-    for (const ir::Value* output : node->outputs()) {
-      if (output->type().dtype != "float32" || output->type().sizes.empty() || IsConstant(*output))
-        continue;
-      const std::vector<ir::SizeExpr>& sizes = output->type().sizes;
-      for (const ir::SizeExpr& size : sizes)
-        size.ForEachSymbol([&](const std::string& symbol) { ++symbols[symbol]; });
-      if (sizes[0].constant() > 1) ++first_sizes[*sizes[0].constant()];
-    }
-  }
-  std::vector<ir::SizeExpr> batches;
-  for (const std::string& symbol : Commonest(symbols, kMaxSymbols))
-    batches.push_back(ir::SizeExpr::Symbol(symbol));
-  for (const int64_t size : Commonest(first_sizes, 1)) batches.emplace_back(size);
-  batches.emplace_back(1);
-  return batches;
-}
-
-Samples::Samples(const ir::Graph& graph, const ir::SizeExpr& batch,
-                 const ir::EffectsOracle& effects, const RowSources& sources) {
-  if (batch == 1) return;
-  FlowState state{
-      .batch = batch.constant() ? *batch.constant() : batch::Extent::Symbol("batch size"),
-      .is_static = batch.constant().has_value()};
-  batch.ForEachSymbol(
-      [&](const std::string& symbol) { state.batch_symbols[symbol] = state.batch; });
+Samples::Samples(const ir::Graph& graph, const Batch& batch, const ir::EffectsOracle& effects,
+                 const RowSources& sources) {
+  if (batch.fixed == 1) return;
+  const bool is_static = batch.multiples.empty();
+  FlowState state{.batch = is_static ? batch.fixed : batch::Extent::Symbol("batch size"),
+                  .is_static = is_static};
+  for (const auto& [symbol, multiple] : batch.multiples)
+    state.batch_symbols[symbol] = state.batch * multiple;
   analysis_.emplace(
       graph, std::move(state), effects,
       [&](const ir::Node& node, const FlowState& now) { return OfOtherNodes(node, now, sources); });

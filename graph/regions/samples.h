@@ -3,18 +3,13 @@
 
 #include <cstdint>
 #include <optional>
-#include <vector>
 
 #include "regraft/graph/batch/analysis.h"
 #include "regraft/graph/ir/graph.h"
+#include "regraft/graph/regions/batches.h"
 #include "regraft/graph/regions/lowering.h"
 
 namespace regraft::regions {
-
-// The sizes that may count a graph's samples, from the likeliest. Any will do, since the batch
-// analysis proves what is cut along it. A symbol may also count, say, all ids of a feature. The
-// last is 1, which takes whole tensors of fixed sizes for one sample.
-std::vector<ir::SizeExpr> FindBatchSizes(const ir::Graph& graph);
 
 // Where a tensor has its samples: `axis` is laid out as [outer, batch, the rest].
 struct Layout {
@@ -27,7 +22,7 @@ struct Layout {
 // A graph, cut into samples along one size. The graph may not change while this is in use.
 class Samples {
  public:
-  Samples(const ir::Graph& graph, const ir::SizeExpr& batch, const ir::EffectsOracle& effects,
+  Samples(const ir::Graph& graph, const Batch& batch, const ir::EffectsOracle& effects,
           const RowSources& sources);
 
   bool is_batched() const { return analysis_.has_value(); }
