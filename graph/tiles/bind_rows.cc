@@ -71,43 +71,66 @@ BoundStep BindTake(const Program& program, const Step& step) {
   };
 }
 
+// An input, with the stride of its samples.
+using Piece = std::pair<View, int64_t>;
+
+std::vector<Piece> PiecesOf(const Program& program, const Step& step) {
+  std::vector<Piece> pieces;
+  for (const View& input : step.inputs)
+    pieces.emplace_back(input, program.BufferOf(input).sample_stride);
+  return pieces;
+}
+
 BoundStep BindDots(const Program& program, const Step& step) {
-  return [strides = LoopsOver(program, step, {})[0].strides, pairs = step.As<Dots>()->pairs,
-          in = step.inputs[0], result = step.result](const Tile& tile) {
+  return [pieces = PiecesOf(program, step), pairs = step.As<Dots>()->pairs, result = step.result,
+          out_stride = program.BufferOf(step.result).sample_stride](const Tile& tile) {
     absl::InlinedVector<kernels::PairwiseDots::Vector, 64> vectors;
-    for (int64_t i = 0; i < in.sizes[0]; ++i)
-      vectors.push_back({tile.Start(in) + i * in.strides[0], strides[1]});
-    pairs.Apply(vectors, in.sizes[1], 0, tile.samples, tile.Start(result), strides[0]);
+    for (const auto& [in, stride] : pieces) {
+      for (int64_t i = 0; i < in.sizes[0]; ++i)
+        vectors.push_back({tile.Start(in) + i * in.strides[0], stride});
+    }
+    pairs.Apply(vectors, pieces[0].first.sizes[1], 0, tile.samples, tile.Start(result), out_stride);
     return true;
   };
 }
 
 // Shares the outputs among the team, if that is worth waking it.
 void ApplyTogether(const kernels::PackedLinear& layer, const Team& team, int64_t rows,
-                   Matrix<const float> in, Matrix<float> out) {
+                   Matrix<const float> in, kernels::Range inputs, Matrix<float> out) {
   constexpr int64_t kMinProductsPerThread = 1 << 21;
   constexpr int64_t kWidth = 4 * kernels::PackedLinear::kPanelWidth;
   // Fetching a weight takes as long as using it for this many rows.
   constexpr int64_t kRowsPerFetch = 16;
   const int64_t units = (layer.outputs() + kWidth - 1) / kWidth;
-  const int64_t work = std::max(rows, kRowsPerFetch) * layer.inputs() * layer.outputs();
+  const int64_t work =
+      std::max(rows, kRowsPerFetch) * (inputs.end - inputs.begin) * layer.outputs();
   const int64_t shares = std::min({team.size, units, work / kMinProductsPerThread});
-  if (shares <= 1)
-    return kernels::ApplyLayer(layer, rows, in, {0, layer.inputs()}, out, {0, layer.outputs()});
+  if (shares <= 1) return kernels::ApplyLayer(layer, rows, in, inputs, out, {0, layer.outputs()});
   const auto start = [&](int64_t share) {
     return std::min(units * share / shares * kWidth, layer.outputs());
   };
   team.run(shares, [&](int64_t share) {
-    kernels::ApplyLayer(layer, rows, in, {0, layer.inputs()}, out,
-                        {start(share), start(share + 1)});
+    kernels::ApplyLayer(layer, rows, in, inputs, out, {start(share), start(share + 1)});
   });
 }
 
 }  // namespace
 
 BoundStep BindLayer(const Program& program, const Step& step, const kernels::PackedLinear& layer) {
+  if (step.inputs.size() > 1) {
+    return [layer, pieces = PiecesOf(program, step), result = step.result,
+            out_stride = program.BufferOf(step.result).sample_stride](const Tile& tile) {
+      kernels::Range inputs;
+      for (const auto& [in, stride] : pieces) {
+        inputs = {inputs.end, inputs.end + in.sizes[0]};
+        ApplyTogether(layer, tile.team, tile.samples, {tile.Start(in), stride}, inputs,
+                      {tile.Start(result), out_stride});
+      }
+      return true;
+    };
+  }
   return ForRows(program, step, [layer](const Tile& tile, int64_t rows, auto in, auto out) {
-    ApplyTogether(layer, tile.team, rows, in, out);
+    ApplyTogether(layer, tile.team, rows, in, {0, layer.inputs()}, out);
   });
 }
 

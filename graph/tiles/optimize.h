@@ -24,6 +24,10 @@ void PoolLookups(Program& program);
 // Computes a value where a copy would put it: in its part of a `cat` or `stack`, or in the output.
 void WriteInPlace(Program& program);
 
+// Has a layer or the pairwise dots read a large input of the program where it lies, and not from a
+// `cat` that it is copied to.
+void ReadInPlace(Program& program);
+
 struct Optimization {
   std::string_view name;  // By which users disable it.
   void (*run)(Program&);
@@ -32,7 +36,7 @@ struct Optimization {
 inline constexpr Optimization kOptimizations[] = {
     {"fold-into-layers", FoldIntoLayers}, {"join-sibling-layers", JoinSiblingLayers},
     {"fuse-pointwise", FuseChains},       {"pool-lookups", PoolLookups},
-    {"write-in-place", WriteInPlace},
+    {"write-in-place", WriteInPlace},     {"read-in-place", ReadInPlace},
 };
 
 }  // namespace regraft::tiles

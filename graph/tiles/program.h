@@ -38,7 +38,7 @@ struct Map {
 };
 
 // [..., inputs] to [..., outputs], with constant `weights` of [inputs, outputs]. Gives
-// `(x @ weights) * scale + bias`.
+// `(x @ weights) * scale + bias`. A single row may come in several pieces.
 struct Layer {
   bool operator==(const Layer&) const = default;
 
@@ -73,7 +73,7 @@ struct Take {
   int64_t run = 1;
 };
 
-// [vectors, width] to an entry for each pair.
+// [vectors, width] to an entry for each pair. The vectors may come in several pieces.
 struct Dots {
   kernels::PairwiseDots pairs;
 };

@@ -32,7 +32,9 @@ bool IsWide(const Step& step) {
 int64_t WorkOf(const Step& step) {
   // Reading or writing an entry takes as long as several multiply-adds.
   constexpr int64_t kPerEntry = 8;
-  const bool multiplies = step.As<Layer>() || step.As<Product>() || step.As<Dots>();
+  if (const Layer* layer = step.As<Layer>())
+    return step.result.count() * (kPerEntry + layer->weights.sizes[0]);
+  const bool multiplies = step.As<Product>() || step.As<Dots>();
   const int64_t depth = multiplies ? step.inputs[0].sizes.back() : 0;
   if (step.As<Lookup>())
     return 4 * kPerEntry * step.inputs[0].count() * std::max(step.result.sizes[1], kLineFloats);

@@ -114,6 +114,13 @@ TEST_F(TilesTest, WritesInPlaceWhatIsOneRunOfAJoin) {
   EXPECT_EQ(Saved(WriteInPlace, {b_.Join({Rows(2), Rows(2)}, 1)}), 1);  // The output alone.
 }
 
+TEST_F(TilesTest, ReadsALargeInputInPlaceForItsOnlyReader) {
+  EXPECT_EQ(Saved(ReadInPlace, {Times(b_.Join({Input({300}), Input({3}), Input({300})}, 0), 2)}),
+            2);
+  const View joined = b_.Join({Input({300}), Input({3})}, 0);
+  EXPECT_EQ(Saved(ReadInPlace, {Times(joined, 2), joined.Slice(0, 299, 2)}), 0);
+}
+
 TEST_F(TilesTest, TilesKeepScratchWithinItsBoundOrRefuse) {
   const View large = b_.Map(kExp, {Input({kMaxEntries})});
   b_.Output(b_.Map(kAdd, {large, b_.Reduce(Reduction::kSum, Times(Input({512}), 512), {0})}));

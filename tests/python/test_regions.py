@@ -17,6 +17,7 @@ WITHIN_REGIONS = [
     "fuse-pointwise",
     "pool-lookups",
     "write-in-place",
+    "read-in-place",
 ]
 UNPLANNED = ["remove-writes", "merge-duplicates", "fuse-regions", "fuse-linear", "raise-embeddings"]
 
@@ -88,7 +89,9 @@ def test_random_graphs(seed, tmp_path):
     requests = [request(1), request(2), request(6)]
     programs.assert_serves(path, model, [*requests, request(131)], "--threads", 2)
     programs.assert_serves(path, model, requests, *without(UNPLANNED))
-    programs.assert_serves(path, model, requests, *without([WITHIN_REGIONS[seed % 5]]))
+    programs.assert_serves(
+        path, model, requests, *without([WITHIN_REGIONS[seed % len(WITHIN_REGIONS)]])
+    )
 
 
 def test_a_tensor_that_belies_its_type_goes_to_libtorch(tmp_path):
@@ -140,3 +143,16 @@ def test_a_write_to_what_strides_make_a_view_or_a_copy(case, tmp_path):
     model, path = Cases({"written": case}), tmp_path / "model.pt2"
     programs.export("stock", model, request(3), path)
     programs.assert_serves(path, model, [request(2)])
+
+
+def test_large_inputs_are_read_where_they_lie(tmp_path):
+    def forward(self, dense, pooled):
+        bottom = dense.relu()
+        rows = torch.cat([bottom[:, None], pooled], 1)
+        dots = (rows @ rows.mT)[:, [0, 3, 5], [1, 2, 0]]
+        return dots, self.head(torch.cat([bottom, pooled.flatten(1), dense], 1))
+
+    model, path = programs.net(forward, head=torch.nn.Linear(7 * 64, 3)), tmp_path / "model.pt2"
+    given = {"dense": torch.randn(9, 64) / 4, "pooled": torch.randn(9, 5, 64) / 4}
+    programs.export("stock", model, given, path)
+    programs.assert_serves(path, model, [given])
