@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "regraft/graph/ir/graph.h"
 #include "regraft/graph/runtime/run_options.h"

@@ -115,7 +115,7 @@ Result Convolution(Site& f) {
   }
   Dims kept = Range(rank, 0);
   kept[1] = -1;
-  const Result product = f.ok() ? Contract(f.builder, windows, filters, kept) : std::nullopt;
+  Result product = f.ok() ? Contract(f.builder, windows, filters, kept) : std::nullopt;
   if (!product || !f.Has("bias")) return product;
   View bias = f.Operand("bias", {weight.sizes[0]});
   while (bias.rank() < rank - 1) bias = bias.Unsqueeze(bias.rank());

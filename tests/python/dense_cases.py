@@ -2,9 +2,11 @@
 
 import math
 import random
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 FIELDS, WIDTH = 5, 20
@@ -13,17 +15,20 @@ FIELDS, WIDTH = 5, 20
 class Inputs:
     """What a case may use. `x` and `y` are [batch, FIELDS, WIDTH], and `ids` [batch, FIELDS]."""
 
-    def __init__(self, model, x, y, ids):
+    def __init__(self, model: nn.Module, x: Tensor, y: Tensor, ids: Tensor) -> None:
         self.model, self.x, self.y, self.ids = model, x, y, ids
         self.row, self.mask = x[:, 0], ids > 1
 
-    def __getattr__(self, name):
+    def __getattr__(self, name: str) -> Any:
         return getattr(self.model, name)
 
 
-def attention(c, **options):
-    heads = [t.unflatten(-1, (4, 5)).transpose(1, 2) for t in (c.x, c.y, c.y + 1)]
-    return F.scaled_dot_product_attention(*heads, **options).transpose(1, 2).flatten(2)
+Case = Callable[[Inputs], Any]
+
+
+def attention(c: Inputs, **options: Any) -> Tensor:
+    q, k, v = (torch.unflatten(t, -1, (4, 5)).transpose(1, 2) for t in (c.x, c.y, c.y + 1))
+    return F.scaled_dot_product_attention(q, k, v, **options).transpose(1, 2).flatten(2)
 
 
 POINTWISE = {
@@ -143,7 +148,7 @@ FAMILIES = {
 class Cases(nn.Module):
     """Gives each case's result by its name."""
 
-    def __init__(self, cases):
+    def __init__(self, cases: Mapping[str, Case]) -> None:
         super().__init__()
         torch.manual_seed(0)
         self.cases = cases
@@ -166,17 +171,17 @@ class Cases(nn.Module):
                     tensor.uniform_(0.5, 1.5)
         self.eval()
 
-    def forward(self, x, y, ids):
+    def forward(self, x: Tensor, y: Tensor, ids: Tensor) -> dict[str, Any]:
         return {name: case(Inputs(self, x, y, ids)) for name, case in self.cases.items()}
 
 
-def request(batch, seed=0):
+def request(batch: int, seed: int = 0) -> dict[str, Tensor]:
     generator = torch.Generator().manual_seed(seed)
     x, y = torch.randn(2, batch, FIELDS, WIDTH, generator=generator)
     return {"x": x, "y": y, "ids": torch.randint(6, (batch, FIELDS), generator=generator)}
 
 
-def odd_request():
+def odd_request() -> dict[str, Tensor]:
     """Each sample has one number that is out of the ordinary, in `x` or in `y`."""
     odd = [math.nan, math.inf, -math.inf, 0.0, -0.0, 100.0, -100.0, -1.0]
     drawn = request(2 * len(odd), seed=9)
@@ -186,10 +191,11 @@ def odd_request():
     return drawn
 
 
-def _step(rng):
+def _step(rng: random.Random) -> Callable[[Inputs, Tensor, Tensor], Any]:
     """A function of (inputs, a, b) that keeps the shape, and its entries near 1."""
     axis, cut = rng.choice([1, 2]), rng.randrange(1, FIELDS)
-    activation = rng.choice([F.relu, F.gelu, F.silu, torch.tanh, torch.sigmoid, torch.cos])
+    activations: list[Any] = [F.relu, F.gelu, F.silu, torch.tanh, torch.sigmoid, torch.cos]
+    activation = rng.choice(activations)
     return rng.choice(
         [
             lambda c, a, b: activation(a),
@@ -220,11 +226,11 @@ def _step(rng):
     )
 
 
-def random_case(seed):
+def random_case(seed: int) -> Case:
     rng = random.Random(seed)
     plan = [(_step(rng), -rng.randint(1, 2), rng.randrange(count)) for count in range(2, 22)]
 
-    def case(c):
+    def case(c: Inputs) -> list[Tensor]:
         values = [c.x, c.y]
         for step, first, second in plan:
             values.append(step(c, values[first], values[second]))
