@@ -230,7 +230,7 @@ def test_max_norm_needs_no_copy_of_the_table(path):
 
 
 def test_a_narrow_layer_counts_as_it_is_packed(path):
-    model = net(lambda s, x: s.layer(x), layer=nn.Linear(100_000, 1))  # 0.4 MB, and 6.4 MB packed.
+    model = net(lambda s, x: s.layer(x), layer=nn.Linear(100_000, 2))  # 0.8 MB, and 6.4 MB packed.
     torch.export.save(torch.export.export(model, (torch.zeros(1).expand(1, 100_000),)), path)
     programs.command("convert", path, path.with_suffix(".regraft"), "--max-request-memory", "7MB")
     message = programs.command(
