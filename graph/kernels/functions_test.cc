@@ -62,7 +62,7 @@ TEST_P(KernelsTest, ExpKeepsTheSmallestNumbers) {
   EXPECT_NEAR(out, std::exp(-100.0), 2e-45);
 }
 
-// max(a * b, c), for operands of any strides, and reduced along any axes.
+// max(a * b, c) or a * b, for operands of any strides, and reduced along any axes.
 TEST_P(KernelsTest, ChainsTakeAnyStridesAndReduce) {
   for (int trial = 0; trial < 300; ++trial) {
     SCOPED_TRACE(trial);
@@ -86,7 +86,8 @@ TEST_P(KernelsTest, ChainsTakeAnyStridesAndReduce) {
         return static_cast<const float*>(
             in.data)[i / columns * in.row_stride + i % columns * in.column_stride];
       };
-      const float value = std::max(at(inputs[0]) * at(inputs[1]), at(inputs[2]));
+      const float product = at(inputs[0]) * at(inputs[1]);
+      const float value = trial % 3 == 0 ? product : std::max(product, at(inputs[2]));
       float& out = expected[i / columns * row_stride + i % columns * column_stride];
       out = std::isnan(out)                ? value
             : reduction == Reduction::kSum ? out + value
@@ -94,8 +95,9 @@ TEST_P(KernelsTest, ChainsTakeAnyStridesAndReduce) {
                                            : std::min(out, value);
     }
     Floats actual(data.size(), NAN);
-    RunChain({{{Function::kMul, {~0, ~1}}, {Function::kMax, {0, ~2}}}, reduction}, rows, columns,
-             inputs, {actual.data(), row_stride, column_stride});
+    Chain chain{{{Function::kMul, {~0, ~1}}}, reduction};
+    if (trial % 3 != 0) chain.operations.push_back({Function::kMax, {0, ~2}});
+    RunChain(chain, rows, columns, inputs, {actual.data(), row_stride, column_stride});
     for (size_t i = 0; i < actual.size(); ++i) {
       ASSERT_THAT(
           actual[i],

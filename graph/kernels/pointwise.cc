@@ -42,8 +42,16 @@ HWY_NOINLINE void ForVectors(Shape shape, Target out, Function function, Sources
   const D d;
   const int64_t whole = shape.columns / kLanes * kLanes;
   const int64_t rest = shape.columns - whole;
+  const bool all_step = (sources.step && ...);
   for (int64_t row = 0; row < shape.rows; ++row) {
-    for (int64_t column = 0; column < whole; column += kLanes) {
+    int64_t column = 0;
+    for (; all_step && column + 4 * kLanes <= whole; column += 4 * kLanes) {
+      HWY_UNROLL(4)
+      for (int64_t at = 0; at < 4 * kLanes; at += kLanes)
+        hn::StoreU(function(hn::LoadU(d, sources.data + column + at)...), d,
+                   out.data + column + at);
+    }
+    for (; column < whole; column += kLanes) {
       hn::StoreU(function(hn::LoadU(d, sources.data + (column & -sources.step))...), d,
                  out.data + column);
     }
@@ -80,7 +88,7 @@ void Apply(Function function, Shape shape, Source a, Source b, Source c, Target 
     case kRelu:
       return unary([](V x) HWY_ATTR { return hn::IfThenZeroElse(hn::Lt(x, Splat(0)), x); });
     case kSigmoid:
-      return unary([](V x) HWY_ATTR { return Gated(Splat(1), x); });
+      return unary([](V x) HWY_ATTR { return Sigmoid(x); });
     case kTanh:
       return unary([](V x) HWY_ATTR { return Tanh(x); });
     case kSilu:
@@ -212,34 +220,69 @@ struct Reducer {
     out = continues ? hn::GetLane(Combine(Splat(out), Splat(value))) : value;
   }
 
-  static void AlongColumns(Shape shape, Source in, Matrix<float> out, bool continues) {
-    const D d;
-    for (int64_t row = 0; row < shape.rows; ++row, in.data += in.row_stride) {
+  // The terms are the entries of one source, or the products of two.
+  template <typename... Sources>
+  static HWY_INLINE V Add(V total, int64_t row, int64_t column, Sources... in) {
+    const V entries[] = {hn::LoadU(D(), in.data + row * in.row_stride + (column & -in.step))...};
+    if constexpr (sizeof...(in) == 2) return hn::MulAdd(entries[0], entries[1], total);
+    return Combine(total, entries[0]);
+  }
+
+  template <typename... Sources>
+  static HWY_INLINE V AddFew(V total, int64_t row, int64_t column, int64_t count, Sources... in) {
+    const auto load = [&](Source from) HWY_ATTR {
+      return hn::LoadNOr(Splat(kNeutral), D(),
+                         from.data + row * from.row_stride + (column & -from.step), count);
+    };
+    return Combine(total, (load(in) * ...));
+  }
+
+  template <typename... Sources>
+  static void AlongColumns(Shape shape, Matrix<float> out, bool continues, Sources... in) {
+    for (int64_t row = 0; row < shape.rows; ++row) {
       V total = Splat(kNeutral);
       int64_t column = 0;
-      for (; column + kLanes <= shape.columns; column += kLanes) {
-        total = Combine(total, hn::LoadU(d, in.data + column * in.step));
-      }
-      if (column < shape.columns) {
-        total = Combine(total, hn::LoadNOr(Splat(kNeutral), d, in.data + column * in.step,
-                                           shape.columns - column));
-      }
+      for (; column + kLanes <= shape.columns; column += kLanes)
+        total = Add(total, row, column, in...);
+      if (column < shape.columns) total = AddFew(total, row, column, shape.columns - column, in...);
       TakeIn(OfLanes(total), continues || (row > 0 && out.row_stride == 0),
              out.data[row * out.row_stride]);
     }
   }
 
-  // Into one row of `out`.
-  static void AlongRows(Shape shape, Source in, Matrix<float> out, bool continues) {
+  // Some rows, into one row of `out`.
+  template <typename... Sources>
+  static void AlongRows(Range rows, int64_t columns, Matrix<float> out, bool continues,
+                        Sources... in) {
     const D d;
-    for (int64_t column = 0; column < shape.columns; column += kLanes) {
-      const int64_t count = std::min(kLanes, shape.columns - column);
-      V total = Splat(kNeutral);
-      for (int64_t row = 0; row < shape.rows; ++row) {
-        total =
-            Combine(total, hn::LoadN(d, in.data + row * in.row_stride + column * in.step, count));
+    constexpr int kTotals = 4;  // They do not wait for one another.
+    int64_t column = 0;
+    for (; out.column_stride == 1 && column + kTotals * kLanes <= columns;
+         column += kTotals * kLanes) {
+      float* at = out.data + column;
+      V totals[kTotals];
+      HWY_UNROLL(4)
+      for (int i = 0; i < kTotals; ++i)
+        totals[i] = continues ? hn::LoadU(d, at + i * kLanes) : Splat(kNeutral);
+      for (int64_t row = rows.begin; row < rows.end; ++row) {
+        HWY_UNROLL(4)
+        for (int i = 0; i < kTotals; ++i)
+          totals[i] = Add(totals[i], row, column + i * kLanes, in...);
       }
+      HWY_UNROLL(4)
+      for (int i = 0; i < kTotals; ++i) hn::StoreU(totals[i], d, at + i * kLanes);
+    }
+    for (; column < columns; column += kLanes) {
+      const int64_t count = std::min(kLanes, columns - column);
+      V total = Splat(kNeutral);
+      for (int64_t row = rows.begin; row < rows.end; ++row)
+        total = count == kLanes ? Add(total, row, column, in...)
+                                : AddFew(total, row, column, count, in...);
       float* at = out.data + column * out.column_stride;
+      if (out.column_stride == 1 && count == kLanes) {
+        hn::StoreU(continues ? Combine(hn::LoadU(d, at), total) : total, d, at);
+        continue;
+      }
       if (out.column_stride == 1) {
         hn::StoreN(continues ? Combine(hn::LoadN(d, at, count), total) : total, d, at, count);
         continue;
@@ -250,22 +293,21 @@ struct Reducer {
     }
   }
 
-  static HWY_NOINLINE void Run(Shape shape, Source in, Matrix<float> out, bool continues) {
-    if (out.column_stride == 0) return AlongColumns(shape, in, out, continues);
-    if (out.row_stride == 0) return AlongRows(shape, in, out, continues);
-    for (int64_t row = 0; row < shape.rows; ++row) {
-      AlongRows({1, shape.columns}, in, out, continues);
-      in.data += in.row_stride;
-      out.data += out.row_stride;
-    }
+  template <typename... Sources>
+  static HWY_NOINLINE void Run(Shape shape, Matrix<float> out, bool continues, Sources... in) {
+    if (out.column_stride == 0) return AlongColumns(shape, out, continues, in...);
+    if (out.row_stride == 0)
+      return AlongRows({0, shape.rows}, shape.columns, out, continues, in...);
+    for (int64_t row = 0; row < shape.rows; ++row, out.data += out.row_stride)
+      AlongRows({row, row + 1}, shape.columns, out, continues, in...);
   }
 };
 
 void Write(Reduction reduction, Shape shape, Source in, Matrix<float> out, bool continues) {
   using enum Reduction;
-  if (reduction == kSum) return Reducer<kSum>::Run(shape, in, out, continues);
-  if (reduction == kMax) return Reducer<kMax>::Run(shape, in, out, continues);
-  if (reduction == kMin) return Reducer<kMin>::Run(shape, in, out, continues);
+  if (reduction == kSum) return Reducer<kSum>::Run(shape, out, continues, in);
+  if (reduction == kMax) return Reducer<kMax>::Run(shape, out, continues, in);
+  if (reduction == kMin) return Reducer<kMin>::Run(shape, out, continues, in);
   if (out.column_stride == 1) {
     return ForVectors(shape, {out.data, out.row_stride}, [](V x) HWY_ATTR { return x; }, in);
   }
@@ -286,7 +328,10 @@ void RunChain(const Chain& chain, int64_t rows, int64_t columns,
   Source all_sources[Chain::kMaxInputs + Chain::kMaxOperations];
   auto* rooms = all_rooms + Chain::kMaxInputs;
   Source* sources = all_sources + Chain::kMaxInputs;
-  const int count = std::ssize(chain.operations);
+  // A sum takes in a last product by itself.
+  const bool sums_products = chain.reduction == Reduction::kSum && !chain.operations.empty() &&
+                             chain.operations.back().function == Function::kMul;
+  const int count = std::ssize(chain.operations) - sums_products;
   const bool writes_directly =
       count > 0 && chain.reduction == Reduction::kNone && out.column_stride == 1;
 
@@ -316,9 +361,14 @@ void RunChain(const Chain& chain, int64_t rows, int64_t columns,
         sources[i] = {target.data, target.row_stride, 1};
       }
       if (writes_directly) continue;
-      Write(
-          chain.reduction, shape, sources[chain.result()], to,
-          continues || (row > 0 && out.row_stride == 0) || (column > 0 && out.column_stride == 0));
+      const bool adds =
+          continues || (row > 0 && out.row_stride == 0) || (column > 0 && out.column_stride == 0);
+      if (sums_products) {
+        const auto& factors = chain.operations.back().operands;
+        Reducer<Reduction::kSum>::Run(shape, to, adds, sources[factors[0]], sources[factors[1]]);
+      } else {
+        Write(chain.reduction, shape, sources[chain.result()], to, adds);
+      }
     }
   }
 }

@@ -88,8 +88,27 @@ HWY_INLINE V Tanh(V x) {
   return hn::CopySignToAbs(hn::IfThenElse(hn::Lt(size, Splat(0.3f)), near, far), x);
 }
 
-// `x * sigmoid(gate)`.
-HWY_INLINE V Gated(V x, V gate) { return hn::Div(x, hn::Add(Splat(1), Exp(hn::Neg(gate)))); }
+// `x * sigmoid(gate)`, unless only `gate` is NaN. Its exponential is half the work of Exp, since it
+// need not be right where adding 1 hides it, or where the quotient is no normal number.
+HWY_INLINE V Gated(V x, V gate) {
+  gate = hn::Clamp(gate, Splat(-88.7f), Splat(80));
+  // Adding this rounds to an integer, and leaves a float's exponent for that in the lowest bits.
+  const V rounder = Splat(0x1.8p23f + 127);
+  const V shifted = hn::NegMulAdd(gate, Splat(std::numbers::log2e_v<float>), rounder);
+  const V power = hn::Sub(shifted, rounder);
+  const V rest = HWY_NATIVE_FMA ? hn::MulAdd(power, Splat(std::numbers::ln2_v<float>), gate)
+                                : hn::MulAdd(power, Splat(1.42860677e-6f),
+                                             hn::MulAdd(power, Splat(0x1.62e4p-1f), gate));
+  // In pairs, which do not wait for one another.
+  const V square = hn::Mul(rest, rest);
+  const V series = hn::MulAdd(hn::MulAdd(Polynomial(rest, 0.041897976f, -0.008290306f), square,
+                                         Polynomial(rest, 0.49999149f, -0.16667637f)),
+                              square, Polynomial(rest, 1, -0.9999997f));
+  const auto two_to_power = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToSigned<D>(), shifted));
+  return hn::Div(x, hn::MulAdd(series, hn::BitCast(D(), two_to_power), Splat(1)));
+}
+
+HWY_INLINE V Sigmoid(V x) { return Gated(hn::IfThenElse(hn::IsNaN(x), x, Splat(1)), x); }
 
 // A rational function, fitted for the least largest error up to where erf rounds to 1.
 HWY_INLINE V Erf(V x) {

@@ -30,6 +30,10 @@ double CostOf(const Loop& rows, const Loop& columns, const Step& step, int64_t s
   const auto passes = static_cast<double>(step.As<Map>()->chain.operations.size() + 1);
   double cost = passes * (kPerBlock / height + kPerRow + std::ceil(width / kLanes)) / width;
   if (columns.strides[0] == 0) cost += kPerSumOfLanes / width;
+  // A block that reduces along neither of its axes has to load and store each row's totals.
+  if (step.As<Map>()->chain.reduction != kernels::Reduction::kNone && rows.strides[0] != 0 &&
+      columns.strides[0] != 0)
+    cost += kPerRow / width;
   for (size_t view = 0; view <= step.inputs.size(); ++view) {
     if (columns.strides[view] <= 1) continue;
     const bool is_turned = view > 0 && rows.strides[view] == 1 && height >= 4;
