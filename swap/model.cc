@@ -10,9 +10,11 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "regraft/graph/kernels/narrow_product.h"
 #include "regraft/graph/planning/table.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/graph/runtime/memory_limit.h"
+#include "regraft/graph/tiles/optimize.h"
 #include "regraft/serialization/files/mapped_file.h"
 #include "regraft/serialization/model_file/reader.h"
 #include "regraft/serialization/model_file/source_checksums.h"
@@ -26,6 +28,7 @@
 #include "regraft/swap/modules/sparse_modules.h"
 #include "regraft/swap/passes/raise_lookups.h"
 #include "regraft/swap/resident.h"
+#include "regraft/swap/shared_inputs.h"
 #include "regraft/swap/signature/derive.h"
 #include "regraft/swap/weights.h"
 
@@ -45,7 +48,21 @@ absl::StatusOr<SerializerRegistry> AllSerializers(const Serializers& own,
 }
 
 LookupOptions LookupOptionsOf(const LoadOptions& options) {
-  return {options.bad_ids, options.device, options.store};
+  return {options.bad_ids, options.device, options.store,
+          !absl::c_contains(options.disabled_passes, tiles::kShareWork)};
+}
+
+// Empty unless the layers must stay in float32 against the options.
+std::string_view WhyNotNarrow(const LoadOptions& options) {
+  if (options.dense.precision == Precision::kFloat32) return "";
+  if (!options.device.is_cpu()) return "it applies only on the CPU";
+  const bool can_run = options.dense.precision != Precision::kBFloat16 || kernels::HasBFloat16();
+  return can_run ? "" : "this processor has no bf16 products, though it can use int8";
+}
+
+DenseOptions DenseOptionsOf(const LoadOptions& options) {
+  return {WhyNotNarrow(options).empty() ? options.dense.precision : Precision::kFloat32,
+          options.dense.fp32_modules};
 }
 
 absl::StatusOr<Regrafted> LoadExport(const SharedBytes& file, const Serializer& serializer,
@@ -59,10 +76,10 @@ absl::StatusOr<Regrafted> LoadExport(const SharedBytes& file, const Serializer& 
   if (options.tables == TableStorage::kResident) {
     ABSL_RETURN_IF_ERROR(swap::MakeResident(exported.weights, exported.checksums));
   }
-  ABSL_ASSIGN_OR_RETURN(
-      Regrafted regrafted,
-      Regraft(std::move(exported), serializer,
-              {options.replacements, LookupOptionsOf(options), options.disabled_passes}));
+  ABSL_ASSIGN_OR_RETURN(Regrafted regrafted,
+                        Regraft(std::move(exported), serializer,
+                                {options.replacements, LookupOptionsOf(options),
+                                 options.disabled_passes, DenseOptionsOf(options)}));
   regrafted.report.weights_supplied = supplied.filled_in;
   regrafted.report.answers_outdated = supplied.outdate_answers || options.retrained;
   return regrafted;
@@ -107,9 +124,10 @@ absl::StatusOr<Regrafted> LoadEitherKind(const std::string& path, const LoadOpti
   ABSL_ASSIGN_OR_RETURN(const SharedBytes file, MapFile(path));
   if (!model_file::HasMagic(file.bytes)) return LoadExport(file, serializer, options);
   ABSL_RETURN_IF_ERROR(RefuseExportOptions(options));
-  return swap::LoadModelFile(
-      file, serializer, options.tables == TableStorage::kResident,
-      {.lookup = LookupOptionsOf(options), .disabled_passes = options.disabled_passes});
+  return swap::LoadModelFile(file, serializer, options.tables == TableStorage::kResident,
+                             {.lookup = LookupOptionsOf(options),
+                              .disabled_passes = options.disabled_passes,
+                              .dense = DenseOptionsOf(options)});
 }
 
 void WarnOfOptions(const Regrafted& model, const Signature& signature, const LoadOptions& options,
@@ -134,6 +152,8 @@ void WarnOfOptions(const Regrafted& model, const Signature& signature, const Loa
         " or more, and padding gives wrong answers if the model treats smaller ones differently; "
         "compare a small batch's answer with the eager model's"));
   }
+  if (const std::string_view why = WhyNotNarrow(options); !why.empty())
+    warnings.push_back(absl::StrCat("layers run in fp32 despite LoadOptions::dense: ", why));
   // Copying the weights has checked them, and left only the verdict.
   if (options.tables == TableStorage::kResident && model.checksums) {
     warnings.emplace_back(model.checksums->List().status().message());
@@ -186,6 +206,12 @@ absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& op
       model.signature_ = SignatureOf(model.module(), options.pad);
     }
   }
+  if (!options.shared.empty()) {
+    ABSL_ASSIGN_OR_RETURN(swap::SharedInputs shared,
+                          swap::SharedInputs::Create(model.signature(), options.shared),
+                          _.SetPrepend() << path << ": ");
+    model.shared_ = std::make_shared<const swap::SharedInputs>(std::move(shared));
+  }
   return model;
 }
 
@@ -195,8 +221,11 @@ absl::StatusOr<Value> Model::Run(const Arguments& arguments, const RunOptions& o
                           "send smaller batches, or raise LoadOptions::max_request_memory",
                           &blocks);
   DeferredChecks checks;
-  absl::StatusOr<Value> result =
-      CatchExceptions([&] { return entry_->CallWith(arguments, CallContext(options)); });
+  absl::StatusOr<Value> result = CatchExceptions([&]() -> absl::StatusOr<Value> {
+    if (!shared_) return entry_->CallWith(arguments, CallContext(options));
+    ABSL_ASSIGN_OR_RETURN(const Arguments spread, shared_->Spread(arguments));
+    return entry_->CallWith(spread, CallContext(options));
+  });
   ABSL_RETURN_IF_ERROR(checks.Run());
   return result;
 }

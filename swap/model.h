@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include <optional>
 #include "absl/status/statusor.h"
 #include "regraft/graph/runtime/graph_module.h"
 #include "regraft/graph/runtime/module.h"
@@ -23,6 +23,9 @@
 namespace regraft {
 
 class BlockCache;
+namespace swap {
+class SharedInputs;
+}
 
 enum class TableStorage {
   kMapped,    // Read from the file on demand, and shared between processes.
@@ -57,6 +60,11 @@ struct LoadOptions {
   // Whether `weights_path` is newer than the export, whose stored answers then do not hold. Loading
   // can tell that only for weights that the archive has too.
   bool retrained = false;
+  // Inputs, by their names in the signature, and features, by their keys, of which a request may
+  // give one row or bag for all its samples. Equal rows are computed once with or without this.
+  std::vector<std::string> shared;
+  // Where the processor has no bfloat16, asking for that gives a warning and float32.
+  DenseOptions dense;
 };
 
 // A recommender, ready to score. Immutable and thread-safe; copies share everything.
@@ -95,6 +103,7 @@ class Model {
   std::shared_ptr<const RegraftReport> report_;
   std::shared_ptr<const Module> entry_;  // module(), or what pads requests for it.
   std::shared_ptr<const Signature> signature_;
+  std::shared_ptr<const swap::SharedInputs> shared_;  // Null if there are none.
   std::shared_ptr<BlockCache> blocks_;
   uint64_t max_request_memory_ = LoadOptions().max_request_memory;
 };

@@ -141,9 +141,9 @@ absl::StatusOr<Regrafted> RegraftOrThrow(ExportedProgram exported, const Seriali
   for (const std::string& warning : log.warnings) {
     if (warned.insert(warning).second) report.warnings.push_back(warning);
   }
-  ABSL_ASSIGN_OR_RETURN(auto module,
-                        GraphModule::Create(std::move(program), SparseExtensions(),
-                                            {options.disabled_passes, options.lookup.device}));
+  ABSL_ASSIGN_OR_RETURN(auto module, GraphModule::Create(std::move(program), SparseExtensions(),
+                                                         {options.disabled_passes,
+                                                          options.lookup.device, options.dense}));
   return Regrafted{std::move(module), std::move(report), std::move(exported.stored_requests),
                    std::move(exported.findings), std::move(exported.checksums)};
 }

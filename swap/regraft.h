@@ -26,6 +26,7 @@ struct RegraftOptions {
   // serializer, except for the device, on which the whole model runs.
   LookupOptions lookup;
   std::vector<std::string> disabled_passes;
+  DenseOptions dense;
 };
 
 // What became of an export, besides what its graph shows.

@@ -109,6 +109,18 @@ class JaggedTensorContainer final : public JaggedContainer {
   }
 };
 
+absl::Status CheckNoneIsGivenOnce(const KeyedJaggedTensor& kjt) {
+  const std::vector<int64_t> strides = kjt.StridePerKey();
+  const auto once = std::ranges::find(strides, 1);
+  const auto other = std::ranges::find_if(strides, [](int64_t stride) { return stride != 1; });
+  if (kjt.has_inverse_indices() || once == strides.end() || other == strides.end())
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "feature '", kjt.keys()[once - strides.begin()], "': its batch of 1 disagrees with the ",
+      *other, " of '", kjt.keys()[other - strides.begin()],
+      "'; give it a bag for each sample, or inverse indices, or name it in LoadOptions::shared"));
+}
+
 class KeyedJaggedTensorContainer final : public JaggedContainer {
  public:
   explicit KeyedJaggedTensorContainer(const ir::TreeSpec& spec)
@@ -151,6 +163,7 @@ class KeyedJaggedTensorContainer final : public JaggedContainer {
     // only at a fixed stride.
     const bool lacks_inverse = Has(kInverseIndices) != kjt.has_inverse_indices();
     if (kjt.variable_stride() && (lacks_inverse || !Has(kStrides))) {
+      ABSL_RETURN_IF_ERROR(CheckNoneIsGivenOnce(kjt));
       ABSL_ASSIGN_OR_RETURN(kjt, kjt.Expand());
     }
     ABSL_RETURN_IF_ERROR(AppendBags(kjt, leaves));

@@ -17,12 +17,14 @@ void CountFlops(benchmark::State& state, int64_t multiplications) {
 
 void Layers(benchmark::State& state, const std::vector<int64_t>& widths) {
   const int64_t rows = state.range(0);
+  const auto precision = static_cast<Precision>(state.range(1));
   std::vector<PackedLinear> layers;
   int64_t multiplications = 0;
   for (size_t i = 1; i < widths.size(); ++i) {
     const std::vector<float> weights(widths[i - 1] * widths[i], 0.01f);
     layers.emplace_back(PackedLinear::Source{widths[i - 1], widths[i], weights.data(), 1,
-                                             widths[i - 1], nullptr, true});
+                                             widths[i - 1], nullptr, true, nullptr,
+                                             PrecisionFor(precision, widths[i - 1], widths[i])});
     multiplications += rows * std::ssize(weights);
   }
   const std::vector<float> in(rows * widths.front(), 1);
@@ -69,9 +71,15 @@ void Batches(benchmark::Benchmark* timed) {
   timed->Arg(1)->Arg(16)->Arg(128)->Arg(1024)->Unit(benchmark::kMicrosecond);
 }
 
-BENCHMARK_CAPTURE(Layers, deep, {415, 512, 512, 256, 1})->Apply(Batches);
-BENCHMARK_CAPTURE(Layers, wide, {3213, 128, 64, 1})->Apply(Batches);
-BENCHMARK_CAPTURE(Layers, large, {3456, 512, 3456, 512, 3456, 1024, 1024})->Apply(Batches);
+// The second argument is the precision: float32, bfloat16 and int8.
+void BatchesAndPrecisions(benchmark::Benchmark* timed) {
+  timed->ArgsProduct({{1, 16, 128, 1024}, {0, 1, 2}})->Unit(benchmark::kMicrosecond);
+}
+
+BENCHMARK_CAPTURE(Layers, deep, {415, 512, 512, 256, 1})->Apply(BatchesAndPrecisions);
+BENCHMARK_CAPTURE(Layers, wide, {3213, 128, 64, 1})->Apply(BatchesAndPrecisions);
+BENCHMARK_CAPTURE(Layers, large, {3456, 512, 3456, 512, 3456, 1024, 1024})
+    ->Apply(BatchesAndPrecisions);
 BENCHMARK(Attention)->Unit(benchmark::kMicrosecond);
 BENCHMARK(Interaction)->Apply(Batches);
 

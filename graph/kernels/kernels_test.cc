@@ -86,8 +86,8 @@ TEST_P(KernelsTest, ProductsMatchTheReferenceAndWriteNothingElse) {
     const int64_t cut = columns / 32 * 16;
     const PackedLinear layer(source);
     for (const Range outputs : {Range{0, cut}, Range{cut, columns}}) {
-      ApplyLayer(layer, rows, {left.data(), 1, rows}, {0, depth}, {packed.data(), columns + 1},
-                 outputs);
+      ApplyLayer(layer, rows, {left.data(), 1, rows}, {packed.data(), columns + 1},
+                 {{0, depth}, outputs});
     }
     ASSERT_THAT(plain, Pointwise(FloatNear(1e-5f), expected)) << trial;
     ASSERT_THAT(packed, Pointwise(FloatNear(1e-5f), expected)) << trial;

@@ -20,11 +20,12 @@ float* Scratch(int64_t size) {
 
 void ApplyToPieces(const PackedLinear& layer, absl::Span<const Columns> pieces, int64_t first_row,
                    int64_t rows, Matrix<float> out) {
-  int64_t first_input = 0;
+  Terms terms{.outputs = {0, layer.outputs()}};
   for (const auto& [data, row_stride, width] : pieces) {
-    ApplyLayer(layer, rows, {data + first_row * row_stride, row_stride},
-               {first_input, first_input + width}, out, {0, layer.outputs()});
-    first_input += width;
+    terms.inputs = {terms.inputs.end, terms.inputs.end + width};
+    terms.add_to = terms.inputs.begin == 0 ? Terms::AddTo::kBias : Terms::AddTo::kOut;
+    terms.is_last = terms.inputs.end == layer.inputs();
+    ApplyLayer(layer, rows, {data + first_row * row_stride, row_stride}, out, terms);
   }
 }
 

@@ -17,7 +17,8 @@ struct Columns {
 };
 
 // Takes rows [begin, end) through `layers` in turn. A row's input is its row of each of `inputs`,
-// end to end, and its result is that row of the contiguous `out`. The widths must fit.
+// end to end, and its result is that row of the contiguous `out`. The widths must fit, and
+// be whole blocks of the first layer.
 //
 // A few rows go through all layers at a time, so what lies between layers stays in the cache. A
 // row's result does not depend on the other rows, to the last bit.

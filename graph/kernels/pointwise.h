@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/types/span.h"
-#include "regraft/graph/kernels/product.h"
+#include "regraft/graph/kernels/matrix.h"
 
 namespace regraft::kernels {
 

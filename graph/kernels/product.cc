@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "regraft/graph/kernels/floats.h"
+#include "regraft/graph/kernels/narrow_product.h"
 
 // clang-format off: Highway compiles this file once per target, and needs this order.
 #include "regraft/third_party/highway/simd_targets.h"
@@ -206,10 +206,11 @@ HWY_NOINLINE void AddBlock(const Block& block) {
 
 }  // namespace
 
-void ApplyLayer(const PackedLinear& layer, int64_t rows, Matrix<const float> in, Range inputs,
-                Matrix<float> out, Range outputs) {
+void ApplyLayer(const PackedLinear& layer, int64_t rows, Matrix<const float> in, Matrix<float> out,
+                const Terms& terms) {
+  const auto [inputs, outputs, add_to, finishes] = terms;
   const float* bias = layer.panel(outputs.begin / kPanelWidth);
-  const int64_t count = inputs.end - inputs.begin;
+  const int64_t count = inputs.size();
   const int64_t blocks = std::max<int64_t>(1, (count + kMaxDepth - 1) / kMaxDepth);
   const int64_t depth = (count + blocks - 1) / blocks;
   for (int64_t first = inputs.begin; first < inputs.end; first += depth) {
@@ -222,12 +223,12 @@ void ApplyLayer(const PackedLinear& layer, int64_t rows, Matrix<const float> in,
          .lines = bias + (1 + first) * kPanelWidth,
          .line_stride = kPanelWidth,
          .panel_stride = layer.panel_size(),
-         .bias = first == 0 ? bias : nullptr,
+         .bias = first == inputs.begin && add_to == Terms::AddTo::kBias ? bias : nullptr,
          .out = out.data + outputs.begin,
          .out_stride = out.row_stride,
-         .columns = outputs.end - outputs.begin,
-         .adds_to_out = first > 0,
-         .relu = is_last && layer.relu(),
+         .columns = outputs.size(),
+         .adds_to_out = first > inputs.begin || add_to == Terms::AddTo::kOut,
+         .relu = end == inputs.end && finishes && layer.relu(),
          // What follows a layer is mostly the next one.
          .next_lines = is_last ? layer.panel(layer.panel_count()) : bias + (1 + end) * kPanelWidth,
          .is_streamed = layer.inputs() * layer.outputs() >= kMinStreamedWeights});
@@ -257,29 +258,11 @@ namespace regraft::kernels {
 HWY_EXPORT(ApplyLayer);
 HWY_EXPORT(Multiply);
 
-PackedLinear::PackedLinear(const Source& source)
-    : PackedLinear(source, AllocateFloats(PackedSize(source.inputs, source.outputs))) {}
-
-PackedLinear::PackedLinear(const Source& source, std::shared_ptr<float[]> memory)
-    : inputs_(source.inputs),
-      outputs_(source.outputs),
-      relu_(source.relu),
-      panels_(std::move(memory)) {
-  std::fill_n(panels_.get() + (panel_count() - 1) * panel_size(), panel_size(), 0.0f);
-  for (int64_t output = 0; output < outputs_; ++output) {
-    float* column = panels_.get() + output / kPanelWidth * panel_size() + output % kPanelWidth;
-    column[0] = source.bias ? source.bias[output] : 0;
-    const float scale = source.scale ? source.scale[output] : 1;
-    const float* weights = source.weights + output * source.output_stride;
-    for (int64_t input = 0; input < inputs_; ++input) {
-      column[(1 + input) * kPanelWidth] = scale * weights[input * source.input_stride];
-    }
-  }
-}
-
-void ApplyLayer(const PackedLinear& layer, int64_t rows, Matrix<const float> in, Range inputs,
-                Matrix<float> out, Range outputs) {
-  HWY_DYNAMIC_DISPATCH(ApplyLayer)(layer, rows, in, inputs, out, outputs);
+void ApplyLayer(const PackedLinear& layer, int64_t rows, Matrix<const float> in, Matrix<float> out,
+                const Terms& terms) {
+  if (layer.precision() != Precision::kFloat32)
+    return ApplyNarrowLayer(layer, rows, in, out, terms);
+  HWY_DYNAMIC_DISPATCH(ApplyLayer)(layer, rows, in, out, terms);
 }
 
 void Multiply(int64_t rows, int64_t depth, int64_t columns, Matrix<const float> left,

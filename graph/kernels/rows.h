@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "regraft/graph/kernels/product.h"
+#include "regraft/graph/kernels/matrix.h"
 
 namespace regraft::kernels {
 

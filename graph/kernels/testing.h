@@ -6,6 +6,7 @@
 #include <vector>
 
 // clang-format off
+#define REGRAFT_NARROW_PRODUCTS
 #include "regraft/third_party/highway/simd_targets.h"
 #include "hwy/targets.h"
 // clang-format on

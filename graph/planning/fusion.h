@@ -13,6 +13,7 @@
 #include "regraft/graph/operators/kernel.h"
 #include "regraft/graph/passes/alias_analysis.h"
 #include "regraft/graph/planning/budget.h"
+#include "regraft/graph/runtime/dense_options.h"
 #include "regraft/graph/runtime/extensions.h"
 
 // What a row of the planning table is made of. docs/extending.md adds one.
@@ -24,6 +25,7 @@ struct Planning {
   Extensions extensions;
   c10::Device device = c10::kCPU;
   std::vector<std::string> disabled_passes;
+  DenseOptions dense;
   const Module* root = nullptr;  // Holds the modules that the graph calls. May be null.
   // Both count private memory, where weights are mapped and shared.
   Budget folded_elements{1 << 27};
@@ -41,6 +43,8 @@ struct FusedOperator {
   // Whether the kernel stands for many nodes, and names them itself in its errors and in the
   // profile.
   bool speaks_for_itself = false;
+  // Then a fault in its subgraph fails the load, and not just the calls that reach it.
+  bool always_runs_body = false;
 };
 
 struct Fusion {

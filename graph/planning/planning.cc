@@ -1,13 +1,16 @@
 #include "regraft/graph/planning/planning.h"
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
 #include "absl/algorithm/container.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "regraft/graph/ir/describe.h"
 #include "regraft/graph/passes/pass.h"
 #include "regraft/graph/planning/at_load.h"
+#include "regraft/graph/planning/layer_precision.h"
 #include "regraft/graph/runtime/schema_effects.h"
 
 namespace regraft {
@@ -28,6 +31,27 @@ absl::Status CheckNotPlanned(const ir::Graph& graph, FusionTable fusions) {
   return absl::OkStatus();
 }
 
+bool HasNodeWithin(const ir::Graph& graph, const std::string& module) {
+  return std::ranges::any_of(graph.Nodes(), [&](const ir::Node* node) {
+    const auto has_one = [&](const ir::Graph* subgraph) {
+      return HasNodeWithin(*subgraph, module);
+    };
+    return IsWithin(ir::ModulePathOf(*node), module) ||
+           std::ranges::any_of(node->Subgraphs(), has_one);
+  });
+}
+
+absl::Status CheckFp32Modules(const ir::Graph& graph, const DenseOptions& options) {
+  for (const std::string& module : options.fp32_modules) {
+    if (HasNodeWithin(graph, module)) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("DenseOptions::fp32_modules names '", module,
+                     "', but the graph has no node of such a module; give a path as the profile "
+                     "shows it, which for a layer inside attention is the attention's"));
+  }
+  return absl::OkStatus();
+}
+
 bool IsWanted(const Fusion& fusion, const PlanOptions& options, bool in_subgraph) {
   const bool on_cpu = options.device.is_cpu();
   if (fusion.device == Fusion::For::kOtherDevices) return !on_cpu && !in_subgraph;
@@ -41,9 +65,11 @@ absl::StatusOr<ir::Graph> PlanGraph(const ir::Graph& graph, FusionTable fusions,
                                     const Extensions& extensions, const PlanOptions& options,
                                     const Module* root) {
   ABSL_RETURN_IF_ERROR(CheckNotPlanned(graph, fusions));
+  ABSL_RETURN_IF_ERROR(CheckFp32Modules(graph, options.dense));
   Planning planning{.extensions = extensions,
                     .device = options.device,
                     .disabled_passes = options.disabled_passes,
+                    .dense = options.dense,
                     .root = root};
   planning.effects = [fusions, of_schema = SchemaEffects(extensions)](const ir::Node& call) {
     const FusedOperator* fused = FindFusedOperator(fusions, call.target());

@@ -80,6 +80,37 @@ TEST_F(LayersTest, BecomeOneStepForAnyBatchAndStrides) {
   }
 }
 
+TEST_F(LayersTest, RunOnceForSamplesThatAreAllEqual) {
+  const Executor executor = Plan(kLayers).value();
+  const at::Tensor a = at::randn({1, 3}).repeat({5, 1}), b = at::randn({1, 300}).expand({5, 300});
+  const auto is_shared = [&] {
+    ExpectResult(executor, {a, b}, Eager(a, b));
+    Profile profile;
+    const at::Tensor result =
+        *executor.Run({a, b}, CallContext({.profile = &profile})).value()[0].As<at::Tensor>();
+    EXPECT_TRUE(result.is_contiguous());
+    return profile.entries()[0].node == "regraft.shared %a %b";
+  };
+  EXPECT_TRUE(is_shared());
+  a[4][2].add_(1);
+  EXPECT_FALSE(is_shared());
+}
+
+// Where the processor has no bfloat16, the kernel emulates it.
+TEST_F(LayersTest, TakeOtherPrecisionsInAndOutOfRegions) {
+  const at::Tensor a = at::randn({9, 3}), b = at::randn({9, 300});
+  for (const bool makes_regions : {false, true}) {
+    makes_regions_ = makes_regions;
+    for (const auto& [precision, most] :
+         {std::pair(Precision::kBFloat16, 0.006), {Precision::kInt8, 0.03}}) {
+      const Executor executor = Plan(kLayers, {.dense = {precision}}).value();
+      const at::Tensor actual = *executor.Run({a, b}).value()[0].As<at::Tensor>();
+      const auto error = ((actual - Eager(a, b)).norm() / Eager(a, b).norm()).item<double>();
+      EXPECT_THAT(error, testing::AllOf(testing::Gt(most / 20), testing::Lt(most)));
+    }
+  }
+}
+
 TEST_F(LayersTest, TakeFurtherAxes) {
   const Executor executor = Plan(absl::StrReplaceAll(kLayers, {{"[s0,", "[s0, 2,"}})).value();
   const at::Tensor a = at::randn({2, 9, 3}).transpose(0, 1);
@@ -92,7 +123,7 @@ TEST_F(LayersTest, GiveTheSameWithoutAnyOnePass) {
   const at::Tensor b = at::randn({4, 300});
   for (const char* pass :
        {"fold-constants", "fuse-linear", "chain-layers", "read-joins-in-place"}) {
-    const Executor executor = Plan(kLayers, {.disabled_passes = {pass}}).value();
+    const Executor executor = Plan(kLayers, {.disabled_passes = {pass, "share-work"}}).value();
     EXPECT_GT(executor.step_count(), 1) << pass;
     ExpectResult(executor, {a, b}, Eager(a, b));
   }
@@ -109,7 +140,8 @@ TEST_F(LayersTest, RefuseTensorsThatBelieTheirTypes) {
 }
 
 TEST_F(LayersTest, AreProfiledByNodeAndModule) {
-  const Executor executor = Plan(kLayers, {.disabled_passes = {"chain-layers"}}).value();
+  const Executor executor =
+      Plan(kLayers, {.disabled_passes = {"chain-layers", "share-work"}}).value();
   Profile profile;
   const CallContext context({.profile = &profile});
   for (int call = 0; call < 2; ++call) {

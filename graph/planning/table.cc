@@ -8,6 +8,7 @@
 #include "regraft/graph/planning/fusions/layers.h"
 #include "regraft/graph/planning/fusions/pairwise_dots.h"
 #include "regraft/graph/planning/fusions/regions.h"
+#include "regraft/graph/planning/fusions/shared_rows.h"
 #include "regraft/graph/planning/placement.h"
 #include "regraft/graph/planning/subgraphs.h"
 #include "regraft/graph/tiles/optimize.h"
@@ -32,6 +33,10 @@ FusionTable Fusions() {
       {"fuse-linear", FuseLinear, {kLayersOperator, GivesNewTensors, BindLayers}},
       {"chain-layers", ChainLayers},
       {"read-joins-in-place", ReadJoinsInPlace},
+      {tiles::kShareWork,
+       OutlineSharedRows,
+       {kOnceIfSharedOperator, GivesNewTensors, BindOnceIfShared, /*speaks_for_itself=*/true,
+        /*always_runs_body=*/true}},
       {"plan-subgraphs", PlanSubgraphs, {}, kAnyDevice},
       {"place-on-device",
        PlaceOnDevice,
@@ -46,8 +51,8 @@ std::vector<std::string_view> PlanningPassNames() {
   for (const Fusion& fusion : Fusions()) {
     if (fusion.device != Fusion::For::kOtherDevices) names.push_back(fusion.name);
   }
-  for (const tiles::Optimization& within_regions : tiles::kOptimizations)
-    names.push_back(within_regions.name);
+  for (const tiles::Optimization& pass : tiles::kLayerOptimizations) names.push_back(pass.name);
+  for (const tiles::Optimization& pass : tiles::kStepOptimizations) names.push_back(pass.name);
   return names;
 }
 

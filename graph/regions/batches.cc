@@ -92,9 +92,38 @@ std::vector<Batch> FindBatches(const ir::Graph& graph) {
   std::vector<Batch> batches;
   for (const Quotient& first : Commonest(uses_of_all, kMaxBatches))
     batches.push_back(equal.BatchOf(first));
-  for (const int64_t size : Commonest(first_sizes, 1)) batches.push_back({.fixed = size});
+  // Between layers that take the time first, most tensors start with that, but the results do not.
+  std::map<int64_t, int> of_results;
+  for (const ir::Value* result : graph.output_node().Operands()) {
+    const std::vector<ir::SizeExpr>& sizes = result->type().sizes;
+    if (result->type().is_tensor() && !sizes.empty() && sizes[0].constant() > 1)
+      ++of_results[*sizes[0].constant()];
+  }
+  for (const auto* counts : {&of_results, &first_sizes}) {
+    for (const int64_t size : Commonest(*counts, 1)) {
+      if (batches.empty() || batches.back().fixed != size) batches.push_back({.fixed = size});
+    }
+  }
   batches.push_back({.fixed = 1});
   return batches;
+}
+
+std::optional<Batch> FindLeadingBatch(const ir::Graph& graph) {
+  std::map<std::string, int> leads;
+  std::vector<ir::Value*> ends = graph.Inputs();
+  for (ir::Value* result : graph.output_node().Operands()) ends.push_back(result);
+  for (const ir::Value* value : ends) {
+    if (!value->type().is_tensor() || value->type().sizes.empty()) continue;
+    value->type().sizes[0].ForEachSymbol([&](const std::string& symbol) { ++leads[symbol]; });
+  }
+  std::optional<Batch> best;
+  for (int most = 0; const Batch& batch : FindBatches(graph)) {
+    int count = 0;
+    for (const auto& [symbol, multiple] : batch.multiples) count += leads[symbol];
+    if (count > most) best = batch;
+    most = std::max(most, count);
+  }
+  return best;
 }
 
 }  // namespace regraft::regions

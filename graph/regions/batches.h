@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,9 @@ struct Batch {
 // along it, and a region checks its tensors. The last is fixed at 1, which takes whole tensors of
 // fixed sizes for one sample.
 std::vector<Batch> FindBatches(const ir::Graph& graph);
+
+// The one of those that is not fixed, and is the first axis of the most inputs and results.
+std::optional<Batch> FindLeadingBatch(const ir::Graph& graph);
 
 }  // namespace regraft::regions
 

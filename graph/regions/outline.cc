@@ -12,6 +12,7 @@
 #include "regraft/graph/regions/regions.h"
 #include "regraft/graph/regions/site.h"
 #include "regraft/graph/tiles/executable.h"
+#include "regraft/graph/tiles/optimize.h"
 
 namespace regraft::regions {
 namespace {
@@ -134,6 +135,7 @@ class Outliner {
 
   ir::NodeDef MakeCall(const Group& group, const ir::Boundary& boundary) const {
     using List = ir::Argument::List;
+    const DenseOptions& dense = options_.dense;
     ir::NodeDef call{
         .target = std::string(kRegionOperator),
         .arguments = {
@@ -142,6 +144,8 @@ class Outliner {
             {"operand_layouts", Layouts(boundary.operands)},
             {"result_layouts", Layouts(boundary.results)},
             {"disabled", List(options_.disabled_passes.begin(), options_.disabled_passes.end())},
+            {"precision", static_cast<int64_t>(dense.precision)},
+            {"fp32_modules", List(dense.fp32_modules.begin(), dense.fp32_modules.end())},
             {"operands", List(boundary.operands.begin(), boundary.operands.end())}}};
     for (const ir::Value* result : boundary.results)
       call.outputs.push_back({result->name(), result->type()});
@@ -154,8 +158,9 @@ class Outliner {
     };
     std::optional<RegionCall::Lowered> lowered =
         RegionCall(call).Lower(placeholders, options_.row_sources);
-    return lowered &&
-           tiles::MakeSchedule(lowered->program).ScratchFloats(1) <= tiles::kMaxScratchFloats &&
+    if (!lowered) return false;
+    tiles::OptimizeSteps(lowered->program, options_.disabled_passes);
+    return tiles::MakeSchedule(lowered->program).ScratchFloats(1) <= tiles::kMaxScratchFloats &&
            packed_floats.Spend(static_cast<double>(tiles::PackedSize(lowered->program) +
                                                    lowered->program.own_floats));
   }

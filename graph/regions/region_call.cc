@@ -1,8 +1,8 @@
 #include <utility>
 
-#include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
 #include "regraft/graph/planning/at_load.h"
+#include "regraft/graph/planning/layer_precision.h"
 #include "regraft/graph/regions/regions.h"
 #include "regraft/graph/tiles/optimize.h"
 
@@ -50,13 +50,23 @@ std::optional<RegionCall::Lowered> RegionCall::Lower(const Constants& constants,
   lowered.program = std::move(lowering.builder().program());
   lowered.program.is_batched = is_batched;
   if (!lowered.program.IsInBounds()) return std::nullopt;
-  for (const auto& [name, optimize] : tiles::kOptimizations) {
-    if (!absl::c_contains(*node_.argument("disabled").As<ir::Argument::List>(),
-                          ir::Argument(std::string(name)))) {
-      optimize(lowered.program);
-    }
+  const DenseOptions dense{static_cast<Precision>(*node_.argument("precision").As<int64_t>()),
+                           Strings("fp32_modules")};
+  for (tiles::Step& step : lowered.program.steps) {
+    tiles::Layer* layer = step.As<tiles::Layer>();
+    if (!layer) continue;
+    const tiles::Dims& sizes = layer->weights.sizes;
+    layer->precision = LayerPrecision(dense, step.origin.module_path, sizes[0], sizes[1]);
   }
+  tiles::OptimizeLayers(lowered.program, disabled_passes());
   return lowered;
+}
+
+std::vector<std::string> RegionCall::Strings(std::string_view list) const {
+  std::vector<std::string> strings;
+  for (const ir::Argument& item : *node_.argument(list).As<ir::Argument::List>())
+    strings.push_back(*item.As<std::string>());
+  return strings;
 }
 
 // A list has an axis and an outer size for each tensor.

@@ -14,6 +14,7 @@
 #include "regraft/graph/planning/budget.h"
 #include "regraft/graph/regions/lowering.h"
 #include "regraft/graph/regions/samples.h"
+#include "regraft/graph/runtime/dense_options.h"
 
 namespace regraft::regions {
 
@@ -24,8 +25,9 @@ inline constexpr std::string_view kRegionOperator = "regraft.region";
 struct Options {
   ir::EffectsOracle effects;
   RowSources row_sources;
-  std::vector<std::string> disabled_passes;  // Of tiles::kOptimizations.
+  std::vector<std::string> disabled_passes;  // Of those in tiles/optimize.h.
   bool packs_weights = true;                 // Or else products with constants stay outside.
+  DenseOptions dense;
 };
 
 // Makes as few regions as it can of all nodes that can be lowered and keep samples apart. Says
@@ -55,10 +57,13 @@ class RegionCall {
 
   explicit RegionCall(const ir::Node& node) : node_(node) {}
 
-  // The optimized program. Nothing if the constants do not fit the subgraph.
+  // The program, after tiles::OptimizeLayers. Nothing if the constants do not fit the subgraph.
   std::optional<Lowered> Lower(const Constants& constants, const RowSources& sources) const;
 
+  std::vector<std::string> disabled_passes() const { return Strings("disabled"); }
+
  private:
+  std::vector<std::string> Strings(std::string_view list) const;
   Layout LayoutOf(std::string_view list, size_t index) const;
 
   const ir::Node& node_;

@@ -59,8 +59,10 @@ Samples::Samples(const ir::Graph& graph, const Batch& batch, const ir::EffectsOr
   const bool is_static = batch.multiples.empty();
   FlowState state{.batch = is_static ? batch.fixed : batch::Extent::Symbol("batch size"),
                   .is_static = is_static};
-  for (const auto& [symbol, multiple] : batch.multiples)
+  for (const auto& [symbol, multiple] : batch.multiples) {
     state.batch_symbols[symbol] = state.batch * multiple;
+    one_sample_.batch_symbols[symbol] = multiple;
+  }
   analysis_.emplace(
       graph, std::move(state), effects,
       [&](const ir::Node& node, const FlowState& now) { return OfOtherNodes(node, now, sources); });
@@ -100,6 +102,26 @@ std::optional<tiles::Dims> Samples::SizesOf(const ir::Value& value) const {
     sizes.push_back(*size);
   }
   return sizes;
+}
+
+std::optional<int64_t> Samples::BatchAxisOf(const ir::Value& value) const {
+  const std::optional<Layout> layout = LayoutOf(value);
+  if (!layout) return std::nullopt;
+  if (!analysis_) return layout->axis;
+  const FlowState& state = analysis_->state();
+  for (int64_t axis = 0; const ir::SizeExpr& size : value.type().sizes) {
+    const bool fits =
+        axis++ == layout->axis ? state.Evaluate(size) == state.batch : !state.FollowsBatch(size);
+    if (!fits) return std::nullopt;
+  }
+  return layout->axis;
+}
+
+bool Samples::IsMultipleOfBatch(const ir::Value& value) const {
+  const ir::Type& type = value.type();
+  if (!analysis_ || type.kind != ir::Type::Kind::kInt || type.sizes.empty()) return false;
+  const FlowState& state = analysis_->state();
+  return state.Evaluate(type.sizes[0]) == one_sample_.Evaluate(type.sizes[0]) * state.batch;
 }
 
 }  // namespace regraft::regions

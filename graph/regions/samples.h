@@ -34,7 +34,13 @@ class Samples {
   std::optional<Layout> LayoutOf(const ir::Value& value) const;
   std::optional<tiles::Dims> SizesOf(const ir::Value& value) const;
 
+  // The axis that is the batch and no more, or Layout::kShared. Nothing for any other value.
+  std::optional<int64_t> BatchAxisOf(const ir::Value& value) const;
+  // Whether it is an integer that is the batch size times something that does not depend on that.
+  bool IsMultipleOfBatch(const ir::Value& value) const;
+
  private:
+  batch::FlowState one_sample_;
   std::optional<batch::Analysis> analysis_;
 };
 

@@ -39,7 +39,7 @@ class Executor::Builder {
   }
 
   // `known` has the values of those inputs that planning has marked as constants.
-  absl::StatusOr<Executor> Build(const ir::Graph& graph, bool is_subgraph, Operands known = {}) && {
+  absl::StatusOr<Executor> Build(const ir::Graph& graph, bool may_not_run, Operands known = {}) && {
     for (const ir::Value* input : graph.Inputs()) {
       const Place slot = NewSlot(input);
       if (IsConstant(*input) && slot < std::ssize(known)) AddConstant(input, *known[slot]);
@@ -48,7 +48,7 @@ class Executor::Builder {
     for (const ir::Node* node : graph.Nodes()) {
       const absl::Status added = CatchExceptions([&] { return Add(*node); });
       // A branch may be there to guard against the very weights that it fails on.
-      if (!added.ok() && is_subgraph && ComputesAtLoad(*node) &&
+      if (!added.ok() && may_not_run && ComputesAtLoad(*node) &&
           !absl::IsResourceExhausted(added)) {
         return FailingAt(*node, added);
       }
@@ -143,10 +143,11 @@ class Executor::Builder {
       known.push_back(&built_.constants_[~(at < 0 ? at : kNone)]);
     }
     std::vector<Body> bodies;
+    const bool may_not_run = !fused || !fused->always_runs_body;
     for (const ir::Graph* subgraph : node.Subgraphs()) {
       ABSL_ASSIGN_OR_RETURN(
           Executor inner,
-          Builder(root_, extensions_, fusions_).Build(*subgraph, /*is_subgraph=*/true, known));
+          Builder(root_, extensions_, fusions_).Build(*subgraph, may_not_run, known));
       bodies.emplace_back(std::bind_front(&Executor::Run, std::move(inner)));
     }
     CallSite site(node, known, std::move(bodies), root_.get());
@@ -185,7 +186,7 @@ class Executor::Builder {
 absl::StatusOr<Executor> Executor::Create(const ir::Graph& graph, const ModulePtr& root,
                                           const Extensions& extensions, FusionTable fusions) {
   ABSL_RETURN_IF_ERROR(CheckOperators(graph, extensions, fusions));
-  return Builder(root, extensions, fusions).Build(graph, /*is_subgraph=*/false);
+  return Builder(root, extensions, fusions).Build(graph, /*may_not_run=*/false);
 }
 
 absl::StatusOr<Value::List> Executor::Run(Value::List inputs, const CallContext& context) const {

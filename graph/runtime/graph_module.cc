@@ -7,6 +7,7 @@
 #include "regraft/graph/ir/size_names.h"
 #include "regraft/graph/ir/verifier.h"
 #include "regraft/graph/passes/assertion_messages.h"
+#include "regraft/graph/planning/fusions/shared_rows.h"
 #include "regraft/graph/planning/planning.h"
 #include "regraft/graph/planning/table.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
@@ -60,6 +61,10 @@ absl::StatusOr<std::shared_ptr<GraphModule>> GraphModule::Create(Program program
   ABSL_ASSIGN_OR_RETURN(Executor executor, Executor::Create(planned, root, extensions, Fusions()));
   ABSL_ASSIGN_OR_RETURN(InputBinder inputs,
                         InputBinder::Create(graph, interface, extensions, std::move(size_names)));
+  for (size_t index = 0; const ir::Value* input : planned.Inputs()) {
+    if (TakesRepeatedRows(*input)) inputs.KeepRepeatedRows(index);
+    ++index;
+  }
   ABSL_ASSIGN_OR_RETURN(TreeCodec outputs, TreeCodec::Create(interface.outputs, extensions));
   auto plan = std::make_unique<Plan>(std::move(inputs), std::move(executor), std::move(outputs),
                                      std::move(options));

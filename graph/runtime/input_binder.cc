@@ -126,8 +126,15 @@ absl::Status InputBinder::CheckSizes(const Value& request, absl::Span<const Valu
   for (const Size& size : sizes_) {
     const std::optional<int64_t> expected = size.expected.Evaluate(value_of);
     if (expected && *expected != actual(size)) {
-      return Mismatch(request, size.leaf, size.expected,
-                      absl::StrCat("a size of ", *expected, " where this gives ", actual(size)));
+      const bool may_be_shared =
+          size.dimension == 0 && !size.expected.constant() && (*expected == 1 || actual(size) == 1);
+      return Mismatch(
+          request, size.leaf, size.expected,
+          absl::StrCat(
+              "a size of ", *expected, " where this gives ", actual(size),
+              may_be_shared
+                  ? " (an input may be given once for all samples if LoadOptions::shared names it)"
+                  : ""));
     }
   }
   for (const ir::SizeExpr& guard : guards_) {

@@ -28,6 +28,9 @@ class InputBinder {
   static absl::StatusOr<InputBinder> Create(const ir::Graph& graph, const ir::Interface& interface,
                                             const Extensions& extensions, ir::SizeNames size_names);
 
+  // As TreeCodec's.
+  void KeepRepeatedRows(size_t input) { codec_.KeepRepeatedRows(input); }
+
   absl::StatusOr<Value::List> Bind(const Arguments& arguments) const;
 
  private:

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "c10/core/Device.h"
+#include "regraft/graph/runtime/dense_options.h"
 
 namespace regraft {
 
@@ -12,6 +13,7 @@ namespace regraft {
 struct PlanOptions {
   std::vector<std::string> disabled_passes;  // Names that are not planning's are ignored.
   c10::Device device = c10::kCPU;            // Arguments and results are on the CPU regardless.
+  DenseOptions dense;
 };
 
 }  // namespace regraft

@@ -12,7 +12,8 @@ namespace regraft {
 
 // The time of each step, added up over the calls whose RunOptions name this. They must be calls of
 // one model, and one at a time. A subgraph's time counts towards the step that holds it, but
-// each kernel of a region has an entry of its own.
+// each kernel of a region has an entry of its own. An entry that starts with "regraft.shared" lists
+// values whose samples were equal, so that what follows from them was computed once.
 class Profile {
  public:
   struct Entry {
@@ -26,6 +27,7 @@ class Profile {
 
  private:
   friend class Executor;
+  friend class OnceIfSharedKernel;
   friend class RegionKernel;
 
   // `step` only tells the nodes apart.

@@ -1,5 +1,6 @@
 #include "regraft/graph/runtime/tree_codec.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -116,6 +117,14 @@ absl::Status TreeCodec::Flatten(const Value& value, Value::List& leaves) const {
   return absl::OkStatus();
 }
 
+void TreeCodec::KeepRepeatedRows(size_t leaf) {
+  for (TreeCodec& child : children_) {
+    if (leaf < child.leaf_count_) return child.KeepRepeatedRows(leaf);
+    leaf -= child.leaf_count_;
+  }
+  if (leaf < leaf_types_.size()) leaf_types_[leaf].keeps_repeated_rows = true;
+}
+
 absl::Status TreeCodec::FlattenChildren(const Value& value, Value::List& leaves) const {
   const auto* list = value.As<Value::List>();
   if (list ? list->size() != children_.size() : kind_ == Kind::kList || !value.As<Value::Dict>()) {
@@ -184,7 +193,8 @@ absl::Status TreeCodec::Conform(const LeafType& type, Value& leaf) {
   }
   if (tensor->scalar_type() == type.dtype && tensor->is_contiguous()) return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(const at::Tensor cast, Cast(*tensor, type.dtype));
-  leaf = cast.contiguous();
+  const bool repeats = type.keeps_repeated_rows && std::ranges::count(cast.strides(), 0) > 0;
+  leaf = repeats ? cast : cast.contiguous();
   return absl::OkStatus();
 }
 

@@ -29,6 +29,9 @@ class TreeCodec {
   // would change an integer or drop a fraction.
   absl::Status Flatten(const Value& value, Value::List& leaves) const;
 
+  // Flatten then leaves a tensor at that leaf as it is if an axis has a stride of 0.
+  void KeepRepeatedRows(size_t leaf);
+
   // `leaves` has exactly the spec's number. A named tuple becomes a dict of its fields.
   absl::StatusOr<Value> Unflatten(absl::Span<const Value> leaves) const;
 
@@ -44,6 +47,7 @@ class TreeCodec {
     ir::Type::Kind kind;
     at::ScalarType dtype;
     int64_t rank;
+    bool keeps_repeated_rows = false;
   };
 
   absl::Status FlattenChildren(const Value& value, Value::List& leaves) const;

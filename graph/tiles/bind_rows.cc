@@ -15,6 +15,7 @@ namespace regraft::tiles {
 namespace {
 
 using kernels::Matrix;
+using kernels::Terms;
 
 std::vector<Loop> LoopsOverAllBut(int64_t last, const Program& program, const Step& step) {
   Dims axes(step.result.rank() - last);
@@ -71,18 +72,11 @@ BoundStep BindTake(const Program& program, const Step& step) {
   };
 }
 
-// An input, with the stride of its samples.
-using Piece = std::pair<View, int64_t>;
-
-std::vector<Piece> PiecesOf(const Program& program, const Step& step) {
-  std::vector<Piece> pieces;
+BoundStep BindDots(const Program& program, const Step& step) {
+  std::vector<std::pair<View, int64_t>> pieces;  // Each with the stride of its samples.
   for (const View& input : step.inputs)
     pieces.emplace_back(input, program.BufferOf(input).sample_stride);
-  return pieces;
-}
-
-BoundStep BindDots(const Program& program, const Step& step) {
-  return [pieces = PiecesOf(program, step), pairs = step.As<Dots>()->pairs, result = step.result,
+  return [pieces = std::move(pieces), pairs = step.As<Dots>()->pairs, result = step.result,
           out_stride = program.BufferOf(step.result).sample_stride](const Tile& tile) {
     absl::InlinedVector<kernels::PairwiseDots::Vector, 64> vectors;
     for (const auto& [in, stride] : pieces) {
@@ -96,42 +90,47 @@ BoundStep BindDots(const Program& program, const Step& step) {
 
 // Shares the outputs among the team, if that is worth waking it.
 void ApplyTogether(const kernels::PackedLinear& layer, const Team& team, int64_t rows,
-                   Matrix<const float> in, kernels::Range inputs, Matrix<float> out) {
+                   Matrix<const float> in, Matrix<float> out, const Terms& terms) {
   constexpr int64_t kMinProductsPerThread = 1 << 21;
   constexpr int64_t kWidth = 4 * kernels::PackedLinear::kPanelWidth;
   // Fetching a weight takes as long as using it for this many rows.
   constexpr int64_t kRowsPerFetch = 16;
   const int64_t units = (layer.outputs() + kWidth - 1) / kWidth;
-  const int64_t work =
-      std::max(rows, kRowsPerFetch) * (inputs.end - inputs.begin) * layer.outputs();
+  const int64_t work = std::max(rows, kRowsPerFetch) * terms.inputs.size() * layer.outputs();
   const int64_t shares = std::min({team.size, units, work / kMinProductsPerThread});
-  if (shares <= 1) return kernels::ApplyLayer(layer, rows, in, inputs, out, {0, layer.outputs()});
+  if (shares <= 1) return kernels::ApplyLayer(layer, rows, in, out, terms);
   const auto start = [&](int64_t share) {
     return std::min(units * share / shares * kWidth, layer.outputs());
   };
   team.run(shares, [&](int64_t share) {
-    kernels::ApplyLayer(layer, rows, in, inputs, out, {start(share), start(share + 1)});
+    Terms own = terms;
+    own.outputs = {start(share), start(share + 1)};
+    kernels::ApplyLayer(layer, rows, in, out, own);
   });
 }
 
 }  // namespace
 
-BoundStep BindLayer(const Program& program, const Step& step, const kernels::PackedLinear& layer) {
-  if (step.inputs.size() > 1) {
-    return [layer, pieces = PiecesOf(program, step), result = step.result,
-            out_stride = program.BufferOf(step.result).sample_stride](const Tile& tile) {
-      kernels::Range inputs;
-      for (const auto& [in, stride] : pieces) {
-        inputs = {inputs.end, inputs.end + in.sizes[0]};
-        ApplyTogether(layer, tile.team, tile.samples, {tile.Start(in), stride}, inputs,
-                      {tile.Start(result), out_stride});
-      }
-      return true;
-    };
+BoundStep BindLayer(const Program& program, const Step& step) {
+  const Layer& layer = *step.As<Layer>();
+  std::vector<BoundStep> pieces;
+  for (size_t i = 0; i < step.inputs.size(); ++i) {
+    const Terms terms{.inputs = {layer.starts[i], layer.starts[i] + step.inputs[i].sizes.back()},
+                      .outputs = {0, layer.packed->outputs()},
+                      .add_to = i > 0             ? Terms::AddTo::kOut
+                                : layer.adds_bias ? Terms::AddTo::kBias
+                                                  : Terms::AddTo::kZero,
+                      .is_last = layer.relu && i + 1 == step.inputs.size()};
+    pieces.push_back(
+        ForRows(program, {.inputs = {step.inputs[i]}, .result = step.result},
+                [terms, packed = layer.packed](const Tile& tile, int64_t rows, auto in, auto out) {
+                  ApplyTogether(*packed, tile.team, rows, in, out, terms);
+                }));
   }
-  return ForRows(program, step, [layer](const Tile& tile, int64_t rows, auto in, auto out) {
-    ApplyTogether(layer, tile.team, rows, in, {0, layer.inputs()}, out);
-  });
+  if (pieces.size() == 1) return pieces[0];
+  return [pieces = std::move(pieces)](const Tile& tile) {
+    return std::ranges::all_of(pieces, [&](const BoundStep& piece) { return piece(tile); });
+  };
 }
 
 BoundStep BindRows(const Program& program, const Step& step) {

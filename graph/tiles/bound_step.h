@@ -9,7 +9,6 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
-#include "regraft/graph/kernels/product.h"
 #include "regraft/graph/tiles/program.h"
 
 namespace regraft::tiles {
@@ -38,7 +37,8 @@ using BoundStep = std::function<bool(const Tile&)>;
 
 BoundStep BindMap(const Program& program, const Step& step);
 
-BoundStep BindLayer(const Program& program, const Step& step, const kernels::PackedLinear& layer);
+// The layer is packed.
+BoundStep BindLayer(const Program& program, const Step& step);
 
 // One table-batched call. All have one source, and all have weights or none has.
 BoundStep BindLookups(const Program& program, absl::Span<const Step> steps);

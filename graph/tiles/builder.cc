@@ -11,7 +11,7 @@ int BytesOf(Element element) {
   return element == Element::kBool ? 1 : element == Element::kInt64 ? 8 : 4;
 }
 
-bool IsBroadcast(const View& view) { return std::ranges::count(view.Squeeze().strides, 0) > 0; }
+bool IsBroadcast(const View& view) { return view != view.Distinct(); }
 
 }  // namespace
 
@@ -30,18 +30,16 @@ void Builder::Output(const View& value) {
   const View result = program_.AddScratch(value.sizes);
   program_.buffers.back().kind = Buffer::Kind::kOutput;
   program_.buffers.back().port = output_count_++;
-  AddMap({}, {value}, result);
+  CopyInto(value, result);
 }
 
 View Builder::Constant(std::shared_ptr<const float[]> data, Dims sizes, const Dims& strides) {
   View view = View::Contiguous(std::ssize(program_.buffers), std::move(sizes));
-  int64_t last = 0;
   for (int64_t axis = 0; axis < view.rank(); ++axis) {
     if (view.sizes[axis] > 1) view.strides[axis] = strides[axis];
-    last += (view.sizes[axis] - 1) * view.strides[axis];
   }
   program_.buffers.push_back(
-      {.kind = Buffer::Kind::kConstant, .size = last + 1, .constant = std::move(data)});
+      {.kind = Buffer::Kind::kConstant, .size = view.end(), .constant = std::move(data)});
   return view;
 }
 
@@ -83,7 +81,7 @@ View Builder::Join(absl::Span<const View> pieces, int64_t axis) {
   const View result = program_.AddScratch(std::move(sizes));
   int64_t start = 0;
   for (const View& piece : pieces) {
-    AddMap({}, {piece}, result.Slice(axis, start, piece.sizes[axis]));
+    CopyInto(piece, result.Slice(axis, start, piece.sizes[axis]));
     start += piece.sizes[axis];
   }
   return result;
@@ -133,12 +131,14 @@ void Builder::AddInto(decltype(Step::work) work, std::vector<View> inputs, View 
   program_.steps.push_back({std::move(work), std::move(inputs), std::move(result), origin_});
 }
 
+void Builder::CopyInto(const View& value, const View& result) { AddMap({}, {value}, result); }
+
 View Builder::Copy(const View& value) {
   if (program_.IsConstant(value) && value.element == Element::kFloat) {
     return program_.AddConstant(program_.Read(value), value.sizes);
   }
   const View result = program_.AddScratch(value.sizes);
-  AddMap({}, {value}, result);
+  CopyInto(value, result);
   return result;
 }
 

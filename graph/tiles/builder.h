@@ -48,6 +48,7 @@ class Builder {
   // Adds a step that fills a new buffer of `sizes`, or else `result`.
   View Add(decltype(Step::work) work, std::vector<View> inputs, Dims sizes);
   void AddInto(decltype(Step::work) work, std::vector<View> inputs, View result);
+  void CopyInto(const View& value, const View& result);
 
  private:
   View Copy(const View& value);

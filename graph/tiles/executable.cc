@@ -47,18 +47,13 @@ std::optional<Executable> Executable::Create(Program program) {
   Executable executable;
   executable.schedule_ = MakeSchedule(program);
   if (executable.schedule_.ScratchFloats(1) > kMaxScratchFloats) return std::nullopt;
+  PackLayers(program);
   executable.BindStages(program);
-  // Weights that were packed are let go.
-  executable.buffers_.resize(program.buffers.size());
-  for (const Schedule::Stage& stage : executable.schedule_.stages) {
-    for (const auto& used : stage.buffers)
-      executable.buffers_[used.buffer] = program.buffers[used.buffer];
-  }
+  executable.buffers_ = std::move(program.buffers);
   return executable;
 }
 
 void Executable::BindStages(const Program& program) {
-  const PackedLayers packed = PackLayers(program);
   for (Schedule::Stage& stage : schedule_.stages) {
     absl::Span<const Step> steps(program.steps.data() + stage.begin, stage.end - stage.begin);
     stage.begin = parts_.size();
@@ -67,7 +62,7 @@ void Executable::BindStages(const Program& program) {
       const size_t lookups = CountLookups(steps);
       parts_.push_back({LabelOf(step), step.origin.module_path,
                         lookups > 0        ? BindLookups(program, steps.first(lookups))
-                        : step.As<Layer>() ? BindLayer(program, step, packed.at(step.As<Layer>()))
+                        : step.As<Layer>() ? BindLayer(program, step)
                         : step.As<Map>()   ? BindMap(program, step)
                                            : BindRows(program, step)});
       steps.remove_prefix(std::max<size_t>(lookups, 1));
@@ -113,7 +108,8 @@ bool Executable::RunSamples(const Call& call, int64_t begin, int64_t end) const 
   // Tiles of nearly one size, since a small last one would fetch all weights for a few rows.
   const int64_t tiles = (end - begin + schedule_.tile_samples - 1) / schedule_.tile_samples;
   const int64_t even = (end - begin + tiles - 1) / tiles;
-  const int64_t capacity = std::min({(even + 5) / 6 * 6, schedule_.tile_samples, end - begin});
+  const int64_t capacity = std::min(
+      {(even + kTileRows - 1) / kTileRows * kTileRows, schedule_.tile_samples, end - begin});
   const ScratchPool::Lease scratch(*scratch_, schedule_.ScratchFloats(capacity));
   float* const local = scratch.data() + schedule_.tile_size * capacity;
   absl::FixedArray<void*, 256> starts(buffers_.size());

@@ -46,6 +46,8 @@ class Executable {
   [[nodiscard]] bool Run(const Call& call) const;
 
   const std::vector<Part>& parts() const { return parts_; }
+  // Roughly what a sample costs, in multiply-adds, if its rows are in the cache.
+  int64_t work() const { return schedule_.cached_work; }
 
  private:
   void BindStages(const Program& program);

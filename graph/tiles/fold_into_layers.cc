@@ -35,7 +35,7 @@ std::optional<std::vector<float>> ForEachOutput(const Program& program, const Vi
 
 // Makes `layer`, which gives the input `own` of `map`, do that step's work too.
 bool Fold(const Program& program, const Step& map, size_t own, Layer& layer) {
-  const Function function = map.As<Map>()->chain.operations[0].function;
+  const Function function = *map.OnlyFunction();
   if (function == Function::kRelu) return layer.relu = true;
   const bool commutes = function == Function::kAdd || function == Function::kMul;
   if (!commutes && (own != 0 || (function != Function::kSub && function != Function::kDiv)))
@@ -63,10 +63,7 @@ bool Fold(const Program& program, const Step& map, size_t own, Layer& layer) {
 void FoldIntoLayers(Program& program) {
   Uses uses(program);
   for (Step& step : program.steps) {
-    const Map* map = step.As<Map>();
-    if (!map || map->chain.operations.size() != 1 ||
-        map->chain.reduction != kernels::Reduction::kNone)
-      continue;
+    if (!step.OnlyFunction()) continue;
     for (size_t own = 0; own < step.inputs.size(); ++own) {
       const View& input = step.inputs[own];
       Step* writer = uses.PrivateWriter(step, input);

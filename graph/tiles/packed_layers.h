@@ -3,17 +3,15 @@
 
 #include <cstdint>
 
-#include "absl/container/flat_hash_map.h"
-#include "regraft/graph/kernels/product.h"
 #include "regraft/graph/tiles/program.h"
 
 namespace regraft::tiles {
 
-// Each of a program's layers, packed. Equal ones, as of the times of a GRU, share their copy.
-using PackedLayers = absl::flat_hash_map<const Layer*, kernels::PackedLinear>;
-PackedLayers PackLayers(const Program& program);
+// Packs the layers that are not packed yet, and lets go of the constants that no step then reads.
+// Equal layers, as of the times of a GRU, share their copy.
+void PackLayers(Program& program);
 
-// The floats that those take.
+// The floats that this would take.
 int64_t PackedSize(const Program& program);
 
 }  // namespace regraft::tiles

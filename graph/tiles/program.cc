@@ -5,6 +5,19 @@
 
 namespace regraft::tiles {
 
+bool Step::IsCopy() const {
+  const Map* map = As<Map>();
+  return map && map->chain.operations.empty() && map->chain.reduction == kernels::Reduction::kNone;
+}
+
+std::optional<kernels::Function> Step::OnlyFunction() const {
+  const Map* map = As<Map>();
+  if (!map || map->chain.operations.size() != 1 ||
+      map->chain.reduction != kernels::Reduction::kNone)
+    return std::nullopt;
+  return map->chain.operations[0].function;
+}
+
 std::vector<float> Program::Read(const View& constant) const {
   std::vector<float> entries(constant.count());
   if (const float* data = BufferOf(constant).constant.get()) {
@@ -30,12 +43,10 @@ View Program::AddConstant(std::vector<float> entries, Dims sizes) {
 
 bool Program::IsInBounds() const {
   const auto fits = [&](const View& view) {
-    int64_t last = view.offset;
     for (int64_t axis = 0; axis < view.rank(); ++axis) {
       if (view.sizes[axis] < 1 || view.strides[axis] < 0) return false;
-      last += (view.sizes[axis] - 1) * view.strides[axis];
     }
-    return view.offset >= 0 && last < BufferOf(view).size;
+    return view.offset >= 0 && view.end() <= BufferOf(view).size;
   };
   return std::ranges::all_of(steps, [&](const Step& step) {
     const Layer* layer = step.As<Layer>();

@@ -6,10 +6,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "regraft/graph/kernels/packed_linear.h"
 #include "regraft/graph/kernels/pairwise_dots.h"
 #include "regraft/graph/kernels/pointwise.h"
 #include "regraft/graph/tiles/row_source.h"
@@ -38,14 +40,22 @@ struct Map {
 };
 
 // [..., inputs] to [..., outputs], with constant `weights` of [inputs, outputs]. Gives
-// `(x @ weights) * scale + bias`. A single row may come in several pieces.
+// `(x @ weights) * scale + bias`. The inputs may come in pieces of whole blocks, and any that no
+// piece has are left out of the sums.
 struct Layer {
-  bool operator==(const Layer&) const = default;
+  int64_t block_size() const {
+    return kernels::PackedLinear::BlockSize(weights.sizes[0], precision);
+  }
 
   View weights;
   std::vector<float> scale;
   std::vector<float> bias;
   bool relu = false;
+  Precision precision = Precision::kFloat32;
+  // Once it is set, nothing above may change, except that `relu` may be cleared.
+  std::shared_ptr<const kernels::PackedLinear> packed;
+  Dims starts = {0};  // The first input of each piece.
+  bool adds_bias = true;
 };
 
 // [..., rows, depth] and [..., depth, columns] to [..., rows, columns].
@@ -93,6 +103,11 @@ struct Step {
   const Work* As() const {
     return std::get_if<Work>(&work);
   }
+
+  // Whether it is a map that only copies its input, as floats.
+  bool IsCopy() const;
+  // The function of a map that applies just one, and does not reduce.
+  std::optional<kernels::Function> OnlyFunction() const;
 
   std::variant<Map, Layer, Product, Softmax, LayerNorm, Lookup, Take, Dots> work;
   std::vector<View> inputs;

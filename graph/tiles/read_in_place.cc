@@ -10,17 +10,8 @@ namespace {
 // A smaller piece is cheaper to copy than to make a block of its own.
 constexpr int64_t kMinEntries = 256;
 
-int64_t EndOf(const View& view) {
-  int64_t last = view.offset;
-  for (int64_t axis = 0; axis < view.rank(); ++axis)
-    last += (view.sizes[axis] - 1) * view.strides[axis];
-  return last + 1;
-}
-
 bool CopiesLargeInput(const Program& program, const Step& step) {
-  const Map* map = step.As<Map>();
-  if (!map || !map->chain.operations.empty() || map->chain.reduction != kernels::Reduction::kNone)
-    return false;
+  if (!step.IsCopy()) return false;
   const View& from = step.inputs[0];
   return program.BufferOf(from).kind == Buffer::Kind::kInput &&
          from.element == kernels::Element::kFloat && from.count() >= kMinEntries &&
@@ -34,27 +25,33 @@ bool Bypass(Program& program, const Step& copy) {
   std::vector<std::pair<Step*, size_t>> reads;
   for (Step& step : program.steps) {
     for (size_t i = 0; i < step.inputs.size(); ++i) {
-      const View& read = step.inputs[i];
-      if (read.buffer == written.buffer && read.offset < EndOf(written) &&
-          written.offset < EndOf(read))
-        reads.emplace_back(&step, i);
+      if (step.inputs[i].MayOverlap(written)) reads.emplace_back(&step, i);
     }
   }
   if (reads.size() != 1) return false;
   const auto [reader, index] = reads[0];
   const View whole = reader->inputs[index];
-  const bool takes_pieces = reader->As<Dots>() || (reader->As<Layer>() && whole.rank() == 1);
+  Layer* layer = reader->As<Layer>();
+  const bool takes_pieces = reader->As<Dots>() || (layer && whole.rank() == 1);
   if (!takes_pieces || !whole.is_contiguous() || written.offset < whole.offset ||
-      EndOf(written) > EndOf(whole))
+      written.end() > whole.end())
     return false;
   const int64_t unit = whole.count() / whole.sizes[0];
   if ((written.offset - whole.offset) % unit != 0 || written.count() % unit != 0) return false;
 
   const int64_t first = (written.offset - whole.offset) / unit;
   const int64_t end = first + written.count() / unit;
+  const auto is_cut = [&](int64_t at) {
+    return at == whole.sizes[0] || at % layer->block_size() == 0;
+  };
+  if (layer && !(is_cut(first) && is_cut(end))) return false;
   std::vector<View> pieces = {*copy.inputs[0].Reshape(whole.Slice(0, first, end - first).sizes)};
   if (first > 0) pieces.insert(pieces.begin(), whole.Slice(0, 0, first));
   if (end < whole.sizes[0]) pieces.push_back(whole.Slice(0, end, whole.sizes[0] - end));
+  for (size_t i = 1; layer && i < pieces.size(); ++i) {
+    const int64_t start = layer->starts[index + i - 1] + pieces[i - 1].sizes[0];
+    layer->starts.insert(layer->starts.begin() + index + i, start);
+  }
   reader->inputs.insert(reader->inputs.erase(reader->inputs.begin() + index), pieces.begin(),
                         pieces.end());
   return true;

@@ -8,8 +8,6 @@
 namespace regraft::tiles {
 namespace {
 
-constexpr int64_t kLineFloats = 16;
-
 // What a stage works on at a time: half of a small second-level cache.
 constexpr int64_t kCachedFloats = 64 << 10;
 
@@ -18,13 +16,21 @@ constexpr int64_t kRowsForCachedWeights = 96;
 constexpr int64_t kRowsForWeightsInMemory = 264;
 constexpr int64_t kMaxCachedWeights = 4 << 20;
 
-int64_t Lines(int64_t floats) { return (floats + kLineFloats - 1) / kLineFloats; }
+constexpr int64_t kWorkPerStep = 384;
+constexpr int64_t kCacheMissFactor = 4;
 
 int64_t RowsOf(const Step& step) { return step.result.count() / step.result.sizes.back(); }
 
+// Those that a layer reads.
+int64_t WeightsOf(const Step& layer) {
+  int64_t depth = 0;
+  for (const View& piece : layer.inputs) depth += piece.sizes.back();
+  return depth * layer.result.sizes.back();
+}
+
 // Whether it is a layer that wants more samples at once than fit the cache.
 bool IsWide(const Step& step) {
-  const int64_t weights = step.As<Layer>() ? step.As<Layer>()->weights.count() : 0;
+  const int64_t weights = step.As<Layer>() ? WeightsOf(step) : 0;
   return (weights >= kCachedFloats / 2 && RowsOf(step) < 8) ||
          (weights >= 2 * kCachedFloats && RowsOf(step) < kRowsForCachedWeights / 2);
 }
@@ -32,8 +38,9 @@ bool IsWide(const Step& step) {
 int64_t WorkOf(const Step& step) {
   // Reading or writing an entry takes as long as several multiply-adds.
   constexpr int64_t kPerEntry = 8;
-  if (const Layer* layer = step.As<Layer>())
-    return step.result.count() * (kPerEntry + layer->weights.sizes[0]);
+  if (step.As<Layer>()) return step.result.count() * kPerEntry + RowsOf(step) * WeightsOf(step);
+  if (const Map* map = step.As<Map>())
+    return step.result.count() * kPerEntry * (2 + std::ssize(map->chain.operations)) / 2;
   const bool multiplies = step.As<Product>() || step.As<Dots>();
   const int64_t depth = multiplies ? step.inputs[0].sizes.back() : 0;
   if (step.As<Lookup>())
@@ -96,9 +103,8 @@ int64_t AssignSlots(const Program& program, const Lives& lives, std::vector<int6
   return total;
 }
 
-// The product kernel takes six rows at a time.
 int64_t WholeTiles(int64_t samples) {
-  return samples > 6 ? samples / 6 * 6 : std::max<int64_t>(samples, 1);
+  return samples > kTileRows ? samples / kTileRows * kTileRows : std::max<int64_t>(samples, 1);
 }
 
 }  // namespace
@@ -128,9 +134,11 @@ Schedule MakeSchedule(Program& program) {
       Extend(in_stages, view.buffer, in_steps.size());
     });
     schedule.work += WorkOf(step);
+    schedule.cached_work +=
+        kWorkPerStep + WorkOf(step) / (step.As<Lookup>() ? kCacheMissFactor : 1);
     if (!IsWide(step)) continue;
     schedule.wide_work += WorkOf(step);
-    wide_weights += step.As<Layer>()->weights.count();
+    wide_weights += WeightsOf(step);
   }
 
   const auto is_local = [&](int buffer) {

@@ -8,8 +8,8 @@
 
 namespace regraft::tiles {
 
-// Memory that calls reuse, so that they take no page faults. It never has more blocks than threads
-// have run at one time. Thread-safe.
+// Memory that calls reuse, so that they take no page faults. It never has more blocks than were
+// in use at one time. Thread-safe.
 class ScratchPool {
   struct Block {
     std::shared_ptr<float[]> floats;

@@ -11,13 +11,13 @@
 namespace regraft::tiles {
 namespace {
 
-// Layers that fill whole tiles of the kernel gain nothing.
+// In float32, layers that fill whole tiles of the kernel gain nothing. Others convert the row once.
 constexpr int64_t kFullWidth = 64;
 
 // One layer for all of `siblings`, whose results move into its own.
 Step Join(Program& program, const std::vector<Step*>& siblings, Moves& moves) {
   Step joined = *siblings[0];
-  Layer all{.relu = joined.As<Layer>()->relu};
+  Layer all{.relu = joined.As<Layer>()->relu, .precision = joined.As<Layer>()->precision};
   std::vector<float> weights;
   for (const Step* sibling : siblings) {
     const Layer& layer = *sibling->As<Layer>();
@@ -38,15 +38,15 @@ Step Join(Program& program, const std::vector<Step*>& siblings, Moves& moves) {
 
 void JoinSiblingLayers(Program& program) {
   const Uses uses(program);
-  std::map<std::tuple<int, int64_t, Dims, Dims, bool>, std::vector<Step*>> families;
+  std::map<std::tuple<int, int64_t, Dims, Dims, bool, Precision>, std::vector<Step*>> families;
   for (Step& step : program.steps) {
     const Layer* layer = step.As<Layer>();
     // With several rows to a sample, a sibling's result would not be one run of entries.
-    if (!layer || step.result.rank() != 1 || layer->bias.size() % kFullWidth == 0 ||
-        !uses.IsOnlyWriter(step))
-      continue;
+    if (!layer || step.result.rank() != 1 || uses.WritersOf(step.result).size() != 1) continue;
+    if (layer->precision == Precision::kFloat32 && layer->bias.size() % kFullWidth == 0) continue;
     const View& in = step.inputs[0];
-    families[{in.buffer, in.offset, in.sizes, in.strides, layer->relu}].push_back(&step);
+    families[{in.buffer, in.offset, in.sizes, in.strides, layer->relu, layer->precision}].push_back(
+        &step);
   }
   Moves moves;
   constexpr int kJoined = -1;

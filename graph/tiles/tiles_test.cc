@@ -70,6 +70,34 @@ TEST_F(TilesTest, FoldsNothingThatVariesByRowOrIsInfiniteOrShared) {
   EXPECT_EQ(Saved(FoldIntoLayers, {b_.Map(kRelu, {shared}), shared}), 0);
 }
 
+class SplitLayersTest : public TilesTest {
+ protected:
+  // For each output of a layer over `pieces`, once it is split.
+  int64_t Products(const std::vector<View>& pieces) {
+    b_.Output(Times(b_.Join(pieces, pieces[0].rank() - 1), 3));
+    Program program = std::exchange(b_, {}).program();
+    SplitLayers(program);
+    EXPECT_TRUE(program.IsInBounds());
+    int64_t products = 0;
+    for (const Step& step : program.steps)
+      products += step.As<Layer>() ? step.inputs[0].count() : 0;
+    return products;
+  }
+};
+
+TEST_F(SplitLayersTest, MultipliesEachDistinctPieceOnce) {
+  const View query = *Input({16}).Expand({5, 16}), past = Input({5, 16});
+  EXPECT_EQ(Products({query, past, b_.Map(kSub, {query, past}), b_.Map(kMul, {query, past})}),
+            16 + 2 * 5 * 16);
+  const View user = Input({16}), item = Input({16});
+  EXPECT_EQ(Products({user, item, b_.Map(kAdd, {user, item})}), 2 * 16);
+}
+
+TEST_F(SplitLayersTest, LeavesADifferenceOfOtherValuesAndANarrowPiece) {
+  EXPECT_EQ(Products({Input({5, 16}), b_.Map(kSub, {Input({16}), Input({5, 16})})}), 5 * 32);
+  EXPECT_EQ(Products({*Input({2}).Expand({5, 2}), Input({5, 16})}), 5 * 18);
+}
+
 TEST_F(TilesTest, JoinsNarrowLayersOfOneRow) {
   const View row = Input({9});
   EXPECT_EQ(Saved(JoinSiblingLayers,

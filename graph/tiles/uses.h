@@ -27,8 +27,8 @@ class Uses {
     return is_private ? writers[0] : nullptr;
   }
 
-  bool IsOnlyWriter(const Step& step) const {
-    return buffers_[step.result.buffer].writers.size() == 1;
+  const std::vector<Step*>& WritersOf(const View& view) const {
+    return buffers_[view.buffer].writers;
   }
 
   // Whether `view` has each entry of its buffer once.

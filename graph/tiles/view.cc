@@ -20,6 +20,12 @@ View View::Contiguous(int buffer, Dims sizes) {
   return {.buffer = buffer, .sizes = std::move(sizes), .strides = std::move(strides)};
 }
 
+int64_t View::end() const {
+  int64_t last = offset;
+  for (int64_t axis = 0; axis < rank(); ++axis) last += (sizes[axis] - 1) * strides[axis];
+  return last + 1;
+}
+
 Dims View::AxesByStride() const {
   Dims axes(rank());
   std::iota(axes.begin(), axes.end(), 0);
@@ -89,6 +95,14 @@ View View::Squeeze() const {
     if (sizes[axis] > 1) kept.push_back(axis);
   }
   return Permute(kept);
+}
+
+View View::Distinct() const {
+  View view = *this;
+  for (int64_t axis = 0; axis < rank(); ++axis) {
+    if (strides[axis] == 0) view.sizes[axis] = 1;
+  }
+  return view;
 }
 
 std::optional<View> View::Expand(const Dims& to) const {

@@ -25,6 +25,12 @@ struct View {
   bool is_contiguous() const { return strides == Contiguous(buffer, sizes).strides; }
   // Whether it is contiguous in some order of its axes.
   bool is_dense() const { return Permute(AxesByStride()).is_contiguous(); }
+  // One past its last entry in the buffer.
+  int64_t end() const;
+  // Whether the two have some of the buffer in common, gaps included.
+  bool MayOverlap(const View& other) const {
+    return buffer == other.buffer && offset < other.end() && other.offset < end();
+  }
   bool operator==(const View&) const = default;
 
   // From the largest stride to the smallest.
@@ -42,6 +48,8 @@ struct View {
   View Unsqueeze(int64_t axis) const;
   // Without the axes of size 1.
   View Squeeze() const;
+  // With a size of 1 along the axes that are broadcast.
+  View Distinct() const;
   // Nothing unless it broadcasts to `to`.
   std::optional<View> Expand(const Dims& to) const;
   // Nothing if that takes a copy. `to` has as many entries.

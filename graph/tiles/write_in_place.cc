@@ -9,9 +9,7 @@ namespace {
 
 // Whether the step copies a whole scratch buffer to one run of entries, in the same order.
 bool CopiesAsItIs(const Program& program, const Step& step) {
-  const Map* map = step.As<Map>();
-  if (!map || !map->chain.operations.empty() || map->chain.reduction != kernels::Reduction::kNone)
-    return false;
+  if (!step.IsCopy()) return false;
   const View& from = step.inputs[0];
   const Buffer& buffer = program.BufferOf(from);
   return buffer.kind == Buffer::Kind::kScratch && from.element == kernels::Element::kFloat &&

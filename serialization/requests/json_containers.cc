@@ -1,5 +1,7 @@
 #include "regraft/serialization/requests/json_containers.h"
 
+#include <algorithm>
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -105,7 +107,9 @@ absl::StatusOr<Value> ReadFormByFeature(dom::object object, const KeyList& featu
   ABSL_ASSIGN_OR_RETURN(const std::vector<int64_t> found,
                         KeyList(std::move(given)).LocateAll(features));
   std::vector<dom::array> bags;
-  size_t batch = 0;
+  VariableStride stride;
+  std::vector<int64_t>& counts = stride.stride_per_key;
+  size_t batched = 0;  // The first feature with other than one bag, which may be shared.
   const auto in_feature = [&](size_t k, std::string_view problem) {
     return absl::InvalidArgumentError(
         absl::StrCat("feature '", features.names()[k], "': ", problem));
@@ -114,25 +118,31 @@ absl::StatusOr<Value> ReadFormByFeature(dom::object object, const KeyList& featu
     dom::array list;
     if (lists[found[k]].get(list))
       return in_feature(k, Expected("a list of bags", lists[found[k]]).message());
+    counts.push_back(0);
     for (const Element bag : list) {
       if (bag.get(bags.emplace_back()))
         return in_feature(k, Expected("a bag of ids, such as [7]", bag).message());
+      ++counts[k];
     }
-    if (k == 0) batch = bags.size();
-    if (bags.size() != batch * (k + 1)) {
-      return in_feature(k, absl::StrCat("its batch of ", bags.size() - batch * k,
-                                        " disagrees with the ", batch, " of '", features[0], "'"));
+    if (counts[batched] == 1) batched = k;
+    if (counts[k] != 1 && counts[k] != counts[batched]) {
+      return in_feature(k, absl::StrCat("its batch of ", counts[k], " disagrees with the ",
+                                        counts[batched], " of '", features[batched], "'"));
     }
   }
   absl::StatusOr<at::Tensor> values = ReadJoined(bags, dtype);
-  for (size_t k = 0; !values.ok(); ++k) {  // Finds the feature that is at fault.
+  // Finds the feature that is at fault.
+  for (size_t k = 0, first = 0; !values.ok(); first += counts[k++]) {
     if (k == found.size() || absl::IsResourceExhausted(values.status())) return values.status();
-    const auto own = ReadJoined(absl::MakeSpan(bags).subspan(k * batch, batch), dtype);
+    const auto own = ReadJoined(absl::MakeSpan(bags).subspan(first, counts[k]), dtype);
     if (!own.ok()) return in_feature(k, own.status().message());
   }
   at::Tensor lengths = at::empty({std::ssize(bags)}, at::kInt);
   std::ranges::transform(bags, lengths.mutable_data_ptr<int32_t>(), Count);
-  return KeyedJaggedTensor::FromLengths(features, *std::move(values), std::move(lengths));
+  if (std::ranges::adjacent_find(counts, std::not_equal_to()) == counts.end())
+    return KeyedJaggedTensor::FromLengths(features, *std::move(values), std::move(lengths));
+  return KeyedJaggedTensor::FromLengths(features, *std::move(values), std::move(lengths), {},
+                                        stride);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 namespace regraft::request {
 
 // `{"keys", "values", "lengths" or "offsets", ...}`, or a list of bags for each of `features`.
+// In that form, a feature that has one bag where the others have more gives variable stride.
 absl::StatusOr<Value> ReadKeyedJaggedTensor(Element json, const KeyList& features,
                                             at::ScalarType dtype);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <string>
@@ -71,6 +72,26 @@ KeyList FeatureOfEachOutput(absl::Span<const TableConfig> tables) {
 absl::Span<const int64_t> BagOfEachSample(const KeyedJaggedTensor& input, int64_t key) {
   return Elements<int64_t>(input.inverse_indices())
       .subspan(key * input.batch_size(), input.batch_size());
+}
+
+// Whether the feature has many bags, all of the same ids and weights.
+bool HasEqualBags(const FeatureLookup& feature, const at::Tensor& ids, const float* weights) {
+  // With fewer bags, or with one id in each, copying a row saves nothing over looking it up.
+  constexpr int64_t kMinBags = 8;
+  if (feature.num_bags < kMinBags) return false;
+  const int64_t* offsets = feature.offsets;
+  const int64_t size = offsets[1] - offsets[0];
+  const int64_t rest = offsets[feature.num_bags] - offsets[1];
+  if (size < 2 || rest != size * (feature.num_bags - 1)) return false;
+  const auto repeats = [&](const void* entries, int64_t bytes) {
+    const char* first = static_cast<const char*>(entries) + offsets[0] * bytes;
+    return std::memcmp(first, first + size * bytes, rest * bytes) == 0;
+  };
+  const auto differs = [&](int64_t begin, int64_t end) { return end - begin != size; };
+  return repeats(ids.const_data_ptr(), ids.element_size()) &&
+         (!weights || repeats(weights, sizeof(float))) &&
+         std::adjacent_find(offsets, offsets + feature.num_bags, differs) ==
+             offsets + feature.num_bags;
 }
 
 std::string DescribeBag(const KeyedJaggedTensor& input, int64_t key, int64_t bag) {
@@ -210,17 +231,34 @@ absl::StatusOr<int64_t> PreparedLookup::CountSamples(const Call& call) const {
   return batch;
 }
 
-// Each sample has its own bags, which are pooled straight into the result.
+// Each sample has its own bags, which are pooled straight into the result. If a feature's are all
+// equal, the first sample's row is copied to the others.
 absl::StatusOr<at::Tensor> PreparedLookup::PoolSamples(Call& call, int64_t batch) const {
   ABSL_ASSIGN_OR_RETURN(at::Tensor result, TryNewHostTensor({batch, total_width_}, at::kFloat));
   float* out = MutableElements<float>(result).data();
+  std::vector<size_t> pooled_once;
   for (size_t i = 0; i < outputs_.size(); ++i) {
     FeatureLookup& feature = call.features[i];
+    if (options_.pools_equal_bags_once &&
+        HasEqualBags(feature, call.input.values(), call.weights)) {
+      feature.num_bags = 1;
+      pooled_once.push_back(i);
+    }
     feature.out = out;
     feature.out_stride = total_width_;
     if (batch > 0) out += output_widths_[i];
   }
   ABSL_RETURN_IF_ERROR(Run(PoolBatch, call));
+  if (pooled_once.empty()) return result;
+  at::parallel_for(1, batch, kMinFloatsCopiedPerThread / total_width_ + 1,
+                   [&](int64_t begin, int64_t end) {
+                     for (int64_t sample = begin; sample < end; ++sample) {
+                       for (const size_t i : pooled_once) {
+                         float* first = call.features[i].out;
+                         std::copy_n(first, output_widths_[i], first + sample * total_width_);
+                       }
+                     }
+                   });
   return result;
 }
 

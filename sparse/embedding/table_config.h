@@ -27,6 +27,8 @@ struct LookupOptions {
   at::Device device = at::kCPU;
   // Holds the rows of those tables that are EmbeddingTable::Remote.
   std::shared_ptr<RowStore> store;
+  // Whether a feature whose bags are all equal is pooled just once.
+  bool pools_equal_bags_once = true;
 };
 
 }  // namespace regraft

@@ -111,9 +111,9 @@ absl::StatusOr<Regrafted> LoadModelFile(const SharedBytes& file, const Serialize
         RaiseEmbeddings(program, SchemaEffects(SparseExtensions()), options.lookup));
     if (raised) header.report.passes.push_back(kRaiseEmbeddings);
   }
-  ABSL_ASSIGN_OR_RETURN(auto module,
-                        GraphModule::Create(std::move(program), SparseExtensions(),
-                                            {options.disabled_passes, options.lookup.device}));
+  ABSL_ASSIGN_OR_RETURN(auto module, GraphModule::Create(std::move(program), SparseExtensions(),
+                                                         {options.disabled_passes,
+                                                          options.lookup.device, options.dense}));
   const model_file::Report& report = header.report;
   Regrafted model{std::move(module),
                   {report.exported_nodes, report.passes, report.not_swapped, report.warnings,

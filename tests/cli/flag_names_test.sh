@@ -10,7 +10,7 @@ problems=$(
     --exclude='*_test.cc' --exclude='*_benchmark.cc' cuda graph serialization sparse swap |
     sed 's/$/  names a flag/' || true
   help=$("$regraft" publish --help)
-  grep -oP '"\K--[a-z-]+' tools/cli/flag_names.h | while read -r flag; do
+  grep -oP '"\K--[a-z0-9-]+' tools/cli/flag_names.h | while read -r flag; do
     grep -qE -- "$flag( |\$)" <<<"$help" || echo "$flag is in flag_names.h, but not in --help"
   done
 )

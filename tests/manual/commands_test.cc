@@ -64,6 +64,18 @@ TEST(ManualTest, InspectsRunsAndMeasures) {
   ExpectEagerAnswers(Read("answers.jsonl"));
 }
 
+TEST(ManualTest, GivesAUserOnce) {
+  const Scratch scratch;
+  const std::string output = Shell(". tests/manual/shared.sh");
+  EXPECT_THAT(output, ContainsRegex("\"shape\": ?.3[],]"));
+  EXPECT_THAT(output, HasSubstr("Batch 100:"));
+}
+
+TEST(ManualTest, SaysWhatInt8Costs) {
+  const Scratch scratch;
+  EXPECT_THAT(Shell(". tests/manual/precision.sh"), HasSubstr("rank correlation"));
+}
+
 TEST(ManualTest, ConvertsAndDeploys) {
   const Scratch scratch;
   Shell(". tests/manual/convert.sh");

@@ -42,7 +42,7 @@ check_examples_are_taken() {
   done
 }
 
-flags() { grep -ohP '(?<![\w-])--[a-z][a-z-]*(?![\w=-])' "$@"; }
+flags() { grep -ohP '(?<![\w-])--[a-z][a-z0-9-]*(?![\w=-])' "$@"; }
 
 check_flags() {
   local help command page

@@ -32,6 +32,17 @@ def command(*arguments: object, stdin: str = "", status: int = 0) -> str:
     return execute(BIN / "tools/regraft", *arguments, stdin=stdin, status=status)
 
 
+def completed(*arguments: object) -> subprocess.CompletedProcess[str]:
+    """For a command that succeeds, and may warn."""
+    words = [str(word) for word in (BIN / "tools/regraft", *arguments)]
+    return subprocess.run(words, capture_output=True, text=True, timeout=300, check=True)
+
+
+def profile(path: Path, request: dict[str, Any], *options: object) -> dict[str, Any]:
+    arguments = ["--input", "-", "--seconds", 0.001, "--profile", "--json", *options]
+    return json.loads(command("bench", path, *arguments, stdin=_json.lines([request])))
+
+
 def inspect(path: Path, *options: object) -> dict[str, Any]:
     return json.loads(command("inspect", path, "--json", *options))
 

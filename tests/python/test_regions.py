@@ -1,6 +1,5 @@
 """The dense part of a model on Regraft's own kernels, with eager PyTorch as the oracle."""
 
-import json
 import os
 
 import pytest
@@ -9,10 +8,10 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import programs
 from dense_cases import FAMILIES, Cases, odd_request, random_case, request
-from regraft import _json
 
 WITHIN_REGIONS = [
     "fold-into-layers",
+    "split-layers",
     "join-sibling-layers",
     "fuse-pointwise",
     "pool-lookups",
@@ -28,12 +27,7 @@ def without(passes):
 
 def operators(path, given, *options):
     """Those that run, apart from views of the results."""
-    requests = path.with_suffix(".jsonl")
-    requests.write_text(_json.lines([given]))
-    arguments = ["--input", requests, "--seconds", 0.001, "--profile", "--json", *options]
-    return {
-        row["name"] for row in json.loads(programs.command("bench", path, *arguments))["operators"]
-    }
+    return {row["name"] for row in programs.profile(path, given, *options)["operators"]}
 
 
 def computed_by_libtorch(path, given):

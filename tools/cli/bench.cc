@@ -9,8 +9,8 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "regraft/graph/runtime/run_options.h"
-#include "regraft/sparse/keyed_jagged_tensor.h"
 #include "regraft/swap/modules/tables.h"
+#include "regraft/swap/signature/samples.h"
 #include "regraft/swap/signature/text.h"
 #include "regraft/tools/cli/bench_callers.h"
 #include "regraft/tools/cli/bench_report.h"
@@ -51,47 +51,13 @@ int64_t PrivateBytes() {
   return kibibytes << 10;
 }
 
-// The number of samples in the first batched part of `value`. Nothing if it does not fit `port`.
-std::optional<int64_t> BatchOf(const Signature::Port& port, const Value* value) {
-  if (!port.batched || !value) return std::nullopt;
-  const auto samples = [](const Signature::Axis& axis, int64_t length) -> std::optional<int64_t> {
-    if (axis.kind != Signature::Axis::Kind::kBatch) return std::nullopt;
-    return (length - axis.constant) / axis.scale;
-  };
-  if (const auto* kjt = value->As<KeyedJaggedTensor>()) {
-    return samples(port.count, kjt->batch_size());
-  }
-  if (const auto* bags = value->As<JaggedTensor>()) return samples(port.count, bags->batch_size());
-  const auto* keyed = value->As<KeyedTensor>();
-  const at::Tensor* tensor = keyed ? &keyed->values() : value->As<at::Tensor>();
-  for (int64_t i = 0; tensor && i < std::min(tensor->dim(), std::ssize(port.shape)); ++i) {
-    if (const auto batch = samples(port.shape[i], tensor->size(i))) return batch;
-  }
-  const auto* items = value->As<Value::List>();
-  for (size_t i = 0; i < port.children.size(); ++i) {
-    const Value* child = items && i < items->size() ? &(*items)[i]
-                         : i < port.keys.size()     ? value->Find(port.keys[i])
-                                                    : nullptr;
-    if (const auto batch = BatchOf(port.children[i], child)) return batch;
-  }
-  return std::nullopt;
-}
-
-int64_t BatchOf(const Signature& signature, const Arguments& request) {
-  for (size_t i = 0; i < signature.inputs.size(); ++i) {
-    const Signature::Port& input = signature.inputs[i];
-    if (const auto batch = BatchOf(input, request.Find(i, input.name))) return *batch;
-  }
-  return 1;
-}
-
 // Callers take the requests in turn, going round as often as need be.
 class Workload {
  public:
   Workload(const Model& model, std::vector<Arguments> requests)
       : model_(model), requests_(std::move(requests)), batches_(requests_.size()) {
     std::ranges::transform(requests_, batches_.begin(), [&](const Arguments& request) {
-      return BatchOf(model.signature(), request);
+      return swap::CountSamples(model.signature(), request);
     });
   }
 
@@ -190,7 +156,8 @@ absl::Status Bench(const LoadFlags& load, const BenchFlags& flags) {
                      batch, "; change --batch, or leave it out"));
   }
   for (const std::optional<int64_t> batch : batches) {
-    ABSL_ASSIGN_OR_RETURN(std::vector<Arguments> requests, RandomRequests(model, batch, flags));
+    ABSL_ASSIGN_OR_RETURN(std::vector<Arguments> requests,
+                          RandomRequests(model, batch, load.shared, flags));
     ABSL_RETURN_IF_ERROR(Measure({model, std::move(requests)}, flags, known,
                                  "a generated request failed, so try real ones with --input: "));
   }

@@ -11,6 +11,7 @@ absl::Status Run(const LoadFlags& load, const RunFlags& flags);
 absl::Status Inspect(const LoadFlags& load, const InspectFlags& flags);
 absl::Status Convert(const LoadFlags& load, const ConvertFlags& flags);
 absl::Status Verify(const LoadFlags& load, const VerifyFlags& flags);
+absl::Status Compare(const LoadFlags& load, const CompareFlags& flags);
 absl::Status Bench(const LoadFlags& load, const BenchFlags& flags);
 absl::Status Publish(const LoadFlags& load, const PublishFlags& flags);
 absl::Status Unpublish(const LoadFlags& load, const UnpublishFlags& flags);

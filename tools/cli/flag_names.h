@@ -13,12 +13,15 @@ namespace regraft::cli {
 inline std::string WithFlagNames(std::string_view message) {
   return absl::StrReplaceAll(message,
                              {
+                                 {"DenseOptions::fp32_modules", "--keep-fp32"},
                                  {"LoadOptions::bad_ids", "--bad-ids"},
+                                 {"LoadOptions::dense", "--dense"},
                                  {"LoadOptions::device", "--device"},
                                  {"LoadOptions::disabled_passes", "--disable-pass"},
                                  {"LoadOptions::max_request_memory", "--max-request-memory"},
                                  {"LoadOptions::pad", "--pad"},
                                  {"LoadOptions::retrained", "--retrained"},
+                                 {"LoadOptions::shared", "--shared"},
                                  {"LoadOptions::store", "--store"},
                                  {"LoadOptions::tables", "--tables"},
                                  {"LoadOptions::weights_path", "--weights"},

@@ -26,6 +26,9 @@ struct LoadFlags {
   std::optional<std::string> store;
   std::optional<uint64_t> store_cache_bytes;
   std::optional<int64_t> store_deadline_ms;
+  std::vector<std::string> shared;
+  std::string dense = "fp32";
+  std::vector<std::string> fp32_modules;
 };
 
 struct RunFlags {
@@ -55,6 +58,18 @@ struct UnpublishFlags {};
 struct VerifyFlags {
   std::optional<double> tolerance;
   std::optional<double> min_overlap;
+};
+
+// The candidate is LoadFlags::model.
+struct CompareFlags {
+  std::string reference;
+  std::string input;
+  int64_t top_k = 10;
+  std::optional<double> max_difference;
+  std::optional<double> max_mean_difference;
+  std::optional<double> min_correlation;
+  std::optional<double> min_overlap;
+  bool json = false;
 };
 
 struct BenchFlags {

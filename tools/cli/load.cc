@@ -55,7 +55,12 @@ absl::StatusOr<Model> Load(const LoadFlags& flags, std::shared_ptr<RowStore> sto
                                            : BadIdPolicy::kError,
       .disabled_passes = flags.disabled_passes,
       .store = std::move(store),
-      .retrained = flags.retrained};
+      .retrained = flags.retrained,
+      .shared = flags.shared,
+      .dense = {flags.dense == "int8"   ? Precision::kInt8
+                : flags.dense == "bf16" ? Precision::kBFloat16
+                                        : Precision::kFloat32,
+                flags.fp32_modules}};
   if (flags.max_request_memory) options.max_request_memory = *flags.max_request_memory;
   if (flags.pad) options.pad = PadOptions{flags.max_batch, flags.max_ids};
   ABSL_ASSIGN_OR_RETURN(options.device, ParseDevice(flags.device));

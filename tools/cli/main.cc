@@ -40,9 +40,22 @@ void AddVersion(CLI::App& command) {
 
 CLI::Validator Bytes() { return CLI::AsSizeValue(/*kb_is_1000=*/true).description(""); }
 
-void AddOptions(CLI::App& command, LoadFlags& flags) {
-  command.add_option("MODEL", flags.model, "A .pt2 file saved by torch.export, or a .regraft file")
+// The files come first.
+template <typename Flags>
+void AddModels(CLI::App& command, LoadFlags& load, Flags&) {
+  command.add_option("MODEL", load.model, "A .pt2 file saved by torch.export, or a .regraft file")
       ->required();
+}
+
+void AddModels(CLI::App& command, LoadFlags& load, CompareFlags& flags) {
+  command
+      .add_option("REFERENCE", flags.reference, "The model to trust; it runs in fp32 on the CPU")
+      ->required();
+  command.add_option("CANDIDATE", load.model, "The model to judge; it may be the same file")
+      ->required();
+}
+
+void AddOptions(CLI::App& command, LoadFlags& flags) {
   command.option_defaults()->group("Loading");
   CLI::Option* weights =
       command.add_option("--weights", flags.weights, "Safetensors for the tables exported on meta")
@@ -57,6 +70,19 @@ void AddOptions(CLI::App& command, LoadFlags& flags) {
   command.add_option("--bad-ids", flags.bad_ids, "What an id outside its table does")
       ->check(CLI::IsMember({"error", "skip", "row0"}))
       ->capture_default_str();
+  command
+      .add_option("--shared", flags.shared,
+                  "An input or feature that a request may give once; may be repeated")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  command.add_option("--dense", flags.dense, "What fully connected layers compute in")
+      ->check(CLI::IsMember({"fp32", "bf16", "int8"}))
+      ->capture_default_str();
+  command
+      .add_option("--keep-fp32", flags.fp32_modules,
+                  "A module that --dense leaves alone; may be repeated")
+      ->type_name("MODULE")
+      ->allow_extra_args(false);
   command.add_option("--device", flags.device, "cpu, cuda or cuda:N")->capture_default_str();
   command.add_option("--disable-pass", flags.disabled_passes, "Skip a pass; may be repeated")
       ->type_name("NAME")
@@ -135,6 +161,27 @@ void AddOptions(CLI::App& command, VerifyFlags& flags) {
       ->check(Within(0, 1));
 }
 
+void AddOptions(CLI::App& command, CompareFlags& flags) {
+  command.add_option("--input", flags.input, "The requests; - is standard input")
+      ->type_name("FILE")
+      ->required();
+  command.add_option("--top-k", flags.top_k, "How many of a request's best scores should overlap")
+      ->check(CLI::Range(1, 1 << 30).description(""))
+      ->capture_default_str();
+  command.add_option("--max-difference", flags.max_difference, "Fail if any score is further off")
+      ->check(Within(0, HUGE_VAL).description(""));
+  command
+      .add_option("--max-mean-difference", flags.max_mean_difference, "Fail if the mean is more")
+      ->check(Within(0, HUGE_VAL).description(""));
+  command
+      .add_option("--min-correlation", flags.min_correlation,
+                  "Fail if the mean rank correlation is less")
+      ->check(Within(-1, 1).description(""));
+  command.add_option("--min-overlap", flags.min_overlap, "Fail if the mean overlap is less")
+      ->check(Within(0, 1).description(""));
+  command.add_flag("--json", flags.json, "The same as JSON");
+}
+
 void AddOptions(CLI::App& command, BenchFlags& flags) {
   const auto set_bag_sizes = [&flags](const std::pair<int, int>& sizes) {
     if (sizes.first > sizes.second) throw CLI::ValidationError("--bag-sizes", "MIN is above MAX");
@@ -176,6 +223,7 @@ int Main(int argc, char** argv) {
     CLI::App& command = *app.add_subcommand(name, description);
     command.callback([&, flags, action] { status = action(load, *flags); });
     AddVersion(command);
+    AddModels(command, load, *flags);
     AddOptions(command, load);
     AddOptions(command, *flags);
   };
@@ -183,6 +231,7 @@ int Main(int argc, char** argv) {
   add("inspect", "Show the inputs, the tables and what was swapped", Inspect);
   add("convert", "Write a .regraft file, with tables quantized or not", Convert);
   add("verify", "Check the checksums and published rows, and replay the stored requests", Verify);
+  add("compare", "Measure how far one model's scores and rankings are from another's", Compare);
   add("bench", "Measure latency and throughput", Bench);
   add("publish", "Put the tables in a store, and write a file that refers to them", Publish);
   add("unpublish", "Remove a published file's tables from the store", Unpublish);

@@ -54,9 +54,12 @@ double PooledEpsilon(const Model& model) {
   return epsilon;
 }
 
+Precision DensePrecision(const Model& model) { return model.module().options().dense.precision; }
+
 Bounds DefaultBounds(const Model& model) {
   // What quantizing may cost is for the user to say, but no finite answer may have been lost.
-  if (model.report().requantized) return {std::numeric_limits<double>::max(), kRoughOverlap};
+  if (model.report().requantized || DensePrecision(model) != Precision::kFloat32)
+    return {std::numeric_limits<double>::max(), kRoughOverlap};
   const std::optional<double> measured = model.findings().pooling_error;
   const double extra = measured ? kPoolingErrors * *measured : kEpsilons * PooledEpsilon(model);
   if (!measured && extra == 0) return {};  // An answer of ids alone measures as 0.
@@ -125,6 +128,8 @@ absl::Status ReplayAll(const Model& model, const VerifyFlags& flags, std::ostrea
     out << ", with tables quantized since the export";
     if (report.weights_supplied) out << ", and taken from --weights, which may be newer than it";
   }
+  if (DensePrecision(model) != Precision::kFloat32)
+    out << ", with layers in " << (DensePrecision(model) == Precision::kInt8 ? "int8" : "bf16");
   out << '\n';
   for (const auto& [place, overlap] : difference.overlaps) {
     out << absl::StreamFormat("Overlap: %.3g for %s, %d of %d; %d out of place\n", overlap.share(),

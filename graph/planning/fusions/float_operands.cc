@@ -9,11 +9,16 @@ absl::Status Misfit(const Value& given) {
       absl::StrCat("it got ", given.Describe(), ", which does not fit its other operands"));
 }
 
-const at::Tensor* AsFloats(const Value& value) {
+const at::Tensor* AsPlainTensor(const Value& value) {
   const auto* tensor = value.As<at::Tensor>();
-  const bool is_plain = tensor && tensor->is_cpu() && tensor->scalar_type() == at::kFloat &&
-                        tensor->layout() == at::kStrided && !tensor->is_neg() && tensor->dim() > 0;
+  const bool is_plain = tensor && tensor->is_cpu() && tensor->layout() == at::kStrided &&
+                        !tensor->is_neg() && !tensor->is_nested();
   return is_plain ? tensor : nullptr;
+}
+
+const at::Tensor* AsFloats(const Value& value) {
+  const at::Tensor* tensor = AsPlainTensor(value);
+  return tensor && tensor->scalar_type() == at::kFloat && tensor->dim() > 0 ? tensor : nullptr;
 }
 
 size_t CountPieces(const CallSite& site) {

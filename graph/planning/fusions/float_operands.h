@@ -17,7 +17,10 @@ using Tensors = c10::SmallVector<at::Tensor, 4>;
 // The error for an operand that is not what the graph's types said.
 absl::Status Misfit(const Value& given);
 
-// Null unless it is an ordinary float32 tensor on the CPU, with an axis at least.
+// Null unless it is an ordinary tensor on the CPU, whose memory holds its entries.
+const at::Tensor* AsPlainTensor(const Value& value);
+
+// The same, but it must also be of float32 and have an axis.
 const at::Tensor* AsFloats(const Value& value);
 
 // How many pieces the first argument, `inputs`, has. They are the first operands.

@@ -12,6 +12,11 @@
 namespace regraft {
 namespace {
 
+bool TakesPieces(const ir::Node& node) {
+  return node.Calls(kPairwiseDotsOperator) ||
+         (node.Calls(kLayersOperator) && node.argument("precisions").is_none());
+}
+
 // Whether `input` is made only for `user`, by joining pieces along the axis that `user` would.
 bool CanReadPieces(const ir::Node& user, const ir::Value& input, const ir::AliasAnalysis& aliases) {
   const int64_t rank = ops::Rank(input);
@@ -55,8 +60,7 @@ bool ReadJoinsInPlace(ir::Graph& graph, Planning& planning) {
   const ir::AliasAnalysis aliases(graph, planning.effects);
   bool changed = false;
   for (ir::Node* node : graph.Nodes()) {
-    if (!node->Calls(kLayersOperator) && !node->Calls(kPairwiseDotsOperator)) continue;
-    changed |= ReadPieces(graph, *node, aliases);
+    if (TakesPieces(*node)) changed |= ReadPieces(graph, *node, aliases);
   }
   return changed;
 }

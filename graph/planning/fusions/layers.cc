@@ -9,11 +9,13 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status_macros.h"
+#include "regraft/graph/ir/describe.h"
 #include "regraft/graph/kernels/linear.h"
 #include "regraft/graph/ops/call.h"
 #include "regraft/graph/ops/match.h"
 #include "regraft/graph/planning/at_load.h"
 #include "regraft/graph/planning/fusions/float_operands.h"
+#include "regraft/graph/planning/layer_precision.h"
 #include "regraft/graph/runtime/memory_limit.h"
 
 namespace regraft {
@@ -103,7 +105,7 @@ std::vector<ir::NamedArgument> ChainedArguments(const std::vector<ir::Node*>& ch
 }
 
 absl::StatusOr<kernels::PackedLinear> Pack(const Value& weight, const Value& bias, bool transposed,
-                                           bool relu) {
+                                           bool relu, Precision precision) {
   const at::Tensor* matrix = AsFloats(weight);
   if (!matrix || matrix->dim() != 2 || matrix->numel() == 0) return Misfit(weight);
   const int64_t outputs = matrix->size(transposed);
@@ -111,8 +113,9 @@ absl::StatusOr<kernels::PackedLinear> Pack(const Value& weight, const Value& bia
     return Misfit(bias);
   }
   // A broadcast or shared weight is much larger packed than it is in its file.
-  MemoryLimit::Charge(kernels::PackedLinear::PackedSize(matrix->size(!transposed), outputs),
-                      sizeof(float));
+  MemoryLimit::Charge(
+      kernels::PackedLinear::PackedSize(matrix->size(!transposed), outputs, precision),
+      sizeof(float));
   const at::Tensor offsets = bias.is_none() ? at::Tensor() : AsFloats(bias)->contiguous();
   return kernels::PackedLinear({.inputs = matrix->size(!transposed),
                                 .outputs = outputs,
@@ -120,7 +123,8 @@ absl::StatusOr<kernels::PackedLinear> Pack(const Value& weight, const Value& bia
                                 .input_stride = matrix->stride(!transposed),
                                 .output_stride = matrix->stride(transposed),
                                 .bias = bias.is_none() ? nullptr : offsets.const_data_ptr<float>(),
-                                .relu = relu});
+                                .relu = relu,
+                                .precision = precision});
 }
 
 }  // namespace
@@ -145,6 +149,11 @@ bool FuseLinear(ir::Graph& graph, Planning& planning) {
                      {"biases", ir::Argument::List{product.bias ? product.bias : ir::Argument()}},
                      {"transposed", ir::Argument::List{product.transposed}},
                      {"relu", ir::Argument::List{relu != nullptr}}};
+    if (planning.dense.precision != Precision::kFloat32) {
+      const Precision precision = LayerPrecision(planning.dense, ir::ModulePathOf(*node),
+                                                 product.inputs(), product.outputs());
+      def.arguments.push_back({"precisions", ir::Argument::List{static_cast<int64_t>(precision)}});
+    }
     ir::Value* fused = graph.InsertBefore(*node, std::move(def)).output();
     graph.ReplaceUses(*(relu ? relu : node)->output(), fused);
     if (relu) graph.Erase(*relu);
@@ -177,12 +186,17 @@ absl::StatusOr<Kernel> BindLayers(CallSite& site) {
   const Value::List biases = take("biases");
   const Value::List transposed = take("transposed");
   const Value::List relu = take("relu");
+  const Value::List precisions =
+      site.node().argument("precisions").is_none()
+          ? Value::List(weights.size(), static_cast<int64_t>(Precision::kFloat32))
+          : take("precisions");
   std::vector<kernels::PackedLinear> layers;
   int64_t products = 0;
   for (size_t i = 0; i < weights.size(); ++i) {
     ABSL_ASSIGN_OR_RETURN(
         kernels::PackedLinear layer,
-        Pack(weights[i], biases[i], *transposed[i].As<bool>(), *relu[i].As<bool>()));
+        Pack(weights[i], biases[i], *transposed[i].As<bool>(), *relu[i].As<bool>(),
+             static_cast<Precision>(*precisions[i].As<int64_t>())));
     if (i > 0 && layer.inputs() != layers.back().outputs()) return Misfit(weights[i]);
     products += layer.inputs() * layer.outputs();
     layers.push_back(std::move(layer));

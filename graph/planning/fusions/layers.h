@@ -10,7 +10,8 @@ namespace regraft {
 
 // (inputs, weights, biases, transposed, relu): fully connected layers, one after another. `inputs`
 // are joined along their last axis. The other lists have an entry for each layer: a constant of
-// [out, in] or, if transposed, of [in, out]; a constant or None; and two bools.
+// [out, in] or, if transposed, of [in, out]; a constant or None; and two bools. Unless the model is
+// all in float32, `precisions` follows, with an int for each, and there is only one input.
 inline constexpr std::string_view kLayersOperator = "regraft.layers";
 
 // Makes a kLayersOperator of each float32 product with constant weights, however it was traced,

@@ -16,10 +16,11 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "regraft/graph/planning/fusions/float_operands.h"
 #include "regraft/graph/runtime/memory_limit.h"
 #include "regraft/graph/runtime/module.h"
 #include "regraft/graph/runtime/profile.h"
-#include "regraft/graph/tiles/executable.h"
+#include "regraft/graph/tiles/plans.h"
 
 namespace regraft {
 namespace {
@@ -33,14 +34,6 @@ regions::RowSources RowSourcesIn(const Module* root) {
   return [root](std::string_view path) {
     return dynamic_cast<const tiles::RowSource*>(root->Find(path));
   };
-}
-
-const at::Tensor* AsPlainTensor(const Value& value) {
-  const auto* tensor = value.As<at::Tensor>();
-  return tensor && tensor->is_cpu() && tensor->layout() == at::kStrided && !tensor->is_neg() &&
-                 !tensor->is_nested()
-             ? tensor
-             : nullptr;
 }
 
 // A tile program has all constants as floats.
@@ -76,6 +69,16 @@ at::Tensor SwapLeading(const at::Tensor& tensor, int64_t first, int64_t second) 
   return tensor.reshape({first, second, -1}).transpose(0, 1).contiguous();
 }
 
+// With the samples one after another.
+at::Tensor BySample(const Port& port, const at::Tensor& tensor, int64_t samples) {
+  const int64_t before = CountBeforeBatch(port);
+  return before > 1 && samples > 1 ? SwapLeading(tensor, before, samples) : tensor.contiguous();
+}
+
+bool IsWhole(const Port& port, const tiles::Runs& runs) {
+  return runs.size() == 1 && runs[0].size() == tiles::Count(port.sizes);
+}
+
 void RunOnThreads(int64_t count, absl::FunctionRef<void(int64_t)> work) {
   at::parallel_for(0, count, 1, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) work(i);
@@ -90,7 +93,8 @@ class RegionKernel {
     const auto constants = [&](size_t index, tiles::Dims sizes, tiles::Builder& builder) {
       return BringInConstant(site.Known(index), std::move(sizes), builder);
     };
-    auto lowered = regions::RegionCall(site.node()).Lower(constants, RowSourcesIn(site.root()));
+    const regions::RegionCall call(site.node());
+    auto lowered = call.Lower(constants, RowSourcesIn(site.root()));
     if (!lowered) return;
     // A broadcast or shared weight is much larger packed than it is in its file.
     MemoryLimit::Charge(tiles::PackedSize(lowered->program) + lowered->program.own_floats,
@@ -98,12 +102,14 @@ class RegionKernel {
     is_batched_ = lowered->program.is_batched;
     inputs_ = std::move(lowered->inputs);
     outputs_ = std::move(lowered->outputs);
-    executable_ = tiles::Executable::Create(std::move(lowered->program));
+    const std::vector<ir::Value*> operands = site.node().Operands();
+    for (const Port& port : inputs_) input_names_.push_back(operands[port.index]->name());
+    plans_ = tiles::Plans::Create(std::move(lowered->program), call.disabled_passes());
   }
 
   absl::Status operator()(Operands operands, absl::Span<Value> outputs,
                           const CallContext& context) const {
-    const int64_t samples = executable_ ? CountSamples(operands) : 0;
+    const int64_t samples = plans_ ? CountSamples(operands) : 0;
     if (samples > 0 && RunTiles(operands, samples, outputs, context)) return absl::OkStatus();
     Value::List inputs;
     for (const Value* operand : operands) inputs.push_back(*operand);
@@ -132,15 +138,27 @@ class RegionKernel {
                 const CallContext& context) const {
     absl::InlinedVector<at::Tensor, 4> copies;
     absl::InlinedVector<const void*, 16> inputs;
+    absl::InlinedVector<bool, 16> given_once;
     for (const Port& port : inputs_) {
       const at::Tensor* tensor = operands[port.index]->As<at::Tensor>();
-      if (const int64_t before = CountBeforeBatch(port); before > 1) {
-        tensor = &copies.emplace_back(SwapLeading(*tensor, before, samples));
-      } else if (!tensor->is_contiguous()) {
-        tensor = &copies.emplace_back(tensor->contiguous());
+      const int64_t axis = port.layout.axis;
+      if (given_once.emplace_back(samples > 1 && axis != Layout::kShared &&
+                                  tensor->stride(axis) == 0)) {
+        tensor = &copies.emplace_back(BySample(port, tensor->narrow(axis, 0, port.sizes[axis]), 1));
+      } else if (CountBeforeBatch(port) > 1 || !tensor->is_contiguous()) {
+        tensor = &copies.emplace_back(BySample(port, *tensor, samples));
       }
       inputs.push_back(tensor->const_data_ptr());
     }
+    const std::shared_ptr<const tiles::Plan> plan = plans_->For(inputs, given_once, samples);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Port& port = inputs_[i];
+      if (!given_once[i] || (!plan->sharing().empty() && IsWhole(port, plan->sharing()[i])))
+        continue;
+      const at::Tensor& tensor = *operands[port.index]->As<at::Tensor>();
+      inputs[i] = copies.emplace_back(BySample(port, tensor, samples)).const_data_ptr();
+    }
+
     absl::InlinedVector<at::Tensor, 4> results;
     absl::InlinedVector<float*, 4> floats;
     for (const Port& port : outputs_) {
@@ -153,7 +171,7 @@ class RegionKernel {
     const tiles::Team team{at::in_parallel_region() ? 1 : at::get_num_threads(), RunOnThreads};
     const tiles::Executable::Call call{inputs, floats, samples, team, is_live};
     Profile* profile = context.options().profile;
-    if (!(profile ? RunProfiled(call, *profile) : executable_->Run(call))) return false;
+    if (!(profile ? RunProfiled(*plan, call, *profile) : plan->Run(call))) return false;
 
     for (const Port& port : outputs_) {
       at::Tensor& result = results[port.index];
@@ -165,13 +183,14 @@ class RegionKernel {
   }
 
   // The parts' times add up to the call's at most, however many threads shared them.
-  bool RunProfiled(tiles::Executable::Call call, Profile& profile) const {
+  bool RunProfiled(const tiles::Plan& plan, tiles::Executable::Call call, Profile& profile) const {
     using Clock = std::chrono::steady_clock;
-    const auto& parts = executable_->parts();
+    const auto& parts = plan.parts();
+    if (!plan.sharing().empty()) profile.Add(&plan, Describe(plan.sharing()), "", {});
     std::vector<std::chrono::nanoseconds> times(parts.size());
     call.times = absl::MakeSpan(times);
     const Clock::time_point start = Clock::now();
-    if (!executable_->Run(call)) return false;
+    if (!plan.Run(call)) return false;
     const std::chrono::duration<double> whole = Clock::now() - start;
     const double share =
         std::min(1.0, whole / std::reduce(times.begin(), times.end(), std::chrono::nanoseconds(1)));
@@ -182,17 +201,31 @@ class RegionKernel {
     return true;
   }
 
+  // As "regraft.shared %user %dense[0:8]", where the numbers count a sample's entries.
+  std::string Describe(const tiles::Sharing& sharing) const {
+    std::string text = "regraft.shared";
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      const bool is_whole =
+          inputs_[i].layout.axis == Layout::kShared || IsWhole(inputs_[i], sharing[i]);
+      if (is_whole || !sharing[i].empty()) absl::StrAppend(&text, " %", input_names_[i]);
+      if (is_whole) continue;
+      for (const auto [begin, end] : sharing[i]) absl::StrAppend(&text, "[", begin, ":", end, "]");
+    }
+    return text;
+  }
+
   Body body_;  // It also keeps the modules alive that the program reads.
   bool is_batched_ = true;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
-  std::optional<tiles::Executable> executable_;
+  std::vector<std::string> input_names_;
+  std::shared_ptr<const tiles::Plans> plans_;
 };
 
 bool FuseRegions(ir::Graph& graph, Planning& planning) {
-  const regions::Options options{planning.effects, RowSourcesIn(planning.root),
-                                 planning.disabled_passes,
-                                 !absl::c_contains(planning.disabled_passes, "fuse-linear")};
+  const regions::Options options{
+      planning.effects, RowSourcesIn(planning.root), planning.disabled_passes,
+      !absl::c_contains(planning.disabled_passes, "fuse-linear"), planning.dense};
   return regions::OutlineRegions(graph, options, planning.packed_floats);
 }
 
