@@ -21,9 +21,9 @@ print(*others, json.dumps(answer), sep="\\n")
 
 
 def compare(
-    folder: Path, regraft: Path, ranker: str, peers: list[str]
+    folder: Path, regraft: Path, ranker: str, peers: list[str], section: str = "rankers"
 ) -> subprocess.CompletedProcess[str]:
-    command = [str(HERE / "compare"), "rankers", f"--regraft={regraft}", f"--output={folder}"]
+    command = [str(HERE / "compare"), section, f"--regraft={regraft}", f"--output={folder}"]
     command += ["--scale=0.01", "--rounds=1", "--seconds=0.001", f"--ranker={ranker}"]
     command += [f"--peer={peer}" for peer in peers]
     environment = os.environ | {"REGRAFT_BENCHMARK_CACHE": str(folder / "cache")}
@@ -59,6 +59,24 @@ def test_every_contestant_and_batch_is_reported(tmp_path: Path) -> None:
         assert row[5] == f"{speeds[-1]:.2f}x"
         assert cases["arithmetic", batch]["multiply_adds"] == batch * transformer_multiply_adds()
     assert f"the worst is {min(speeds):.2f}x" in done.stdout
+
+
+def test_one_user_in_int8(tmp_path: Path) -> None:
+    done = compare(tmp_path, REGRAFT, "din", ["ONNX Runtime"], "one-user")
+
+    assert done.returncode == 0, done.stderr
+    records = json.loads((tmp_path / "results.json").read_text())["one-user"]["records"]
+    times = {each["contestant"]: each["p50_us"] for each in records if each["batch"] == 512}
+    best = min(times["ONNX Runtime"], times["ONNX Runtime int8"])
+    (row,) = (line for line in done.stdout.splitlines() if line.startswith("| `din` | 512"))
+    assert row.split(" | ")[7] == f"{best / times['Regraft int8']:.2f}x"
+
+
+def test_int8_keeps_the_auc_of_a_trained_ranker() -> None:
+    command = [str(HERE / "clicks"), f"--regraft={REGRAFT}", "--steps=60", "--users=100"]
+    rows = subprocess.check_output(command, text=True).splitlines()[2:]
+    eager, fp32, int8 = (float(row.split(" | ")[1]) for row in rows)
+    assert eager > 0.55 and abs(fp32 - eager) < 2e-5 and abs(int8 - eager) < 1e-3
 
 
 def test_a_wrong_answer_leaves_no_figures(tmp_path: Path) -> None:

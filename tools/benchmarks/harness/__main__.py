@@ -18,7 +18,16 @@ from .contest import ContestError
 from .sections import CONTESTS, Setup
 
 # A round of lookups is long, since each of its cells loads the tables again.
-_ROUNDS = {"models": 5, "rankers": 5, "forms": 3, "lookups": 2, "threads": 3, "loading": 3}
+_ROUNDS = {
+    "models": 5,
+    "rankers": 5,
+    "int8": 5,
+    "one-user": 5,
+    "forms": 3,
+    "lookups": 2,
+    "threads": 3,
+    "loading": 3,
+}
 
 
 def _parse() -> argparse.Namespace:
@@ -45,13 +54,13 @@ def _parse() -> argparse.Namespace:
         "--ranker",
         action="append",
         choices=cases.RANKERS,
-        help="in `rankers`, only this workload; may be repeated",
+        help="of the rankers, only this workload; may be repeated",
     )
     add(
         "--peer",
         action="append",
         choices=cases.RANKER_PEERS,
-        help="in `rankers`, only this peer; may be repeated",
+        help="for the rankers, only this peer; may be repeated",
     )
     add("--regraft", type=Path, metavar="PATH", help="a binary to use instead of building one")
     add("--read-rows", type=Path, metavar="PATH", help="likewise, for the floor's bare read")
@@ -85,7 +94,7 @@ def _measure(name: str, setup: Setup, flags: argparse.Namespace) -> results.Sect
     with torch.inference_mode():
         records = [record for each in contests for record in each.run(rounds, flags.seconds)]
     words = ["tools/benchmarks/compare", name]
-    if name == "rankers":
+    if name in ("rankers", "int8", "one-user"):
         words += [word for each in flags.ranker or () for word in ("--ranker", each)]
         words += [word for each in flags.peer or () for word in ("--peer", each)]
     command = shlex.join(words)

@@ -9,13 +9,18 @@ from .cache import cached
 from .contest import ContestError
 from .interfaces import AnyRequest, AnyTraffic, AnyWorkload
 
-_TOLERANCE = 1e-5
-
 
 class Answers:
     """One request of each batch size, with its answer."""
 
-    def __init__(self, workload: AnyWorkload, traffic: AnyTraffic, batches: Iterable[int]) -> None:
+    def __init__(
+        self,
+        workload: AnyWorkload,
+        traffic: AnyTraffic,
+        batches: Iterable[int],
+        tolerance: float = 1e-5,
+    ) -> None:
+        self._tolerance = tolerance
         self._workload = workload
         self._traffic = traffic
         self._batches = sorted(batches)
@@ -29,7 +34,7 @@ class Answers:
             raise ContestError(f"{who} gave {len(answers)} answers to {len(saved)} requests")
         for answer, (_, expected) in zip(answers, saved, strict=True):
             try:
-                torch.testing.assert_close(answer, expected, rtol=_TOLERANCE, atol=_TOLERANCE)
+                torch.testing.assert_close(answer, expected, rtol=1e-5, atol=self._tolerance)
             except AssertionError as error:
                 where = f"{self._workload.name} at batch {len(expected)}"
                 raise ContestError(f"{who} is wrong on {where}: {error}") from None

@@ -9,6 +9,11 @@ RANKERS = ("deepfm", "dlrm", "dcn", "din", "transformer")
 RANKER_BATCHES = (1, 32, 512)
 RANKER_PEERS = ("eager", "AOTInductor", "ONNX Runtime", "OpenVINO")
 
+INT8_BATCHES = (32, 512)
+INT8_PEER = "ONNX Runtime int8"
+ONE_USER_RANKERS = ("din", "transformer")
+ONE_USER_BATCHES = (64, 512)
+
 LOOKUP_BATCH = 1024
 LOOKUP_FORMATS = ("fp32", "fp16", "int8", "int4")
 LOOKUP_DIMS = (16, 64, 128)

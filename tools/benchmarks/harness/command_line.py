@@ -71,10 +71,10 @@ class Regraft:
         return self._checked(model, load, answers, turn)
 
     def replaying(
-        self, model: Path, answers: Answers, pools: Sequence[tuple[Path, Record]]
+        self, model: Path, answers: Answers, pools: Sequence[tuple[Path, Record]], *flags: str
     ) -> Contestant:
         """On one thread. Each of `pools` is a file of requests, and the labels of its case."""
-        load = [model, "--threads=1"]
+        load = [model, "--threads=1", *flags]
 
         def bench(pool: Path, seconds: float) -> Record:
             options = ["--json", f"--seconds={seconds}", f"--input={pool}"]

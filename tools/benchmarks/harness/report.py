@@ -3,6 +3,7 @@
 import itertools
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from . import cases
@@ -101,6 +102,29 @@ def _rankers(records: Records) -> Iterator[str]:
     yield table(["Workload", "Batch", *(peer[0].upper() + peer[1:] for peer in peers)], peer_rows)
 
 
+def _with_int8(records: Records, batches: Sequence[int]) -> Iterator[str]:
+    peers = [peer for peer in cases.RANKER_PEERS if records.has(peer)]
+    rows, speeds = [], []
+    for name, batch in itertools.product(cases.RANKERS, batches):
+        case = records.where(contest=name, batch=batch)
+        if not case.items:
+            continue
+        fp32, int8 = case.median("Regraft"), case.median("Regraft int8")
+        theirs = min(map(case.median, peers))
+        best = min(theirs, case.median(cases.INT8_PEER)) if case.has(cases.INT8_PEER) else theirs
+        speeds.append(best / int8)
+        figures = [number(theirs), number(fp32), _ratio(theirs / fp32)]
+        figures += [number(best), number(int8), _ratio(best / int8), _ratio(theirs / int8)]
+        rows.append([f"`{name}`", f"{batch:,}", *figures])
+
+    yield "Microseconds a call, on one thread. Any peer includes ONNX Runtime in int8."
+    header = ["Workload", "Batch", "Best fp32 peer", "Regraft", "Speed"]
+    yield table([*header, "Best of any peer", "Regraft int8", "Speed", "Against fp32"], rows)
+    if speeds:
+        mean = _ratio(statistics.geometric_mean(speeds))
+        yield f"The geometric mean of the int8 speeds is {mean}."
+
+
 def _peak(records: Records) -> str:
     billions = records.median("arithmetic", "multiply_adds_per_second") / 1e9
     return (
@@ -192,6 +216,8 @@ def _loading(records: Records) -> Iterator[str]:
 _SECTIONS: dict[str, tuple[str, Callable[[Records], Iterator[str]]]] = {
     "models": ("Whole models", _models),
     "rankers": ("Rankers in plain PyTorch", _rankers),
+    "int8": ("Layers in int8", partial(_with_int8, batches=cases.INT8_BATCHES)),
+    "one-user": ("One user's candidates", partial(_with_int8, batches=cases.ONE_USER_BATCHES)),
     "forms": ("Forms of export", _forms),
     "lookups": ("Lookups", _lookups),
     "threads": ("Threads and callers", _threads),

@@ -11,6 +11,8 @@ from .command_line import Regraft
 from .contest import Contest, Contestant
 from .exports import export
 from .rankers import contests as ranker_contests
+from .rankers.traffic import Traffic as RankerTraffic
+from .rankers.workloads import rankers
 from .traffic import Traffic
 from .workloads import Workload
 
@@ -58,6 +60,22 @@ def _models(setup: Setup) -> Iterator[Contest]:
 def _rankers(setup: Setup) -> Iterator[Contest]:
     for name in setup.rankers:
         yield ranker_contests.contest(name, setup.scale, setup.regraft, setup.ranker_peers)
+
+
+def _int8(setup: Setup) -> Iterator[Contest]:
+    for name in setup.rankers:
+        traffic = RankerTraffic(rankers(setup.scale)[name])
+        yield ranker_contests.contest_with_int8(
+            traffic, cases.INT8_BATCHES, setup.scale, setup.regraft, setup.ranker_peers
+        )
+
+
+def _one_user(setup: Setup) -> Iterator[Contest]:
+    for name in (each for each in setup.rankers if each in cases.ONE_USER_RANKERS):
+        traffic = RankerTraffic(rankers(setup.scale)[name], one_user=True)
+        yield ranker_contests.contest_with_int8(
+            traffic, cases.ONE_USER_BATCHES, setup.scale, setup.regraft, setup.ranker_peers
+        )
 
 
 def _forms(setup: Setup) -> Iterator[Contest]:
@@ -123,6 +141,8 @@ def _loading(setup: Setup) -> Iterator[Contest]:
 CONTESTS: dict[str, Callable[[Setup], Iterator[Contest]]] = {
     "models": _models,
     "rankers": _rankers,
+    "int8": _int8,
+    "one-user": _one_user,
     "forms": _forms,
     "lookups": _lookups,
     "threads": _threads,

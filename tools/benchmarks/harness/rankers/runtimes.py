@@ -1,4 +1,4 @@
-"""ONNX Runtime and OpenVINO as peers, in fp32 on one thread."""
+"""ONNX Runtime and OpenVINO as peers, on one thread."""
 
 from functools import partial
 from pathlib import Path
@@ -29,6 +29,18 @@ def onnx_file(ranker: Ranker) -> Path:
         path.write_bytes(program.model_proto.SerializeToString())
 
     return cached(ranker, f"{packages.activate().name}.onnx", make)
+
+
+def int8_onnx_file(ranker: Ranker) -> Path:
+    """With ONNX Runtime's own dynamic quantization, by output channel."""
+
+    def make(path: Path) -> None:
+        model = packages.load("onnx").load(onnx_file(ranker))
+        del model.graph.value_info[:]  # They would be stale once weights are transposed.
+        quantize = packages.load("onnxruntime.quantization").quantize_dynamic
+        quantize(model, path, op_types_to_quantize=["MatMul"], per_channel=True)
+
+    return cached(ranker, f"{packages.activate().name}.int8.onnx", make)
 
 
 def onnx_runtime(path: Path) -> Variants:

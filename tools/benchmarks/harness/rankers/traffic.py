@@ -1,4 +1,4 @@
-"""Random requests for a ranker, in which every row is another user's."""
+"""Random requests for a ranker."""
 
 import dataclasses
 import json
@@ -32,6 +32,11 @@ class Request:
 @dataclasses.dataclass(frozen=True)
 class Traffic:
     ranker: Ranker
+    one_user: bool = False  # Or else every row is another user's.
+
+    @property
+    def name(self) -> str:
+        return "users" if self.one_user else "requests"
 
     def labels(self, batch: int) -> dict[str, Any]:
         return {"batch": batch}
@@ -51,9 +56,11 @@ class Traffic:
             with path.open("w") as file:
                 file.writelines(self.draw(batch).to_json() + "\n" for _ in range(count))
 
-        return cached(self.ranker, f"{count}-requests-of-{batch}.jsonl", write)
+        return cached(self.ranker, f"{count}-{self.name}-of-{batch}.jsonl", write)
 
     def _draw(self, wanted: Input, batch: int) -> torch.Tensor:
+        if self.one_user and wanted.of_user and batch > 1:
+            return self._draw(wanted, 1).repeat_interleave(batch, 0)
         if wanted.kind == "numbers":
             return torch.randn(batch, *wanted.shape)
         ids = torch.randint(1, self.ranker.rows, (batch, *wanted.shape))
