@@ -126,8 +126,8 @@ absl::StatusOr<Arguments> SharedInputs::Spread(Arguments request) const {
     if (const auto* bags = value.As<JaggedTensor>(); bags && bags->batch_size() == 1)
       return Repeat(*bags, samples);
     const auto* tensor = value.As<at::Tensor>();
-    if (!tensor || tensor->dim() != std::ssize(port.shape) || tensor->dim() == 0 ||
-        port.kind != Port::Kind::kTensor || tensor->size(BatchAxis(port)) != 1) {
+    if (!tensor || tensor->dim() != std::ssize(port.shape) || port.kind != Port::Kind::kTensor ||
+        tensor->size(BatchAxis(port)) != 1) {
       return value;
     }
     at::DimVector sizes(tensor->sizes());

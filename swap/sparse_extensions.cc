@@ -110,11 +110,11 @@ class JaggedTensorContainer final : public JaggedContainer {
 };
 
 absl::Status CheckNoneIsGivenOnce(const KeyedJaggedTensor& kjt) {
+  if (kjt.has_inverse_indices()) return absl::OkStatus();
   const std::vector<int64_t> strides = kjt.StridePerKey();
   const auto once = std::ranges::find(strides, 1);
   const auto other = std::ranges::find_if(strides, [](int64_t stride) { return stride != 1; });
-  if (kjt.has_inverse_indices() || once == strides.end() || other == strides.end())
-    return absl::OkStatus();
+  if (once == strides.end() || other == strides.end()) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(
       "feature '", kjt.keys()[once - strides.begin()], "': its batch of 1 disagrees with the ",
       *other, " of '", kjt.keys()[other - strides.begin()],

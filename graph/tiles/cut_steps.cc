@@ -1,7 +1,6 @@
 #include "regraft/graph/tiles/cut_steps.h"
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 
 #include "regraft/graph/tiles/sharing.h"
@@ -105,10 +104,7 @@ Steps CutLookup(Step step, const SharedEntries& shared) {
 Steps CutTake(const Step& step, const SharedEntries& shared) {
   const auto& [places, run] = *step.As<Take>();
   const View& in = step.inputs[0];
-  std::vector<Kind> kinds;
-  for (const int64_t place : places)
-    kinds.push_back(shared.KindOf({in.buffer, in.element, in.offset + place, {run}, {1}}));
-  Runs runs = RunsOf({kinds});
+  Runs runs = RunsOf({shared.OfRuns(*step.As<Take>(), in)});
   if (runs.empty()) runs = {{0, std::ssize(places)}};
   const View rows = *step.result.Reshape({std::ssize(places), run});
   Steps pieces;

@@ -60,11 +60,11 @@ void Executable::BindStages(const Program& program) {
     while (!steps.empty()) {
       const Step& step = steps[0];
       const size_t lookups = CountLookups(steps);
-      parts_.push_back({LabelOf(step), step.origin.module_path,
-                        lookups > 0        ? BindLookups(program, steps.first(lookups))
-                        : step.As<Layer>() ? BindLayer(program, step)
-                        : step.As<Map>()   ? BindMap(program, step)
-                                           : BindRows(program, step)});
+      parts_.push_back({LabelOf(step), step.origin.module_path});
+      kernels_.push_back(lookups > 0        ? BindLookups(program, steps.first(lookups))
+                         : step.As<Layer>() ? BindLayer(program, step)
+                         : step.As<Map>()   ? BindMap(program, step)
+                                            : BindRows(program, step));
       steps.remove_prefix(std::max<size_t>(lookups, 1));
     }
     stage.end = parts_.size();
@@ -151,7 +151,7 @@ bool Executable::RunParts(const Schedule::Stage& stage, const Tile& tile,
   using Clock = std::chrono::steady_clock;
   Clock::time_point start = times.empty() ? Clock::time_point() : Clock::now();
   for (size_t part = stage.begin; part < stage.end; ++part) {
-    if (!parts_[part].run(tile)) return false;
+    if (!kernels_[part](tile)) return false;
     if (times.empty()) continue;
     const Clock::time_point now = Clock::now();
     times[part] += now - std::exchange(start, now);

@@ -25,7 +25,6 @@ class Executable {
   struct Part {
     std::string label;  // As "regraft.layer (%linear_1) in module 'top.0'".
     std::string module_path;
-    BoundStep run;
   };
 
   struct Call {
@@ -59,6 +58,7 @@ class Executable {
   std::vector<Buffer> buffers_;
   Schedule schedule_;  // Its stages count parts, and not steps.
   std::vector<Part> parts_;
+  std::vector<BoundStep> kernels_;  // One for each part.
   std::shared_ptr<ScratchPool> scratch_ = ScratchPool::Shared();
 };
 

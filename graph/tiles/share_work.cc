@@ -57,13 +57,11 @@ class Divider {
 
  private:
   bool ReadsOnlyShared(const Step& step) const {
-    const auto is_shared = [&](const View& view) { return shared_.KindOf(view) == Kind::kShared; };
-    const Take* take = step.As<Take>();
-    if (!take) return std::ranges::all_of(step.inputs, is_shared);
-    const View& in = step.inputs[0];
-    return std::ranges::all_of(take->places, [&](int64_t place) {
-      return is_shared({in.buffer, in.element, in.offset + place, {take->run}, {1}});
-    });
+    const auto is_shared = [](Kind kind) { return kind == Kind::kShared; };
+    if (const Take* take = step.As<Take>())
+      return std::ranges::all_of(shared_.OfRuns(*take, step.inputs[0]), is_shared);
+    return std::ranges::all_of(step.inputs, is_shared,
+                               [&](const View& input) { return shared_.KindOf(input); });
   }
 
   // Where a step of `each` finds `view`. Shared entries are copied only if they lie among others.

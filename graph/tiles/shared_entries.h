@@ -45,6 +45,14 @@ class SharedEntries {
     return kinds;
   }
 
+  // The kind of each run that a take copies from `in`.
+  std::vector<Kind> OfRuns(const Take& take, const View& in) const {
+    std::vector<Kind> kinds;
+    for (const int64_t place : take.places)
+      kinds.push_back(KindOf({in.buffer, in.element, in.offset + place, {take.run}, {1}}));
+    return kinds;
+  }
+
  private:
   const Program& program_;
   // Empty for a buffer that was marked whole, and absent for one with no mark.

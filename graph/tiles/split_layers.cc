@@ -194,14 +194,14 @@ class Splitter {
     const std::vector<Term> terms = Collect(builder_.program(), uses_, whole.weights, pieces);
     const Groups groups = GroupByRows(terms);
     Dims sizes = pieces[0].value.sizes;
-    const bool has_all_rows = groups.contains(Dims(sizes.begin(), sizes.end() - 1));
-    const bool is_as_before = groups.size() == 1 && has_all_rows &&
-                              std::ranges::equal(terms, pieces, {}, &Term::value, &Term::value);
+    const bool is_one_layer =
+        groups.size() == 1 && groups.contains(Dims(sizes.begin(), sizes.end() - 1));
+    const bool is_as_before =
+        is_one_layer && std::ranges::equal(terms, pieces, {}, &Term::value, &Term::value);
     sizes.back() = step.result.sizes.back();
     const std::optional<View> result = step.result.Reshape(sizes);
     if (is_as_before || !result) return false;
 
-    const bool is_one_layer = groups.size() == 1 && has_all_rows;
     std::optional<View> sum;
     for (const auto& [part_sizes, group] : groups) {
       Layer part = PartOf(whole, group, builder_.program());

@@ -139,11 +139,8 @@ class Comparison {
   }
 
   void AddFloat(double actual, double expected) {
-    if (actual == expected || (std::isnan(actual) && std::isnan(expected))) return;
-    const bool finite = std::isfinite(actual) && std::isfinite(expected);
-    const double gap =
-        finite ? std::abs(actual - expected) : std::numeric_limits<double>::infinity();
-    difference_.Add({gap, finite ? gap / (1 + std::abs(expected)) : gap});
+    const double gap = Distance(actual, expected);
+    difference_.Add({gap, std::isfinite(expected) ? gap / (1 + std::abs(expected)) : gap});
   }
 
   AnswerDifference difference_;
@@ -152,6 +149,12 @@ class Comparison {
 };
 
 }  // namespace
+
+double Distance(double a, double b) {
+  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
+  return std::isfinite(a) && std::isfinite(b) ? std::abs(a - b)
+                                              : std::numeric_limits<double>::infinity();
+}
 
 void AnswerDifference::Add(const AnswerDifference& more) {
   absolute = std::max(absolute, more.absolute);

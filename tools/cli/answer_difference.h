@@ -11,8 +11,10 @@
 
 namespace regraft::cli {
 
-// The largest differences between two answers' numbers. A NaN equals a NaN, and is infinitely far
-// from anything else.
+// A NaN equals a NaN, and is infinitely far from anything else.
+double Distance(double a, double b);
+
+// The largest distances between two answers' numbers.
 struct AnswerDifference {
   // Makes this the difference of both pairs of answers.
   void Add(const AnswerDifference& more);

@@ -4,15 +4,12 @@
 #include <utility>
 #include <vector>
 
+#include "regraft/tools/cli/answer_difference.h"
+
 namespace regraft::cli {
 namespace {
 
 using Scores = absl::Span<const double>;
-
-double Difference(double a, double b) {
-  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
-  return std::isfinite(a) && std::isfinite(b) ? std::abs(a - b) : INFINITY;
-}
 
 struct Ranking {
   explicit Ranking(Scores scores) : best_first(scores.size()), ranks(scores.size()) {
@@ -42,7 +39,7 @@ double Correlation(const Ranking& a, const Ranking& b) {
   return spread > 0 ? dot(a, b) / spread : 0;
 }
 
-double Overlap(const Ranking& reference, const Ranking& candidate, int64_t top_k) {
+double TopOverlap(const Ranking& reference, const Ranking& candidate, int64_t top_k) {
   const double last = reference.ranks[reference.best_first[top_k - 1]];
   const int64_t kept =
       std::count_if(candidate.best_first.begin(), candidate.best_first.begin() + top_k,
@@ -54,11 +51,11 @@ double Overlap(const Ranking& reference, const Ranking& candidate, int64_t top_k
 
 void ScoreAgreement::Add(Scores reference, Scores candidate, int64_t top_k) {
   for (size_t i = 0; i < reference.size(); ++i)
-    difference.Add(Difference(reference[i], candidate[i]));
+    difference.Add(Distance(reference[i], candidate[i]));
   if (reference.size() < 2) return;
   const Ranking expected(reference), actual(candidate);
   correlation.Add(Correlation(expected, actual));
-  if (std::ssize(reference) > top_k) overlap.Add(Overlap(expected, actual, top_k));
+  if (std::ssize(reference) > top_k) overlap.Add(TopOverlap(expected, actual, top_k));
 }
 
 }  // namespace regraft::cli

@@ -30,7 +30,7 @@ struct ScoreAgreement {
   // Both have a score for each item of one list.
   void Add(absl::Span<const double> reference, absl::Span<const double> candidate, int64_t top_k);
 
-  // For each score. A NaN equals a NaN, and is infinitely far from anything else.
+  // The Distance of each score.
   Tally difference;
   // Spearman's, for each list of two items or more. Ties share their ranks, and NaN comes last. If
   // one side's scores are all equal, it is 1 if the other's are too, and else 0.

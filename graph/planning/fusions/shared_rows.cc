@@ -76,7 +76,6 @@ class Outliner {
   // Adds the node to the open group of its sources. A group closes when another node reads from it,
   // so it can run in the place of its last node.
   void Place(ir::Node& node) {
-    const bool can_join = CanJoin(node);
     Sources sources;
     for (const ir::Value* operand : node.Operands()) {
       if (const auto known = members_.find(&operand->producer()); known != members_.end()) {
@@ -85,7 +84,7 @@ class Outliner {
         sources.insert(operand);
       }
     }
-    const bool joins = can_join && !sources.empty() && sources.size() <= kMaxSources;
+    const bool joins = !sources.empty() && sources.size() <= kMaxSources && CanJoin(node);
     for (const ir::Value* operand : node.Operands()) {
       const auto known = members_.find(&operand->producer());
       if (known == members_.end() || (joins && known->second.sources == sources)) continue;
