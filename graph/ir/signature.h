@@ -22,6 +22,12 @@ struct Interface {
   std::vector<SizeExpr> guards;
   // The batch size, if the inputs' sizes or the guards allow only one.
   std::optional<int64_t> fixed_batch;
+  // How many of the last inputs the export was given by keyword. They are in the order of that
+  // call, which need not be `forward`'s.
+  uint32_t keyword_inputs = 0;
+  // The result's tree spec as torch wrote it, which unlike `outputs` tells a tuple from a list and
+  // names classes. Only Python reads it. Empty if it is not known.
+  std::string python_outputs;
 };
 
 // What an export recorded about one call of a preserved module. Its structures can be trusted, but

@@ -42,11 +42,20 @@ class ChildFinder {
   absl::flat_hash_map<std::string_view, const Value*> by_key_;  // Only for a dict out of order.
 };
 
+// A cast that changes only the sign, as from 2^63 to -2^63, can be undone.
+bool ChangesSign(const at::Tensor& from, const at::Tensor& to) {
+  if (from.is_signed() == to.is_signed() || to.is_complex() || from.is_complex()) return false;
+  return (from.is_signed() ? from : to).lt(0).any().item<bool>();
+}
+
 absl::StatusOr<at::Tensor> Cast(const at::Tensor& tensor, at::ScalarType dtype) {
   if (tensor.scalar_type() == dtype) return tensor;
   at::Tensor cast = tensor.to(dtype);
   if (cast.is_floating_point() && !tensor.is_complex()) return cast;
-  if (!tensor.is_floating_point() && cast.to(tensor.scalar_type()).equal(tensor)) return cast;
+  if (!tensor.is_floating_point() && cast.to(tensor.scalar_type()).equal(tensor) &&
+      !ChangesSign(tensor, cast)) {
+    return cast;
+  }
   return absl::InvalidArgumentError(absl::StrCat("the model was exported for ", DTypeName(dtype),
                                                  ", which cannot hold these ",
                                                  DTypeName(tensor.scalar_type()), " values"));

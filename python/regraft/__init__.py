@@ -1,13 +1,40 @@
-"""Exports PyTorch recommenders for the Regraft runtime. Only the names below are public."""
+"""Exports PyTorch recommenders and runs them. Only these names and `regraft.spark` are public."""
 
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from regraft import _sparse
-from regraft._errors import ExportError
+from regraft._errors import (
+    Error,
+    ExportError,
+    LimitError,
+    ModelError,
+    RequestError,
+    RowError,
+    StoreError,
+    VerifyError,
+)
 from regraft._export import export
+from regraft._runtime.model import Model, SaveReport, VerifyReport, load
+from regraft._runtime.signature import Port, Signature
 
-__all__ = ["ExportError", "export"]
+__all__ = [
+    "Error",
+    "ExportError",
+    "LimitError",
+    "Model",
+    "ModelError",
+    "Port",
+    "RequestError",
+    "RowError",
+    "SaveReport",
+    "Signature",
+    "StoreError",
+    "VerifyError",
+    "VerifyReport",
+    "export",
+    "load",
+]
 if find_spec("torchrec"):
     __all__ += ["CapnpSerializer"]
 

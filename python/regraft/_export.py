@@ -26,6 +26,7 @@ from regraft._errors import ExportError
 from regraft._guard_log import GuardLog
 from regraft._placeholder import drop_size_assertions, is_placeholder, module_path
 from regraft._requests import Inputs, Request
+from regraft._serving_check import check_serves
 from regraft._symbols import Symbols
 from regraft._writes import Writes
 
@@ -38,6 +39,7 @@ def export(
     more_inputs: Sequence[Inputs] | None = None,
     fixed_batch: bool = False,
     tables: str | os.PathLike[str] | None = None,
+    check: bool = True,
 ) -> None:
     """Saves the model, as it behaves in eval mode, as a `.pt2` archive that Regraft can serve.
 
@@ -54,6 +56,8 @@ def export(
             is left free. By default, the example's first sample and first half are stored.
         fixed_batch: Whether the export is for the example's batch size alone.
         tables: A safetensors file for the embedding tables, which the archive then leaves out.
+        check: Whether the archive must load and give its stored answers, where the wheel
+            `regraft-runtime` is installed.
 
     Raises:
         ExportError: No file has been changed.
@@ -97,13 +101,12 @@ def export(
             [{k: v for k, v in findings.items() if v is not None}]
         ),
     }
-    apart = {}
+    apart = None
     if tables_path:
         names = _models.table_names(stand_in, eager.sparse)
-        apart[tables_path] = _files.take_weights(
-            program, [n for n in names if n not in writes.aliased]
-        )
-    _files.save(program, extra_files, archive, apart)
+        taken = _files.take_weights(program, [n for n in names if n not in writes.aliased])
+        apart = tables_path, taken
+    _files.save(program, extra_files, archive, apart, check_serves if check else None)
 
 
 def _given_cases(eager: Eager, example: Request, others: list[Request]) -> list[Case]:

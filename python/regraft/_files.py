@@ -4,7 +4,7 @@ import contextlib
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import safetensors.torch
@@ -41,33 +41,45 @@ def take_weights(program: ExportedProgram, names: Sequence[str]) -> dict[str, to
     return taken
 
 
+@contextlib.contextmanager
+def replacing(target: Path, name: str | None = None) -> Iterator[Path]:
+    """A path to write to, which takes the target's place unless the block raises.
+
+    Its last part is `name`, or by default the target's.
+    """
+    with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as folder:
+        draft = Path(folder, name or target.name)
+        yield draft
+        _sync(draft)
+        draft.replace(target)
+
+
+def _sync(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+
+
 def save(
     program: ExportedProgram,
     extra_files: dict[str, str],
     archive: Path,
-    tables: Mapping[Path, dict[str, torch.Tensor]],
+    tables: tuple[Path, dict[str, torch.Tensor]] | None,
+    check: Callable[[Path, Path | None], None] | None,
 ) -> None:
-    """Replaces no file until all are written, and then the archive last."""
+    """Replaces no file until all are written and `check` has seen them, and the archive last."""
     with contextlib.ExitStack() as stack:
-
-        def draft(target: Path, name: str) -> Path:
-            folder = tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent)
-            return Path(stack.enter_context(folder), name)
-
-        drafts = {path: draft(path, "tables") for path in tables}
-        drafts[archive] = draft(archive, "model.pt2")
+        archive_draft, tables_draft = stack.enter_context(replacing(archive, "model.pt2")), None
         try:
-            torch.export.save(program, drafts[archive], extra_files=extra_files)
+            torch.export.save(program, archive_draft, extra_files=extra_files)
         except NotImplementedError as error:
             raise ExportError(
                 f"torch.export cannot save the model ({error}); take and return plain containers, "
                 "such as tuple(x.topk(5)) for x.topk(5), or register a name for the class"
             ) from error
-        for path, weights in tables.items():
-            safetensors.torch.save_file(weights, drafts[path])
-            shutil.copymode(drafts[archive], drafts[path])  # safetensors may ignore the umask.
-        for written in drafts.values():
-            with written.open("rb") as file:
-                os.fsync(file.fileno())
-        for target, written in drafts.items():
-            written.replace(target)
+        if tables:
+            _sync(archive_draft)  # A full disk must show before the tables are replaced.
+            tables_draft = stack.enter_context(replacing(tables[0]))
+            safetensors.torch.save_file(tables[1], tables_draft)
+            shutil.copymode(archive_draft, tables_draft)  # safetensors may ignore the umask.
+        if check:
+            check(archive_draft, tables_draft)

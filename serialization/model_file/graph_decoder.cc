@@ -159,6 +159,8 @@ absl::StatusOr<ir::Interface> Decode(wire::Signature::Reader signature) {
   const auto batch = signature.getBatch();
   if (!batch.isFixed() && !batch.isDynamic()) return Unknown("batch");
   if (batch.isFixed()) interface.fixed_batch = batch.getFixed();
+  interface.keyword_inputs = signature.getKeywordInputs();
+  interface.python_outputs = FromText(signature.getPythonOutputs());
   return interface;
 }
 

@@ -118,6 +118,8 @@ void Encode(const ir::Interface& interface, wire::Signature::Builder out) {
   EncodeSpec(interface.outputs, out.initOutputs());
   Fill(out.initGuards(interface.guards.size()), interface.guards, EncodeSize);
   if (interface.fixed_batch) out.getBatch().setFixed(*interface.fixed_batch);
+  out.setKeywordInputs(interface.keyword_inputs);
+  out.setPythonOutputs(ToText(interface.python_outputs));
 }
 
 }  // namespace regraft::model_file

@@ -1,5 +1,6 @@
 #include "regraft/serialization/pt2/signature_reader.h"
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <utility>
@@ -147,6 +148,9 @@ absl::StatusOr<ir::Interface> ReadInterface(const Json& graph_module) {
   ir::Interface interface;
   ABSL_ASSIGN_OR_RETURN(interface.inputs, ReadArgumentsSpec(root["in_spec"], graph_module));
   ABSL_ASSIGN_OR_RETURN(interface.outputs, ReadSpec(root["out_spec"], graph_module));
+  interface.python_outputs = root["out_spec"].String();
+  interface.keyword_inputs = std::ranges::count_if(
+      interface.inputs.keys, [](const std::string& key) { return !key.empty(); });
 
   const auto recorded = root.Find("forward_arg_names");
   const std::vector<std::string> names =

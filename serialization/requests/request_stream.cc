@@ -76,6 +76,7 @@ absl::StatusOr<std::optional<std::string>> RequestStream::ReadRequest() {
     }
     if (IsUtf16(line)) return absl::InvalidArgumentError("the input is UTF-16; save it as UTF-8");
     absl::StrAppend(&request, is_first ? "" : "\n", line);
+    if (lines_ == Lines::kOne) return request;
     depth += BracketBalance(line);
     // A first line that does not invite a second was cut short. Waiting would hang its sender.
     if (depth <= 0 || (is_first && !absl::StrContains("{[,:", line.back()))) return request;

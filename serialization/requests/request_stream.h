@@ -14,7 +14,10 @@ namespace regraft {
 // a request spread over several lines. It never reads past the line that ends a request.
 class RequestStream {
  public:
-  explicit RequestStream(std::istream& input) : input_(input) {}
+  enum class Lines { kOne, kSeveral };  // How many a request may take.
+
+  explicit RequestStream(std::istream& input, Lines lines = Lines::kSeveral)
+      : input_(input), lines_(lines) {}
 
   // The next request's text, not yet parsed. Nothing at the end of the input.
   absl::StatusOr<std::optional<std::string>> Next();
@@ -26,6 +29,7 @@ class RequestStream {
   absl::StatusOr<std::optional<std::string>> ReadRequest();
 
   std::istream& input_;
+  Lines lines_;
   size_t lines_read_ = 0;
   size_t first_line_ = 0;
 };

@@ -204,6 +204,9 @@ struct Signature {
     dynamic @3 :Void;
     fixed @4 :Int64;
   }
+
+  keywordInputs @5 :UInt32;  # How many of the last inputs the export was given by keyword.
+  pythonOutputs @6 :Text;    # The result's tree spec as torch wrote it, with Python's classes.
 }
 
 # Provenance. None of it affects an answer.

@@ -32,16 +32,16 @@ Flow OfBareInput(const ir::Value& input, const batch::FlowState& state) {
   return !fixed || (state.is_static && state.batch == *fixed) ? Flow::Samples() : Flow();
 }
 
-// Gives the symbol in the input's first size its value.
+// Gives the symbol in the size of the input's batch axis its value.
 absl::Status Bind(const ir::Value& input, const Flow& flow, batch::FlowState& state) {
   const batch::Extent size = flow.outer * state.batch + (flow.kind == Flow::Kind::kOffsets ? 1 : 0);
-  if (!input.type().sizes.empty()) {
-    if (const auto& linear = input.type().sizes[0].linear(); linear && linear->scale != 0) {
+  if (flow.axis < std::ssize(input.type().sizes)) {
+    if (const auto& linear = input.type().sizes[flow.axis].linear(); linear && linear->scale != 0) {
       state.batch_symbols.try_emplace(linear->symbol,
                                       (size + batch::Extent(-1) * linear->offset) / linear->scale);
     }
   }
-  if (flow.outer != 0 && state.Size(input, 0) == size) return absl::OkStatus();
+  if (flow.outer != 0 && state.Size(input, flow.axis) == size) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat(
       "'", input.name(), "' was exported with a first size that such a batch does not give"));
 }
@@ -49,7 +49,8 @@ absl::Status Bind(const ir::Value& input, const Flow& flow, batch::FlowState& st
 }  // namespace
 
 absl::StatusOr<batch::FlowState> InputFlows(const ir::Graph& graph, const ir::Interface& interface,
-                                            batch::Extent batch, bool is_static) {
+                                            batch::Extent batch, bool is_static,
+                                            absl::Span<const Flow> bare) {
   const std::vector<ir::Value*> inputs = graph.Inputs();
   const std::vector<SpecLeaf> leaves = SpecLeaves(interface.inputs);
   if (inputs.size() != leaves.size()) {
@@ -58,8 +59,9 @@ absl::StatusOr<batch::FlowState> InputFlows(const ir::Graph& graph, const ir::In
   batch::FlowState state{.batch = std::move(batch), .is_static = is_static};
   for (size_t i = 0; i < inputs.size(); ++i) {
     const SpecLeaf& leaf = leaves[i];
-    const Flow flow = leaf.field ? JaggedLeafFlow(leaf, {inputs[leaf.first_leaf], 0, leaf.keys})
-                                 : OfBareInput(*inputs[i], state);
+    const Flow flow = leaf.field     ? JaggedLeafFlow(leaf, {inputs[leaf.first_leaf], 0, leaf.keys})
+                      : bare.empty() ? OfBareInput(*inputs[i], state)
+                                     : bare[i];
     if (flow.kind == Flow::Kind::kLost) {
       return absl::FailedPreconditionError(absl::StrCat(
           "'", inputs[i]->name(),

@@ -55,6 +55,10 @@ std::vector<const Port*> LeafPorts(absl::Span<const Port> ports) {
   return leaves;
 }
 
+std::string DescribeLength(const Signature& signature, const Axis& axis) {
+  return LengthOf(signature, axis).ToString();
+}
+
 std::string DescribeType(const Signature& signature, const Port& port) {
   switch (port.kind) {
     case Port::Kind::kConstant:

@@ -7,9 +7,9 @@ cd "$(dirname "$(readlink -f "$0")")/../.."
 
 problems=$(
   grep -rnE '^[^/]*"([^"]*[ (])?--[a-z]' --include='*.cc' --include='*.h' --include='*.cu' \
-    --exclude='*_test.cc' --exclude='*_benchmark.cc' cuda graph serialization sparse swap |
+    --exclude='*_test.cc' --exclude='*_benchmark.cc' cuda graph serialization serving sparse swap |
     sed 's/$/  names a flag/' || true
-  help=$("$regraft" publish --help)
+  help=$("$regraft" publish --help && "$regraft" verify --help)
   grep -oP '"\K--[a-z0-9-]+' tools/cli/flag_names.h | while read -r flag; do
     grep -qE -- "$flag( |\$)" <<<"$help" || echo "$flag is in flag_names.h, but not in --help"
   done

@@ -25,6 +25,7 @@ PUBLIC_TARGETS = [
     "//serialization/pt2:reader",
     "//serialization/requests:request_parser",
     "//serialization/requests:value_json",
+    "//serving/arrow:table_scorer",
     "//sparse:jagged_tensor",
     "//sparse:key_list",
     "//sparse:keyed_jagged_tensor",

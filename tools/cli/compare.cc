@@ -10,7 +10,7 @@
 #include "regraft/serialization/files/mapped_file.h"
 #include "regraft/serialization/model_file/reader.h"
 #include "regraft/serialization/requests/value_json.h"
-#include "regraft/tools/cli/answer_difference.h"
+#include "regraft/swap/verify/answer_difference.h"
 #include "regraft/tools/cli/commands.h"
 #include "regraft/tools/cli/comparison.h"
 #include "regraft/tools/cli/input_file.h"
@@ -66,7 +66,8 @@ void AddScores(const std::string& name, const Value& reference, const Value& can
 absl::Status AddAnswers(const Value& reference, const Value& candidate, Comparison& comparison) {
   ABSL_ASSIGN_OR_RETURN(const std::string expected, ToJson(reference));
   ABSL_ASSIGN_OR_RETURN(const std::string actual, ToJson(candidate));
-  ABSL_ASSIGN_OR_RETURN(const AnswerDifference difference, CompareAnswers(actual, expected),
+  ABSL_ASSIGN_OR_RETURN(const swap::AnswerDifference difference,
+                        swap::CompareAnswers(actual, expected),
                         _.SetPrepend() << "the candidate answers in another form: ");
   for (const auto& [place, overlap] : difference.overlaps)
     comparison.ids[absl::StrCat("result", absl::StripPrefix(place, "the answer"))].Add(overlap);

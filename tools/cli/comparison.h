@@ -8,8 +8,8 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "regraft/swap/verify/id_overlap.h"
 #include "regraft/tools/cli/flags.h"
-#include "regraft/tools/cli/id_overlap.h"
 #include "regraft/tools/cli/score_agreement.h"
 
 namespace regraft::cli {
@@ -19,7 +19,7 @@ struct Comparison {
   int64_t requests = 0;
   int64_t top_k = 0;
   std::map<std::string, ScoreAgreement> scores;
-  std::map<std::string, Overlap> ids;
+  std::map<std::string, swap::Overlap> ids;
 };
 
 std::string ToText(const Comparison& comparison);

@@ -7,12 +7,13 @@
 
 #include "absl/status/status_macros.h"
 #include "regraft/swap/modules/tables.h"
+#include "regraft/swap/settings/load_options.h"
+#include "regraft/swap/verify/replay.h"
 #include "regraft/tools/cli/commands.h"
 #include "regraft/tools/cli/flag_names.h"
 #include "regraft/tools/cli/load.h"
 #include "regraft/tools/cli/overwriting.h"
 #include "regraft/tools/cli/quantize_flag.h"
-#include "regraft/tools/cli/replay.h"
 #include "regraft/tools/cli/save_messages.h"
 
 namespace regraft::cli {
@@ -26,7 +27,7 @@ void WarnOfOtherWeights(const Model& model) {
     std::cerr << "regraft: warning: --weights changed the weights, so the stored answers are "
                  "outdated and `verify` will not compare them; export again for new ones\n";
   }
-  if (const absl::Status status = Replay(model, {}, unused); !status.ok()) {
+  if (const absl::Status status = swap::Replay(model, {}, unused).status(); !status.ok()) {
     std::cerr << "regraft: warning: `verify` fails even before converting: "
               << WithFlagNames(status.message()) << '\n';
   }
@@ -58,13 +59,13 @@ absl::Status Convert(const LoadFlags& load, const ConvertFlags& flags) {
 }
 
 absl::Status Publish(const LoadFlags& load, const PublishFlags& flags) {
-  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<RowStore> store, Connect(load));
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<RowStore> store, swap::Connect(load));
   return Save(load, flags,
               {std::move(store), {flags.tables.begin(), flags.tables.end()}, flags.min_bytes});
 }
 
 absl::Status Unpublish(const LoadFlags& load, const UnpublishFlags&) {
-  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<RowStore> store, Connect(load));
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<RowStore> store, swap::Connect(load));
   ABSL_ASSIGN_OR_RETURN(const Model model, Load(load, store));
   std::set<std::string> removed;
   for (const TableRef& ref : ListTables(model.module())) {

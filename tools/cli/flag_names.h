@@ -34,6 +34,8 @@ inline std::string WithFlagNames(std::string_view message) {
                                  {"SaveOptions::quantize_tables", "--quantize"},
                                  {"ValkeyOptions::cache_bytes", "--store-cache"},
                                  {"ValkeyOptions::deadline", "--store-deadline"},
+                                 {"VerifyOptions::min_overlap", "--min-overlap"},
+                                 {"VerifyOptions::tolerance", "--tolerance"},
                              });
 }
 

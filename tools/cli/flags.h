@@ -7,33 +7,22 @@
 #include <utility>
 #include <vector>
 
+#include "regraft/swap/settings/load_settings.h"
+#include "regraft/swap/verify/verify_options.h"
+
 // The command line, parsed. It is plain data, so that the parser compiles without libtorch.
 namespace regraft::cli {
 
-struct LoadFlags {
+struct LoadFlags : swap::LoadSettings {
   std::string model;
-  std::string weights;
-  bool retrained = false;
   int threads = 0;  // 0 leaves libtorch's default.
-  std::string tables = "mapped";
-  std::string bad_ids = "error";
-  std::string device = "cpu";
-  std::vector<std::string> disabled_passes;
-  bool pad = false;
-  std::optional<int64_t> max_batch;
-  std::optional<int64_t> max_ids;
-  std::optional<uint64_t> max_request_memory;
-  std::optional<std::string> store;
-  std::optional<uint64_t> store_cache_bytes;
-  std::optional<int64_t> store_deadline_ms;
-  std::vector<std::string> shared;
-  std::string dense = "fp32";
-  std::vector<std::string> fp32_modules;
 };
 
 struct RunFlags {
   std::string input = "-";
   std::string output = "-";
+  bool keep_going = false;
+  std::optional<std::string> id;  // The field that holds it.
 };
 
 struct InspectFlags {
@@ -55,10 +44,7 @@ struct PublishFlags : ConvertFlags {
 
 struct UnpublishFlags {};
 
-struct VerifyFlags {
-  std::optional<double> tolerance;
-  std::optional<double> min_overlap;
-};
+using VerifyFlags = swap::VerifyOptions;
 
 // The candidate is LoadFlags::model.
 struct CompareFlags {

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <iostream>
 #include <string>
+#include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status_macros.h"
@@ -25,20 +26,30 @@ class InputFile {
     return file_.fail() ? absl::ErrnoToStatus(errno, "cannot read " + path) : absl::OkStatus();
   }
 
-  // Hands each request to `take` as soon as it has been read. An error, of either, names the line.
-  absl::Status ForEach(const Program& program, absl::FunctionRef<absl::Status(Arguments)> take) {
-    RequestStream requests(file_.is_open() ? file_ : std::cin);
-    RequestParser parser(program);
+  // Hands each request's text and line to `take` as soon as it has been read. An error, of either,
+  // names the line.
+  absl::Status ForEachText(RequestStream::Lines lines,
+                           absl::FunctionRef<absl::Status(std::string_view, size_t)> take) {
+    RequestStream requests(file_.is_open() ? file_ : std::cin, lines);
     const auto take_all = [&]() -> absl::Status {
       while (true) {
         ABSL_ASSIGN_OR_RETURN(const std::optional<std::string> text, requests.Next());
         if (!text) return absl::OkStatus();
-        ABSL_ASSIGN_OR_RETURN(Arguments arguments, parser.Parse(*text));
-        ABSL_RETURN_IF_ERROR(take(std::move(arguments)));
+        ABSL_RETURN_IF_ERROR(take(*text, requests.line()));
       }
     };
     ABSL_RETURN_IF_ERROR(take_all()).SetPrepend() << place_ << "line " << requests.line() << ": ";
     return absl::OkStatus();
+  }
+
+  // The same with each request parsed.
+  absl::Status ForEach(const Program& program, absl::FunctionRef<absl::Status(Arguments)> take) {
+    RequestParser parser(program);
+    const auto parse = [&](std::string_view text, size_t) -> absl::Status {
+      ABSL_ASSIGN_OR_RETURN(Arguments arguments, parser.Parse(text));
+      return take(std::move(arguments));
+    };
+    return ForEachText(RequestStream::Lines::kSeveral, parse);
   }
 
  private:

@@ -9,9 +9,6 @@
 
 namespace regraft::cli {
 
-// The store that the flags name. Null if they name none.
-absl::StatusOr<std::shared_ptr<RowStore>> Connect(const LoadFlags& flags);
-
 // A store that refuses everything, for commands that never look a row up.
 std::shared_ptr<RowStore> NoStore();
 

@@ -116,6 +116,9 @@ void AddOptions(CLI::App& command, RunFlags& flags) {
       ->type_name("FILE");
   command.add_option("--output", flags.output, "The answers; standard output by default")
       ->type_name("FILE");
+  command.add_flag("--keep-going", flags.keep_going, "Answer a bad request with an error line");
+  command.add_option("--id", flags.id, "A field of the requests that their answers repeat")
+      ->type_name("FIELD");
 }
 
 void AddOptions(CLI::App& command, InspectFlags& flags) {

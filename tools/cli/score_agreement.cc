@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "regraft/tools/cli/answer_difference.h"
+#include "regraft/swap/verify/answer_difference.h"
 
 namespace regraft::cli {
 namespace {
@@ -51,7 +51,7 @@ double TopOverlap(const Ranking& reference, const Ranking& candidate, int64_t to
 
 void ScoreAgreement::Add(Scores reference, Scores candidate, int64_t top_k) {
   for (size_t i = 0; i < reference.size(); ++i)
-    difference.Add(Distance(reference[i], candidate[i]));
+    difference.Add(swap::Distance(reference[i], candidate[i]));
   if (reference.size() < 2) return;
   const Ranking expected(reference), actual(candidate);
   correlation.Add(Correlation(expected, actual));

@@ -5,11 +5,8 @@
 # It runs in its runfiles folder.
 set -euo pipefail
 shopt -s nullglob
-
-die() {
-  echo "$*" >&2
-  exit 1
-}
+# shellcheck source=tools/release/licenses.sh
+source tools/release/licenses.sh
 
 [[ $# == 1 && $1 =~ \.tar(\.(gz|zst|xz))?$ ]] ||
   die "Usage: ./bazelw run //tools/release:archive -- OUT.tar[.gz|.zst|.xz]"
@@ -22,24 +19,6 @@ trap 'rm -rf "$stage"' EXIT
 root=$stage/regraft
 mkdir -p "$root"/{bin,lib,licenses}
 
-# Prints where a package is unpacked in conda's cache, given the environment's record of it.
-package_folder() {
-  sed -n 's/.*"extracted_package_dir": "\([^"]*\)".*/\1/p' "$1"
-}
-
-# Copies the licence texts of a package, given its record.
-add_licenses() {
-  local record=$1 unpacked folder texts
-  folder=$root/licenses/$(basename "$record" .json)
-  [[ ! -e $folder ]] || return 0
-  unpacked=$(package_folder "$record")
-  texts=("$unpacked"/{info,share}/licenses/*)
-  ((${#texts[@]})) || die "conda's package cache has no licence in $unpacked. If the cache was" \
-    "cleaned, delete ${record%/conda-meta/*} and run this again to reinstall."
-  mkdir "$folder"
-  cp -RL "${texts[@]}" "$folder"
-}
-
 # Copies a library of a conda environment, with the links by which others may ask for it.
 add_library() {
   local file name prefix record
@@ -51,7 +30,7 @@ add_library() {
   cp --reflink=auto "$file" "$root/lib"
   find -L "$prefix/lib" -maxdepth 1 -samefile "$file" ! -name "$name" -printf '%f\0' |
     xargs -0 -I{} ln -s "$name" "$root/lib/{}"
-  add_licenses "$record"
+  add_licenses "$record" "$root/licenses"
 }
 
 loaded=$(env -u LD_LIBRARY_PATH -u LD_PRELOAD ldd "$program")
@@ -70,7 +49,7 @@ done
 # CLI11 and fmt are compiled in. GCC's runtime libraries ship only their exception to the GPL,
 # whose text comes with the linker.
 for record in "$prefix"/conda-meta/{cli11,fmt}-*.json; do
-  add_licenses "$record"
+  add_licenses "$record" "$root/licenses"
 done
 linker=$(package_folder "$prefix"/conda-meta/ld_impl_*.json)
 for folder in "$root"/licenses/lib{gcc,stdcxx}-*; do

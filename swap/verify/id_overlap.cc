@@ -1,4 +1,4 @@
-#include "regraft/tools/cli/id_overlap.h"
+#include "regraft/swap/verify/id_overlap.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +8,7 @@
 #include <set>
 #include <string_view>
 
-namespace regraft::cli {
+namespace regraft::swap {
 namespace {
 
 using Ids = absl::Span<const std::string>;
@@ -115,4 +115,4 @@ Overlap CompareIds(Ids actual, Ids expected, absl::Span<const int64_t> shape,
   return overlap;
 }
 
-}  // namespace regraft::cli
+}  // namespace regraft::swap

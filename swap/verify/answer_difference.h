@@ -1,5 +1,5 @@
-#ifndef REGRAFT_TOOLS_CLI_ANSWER_DIFFERENCE_H_
-#define REGRAFT_TOOLS_CLI_ANSWER_DIFFERENCE_H_
+#ifndef REGRAFT_SWAP_VERIFY_ANSWER_DIFFERENCE_H_
+#define REGRAFT_SWAP_VERIFY_ANSWER_DIFFERENCE_H_
 
 #include <cstdint>
 #include <map>
@@ -7,9 +7,9 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "regraft/tools/cli/id_overlap.h"
+#include "regraft/swap/verify/id_overlap.h"
 
-namespace regraft::cli {
+namespace regraft::swap {
 
 // A NaN equals a NaN, and is infinitely far from anything else.
 double Distance(double a, double b);
@@ -30,6 +30,6 @@ struct AnswerDifference {
 // are not.
 absl::StatusOr<AnswerDifference> CompareAnswers(std::string_view actual, std::string_view expected);
 
-}  // namespace regraft::cli
+}  // namespace regraft::swap
 
-#endif  // REGRAFT_TOOLS_CLI_ANSWER_DIFFERENCE_H_
+#endif  // REGRAFT_SWAP_VERIFY_ANSWER_DIFFERENCE_H_

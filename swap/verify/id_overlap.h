@@ -1,5 +1,5 @@
-#ifndef REGRAFT_TOOLS_CLI_ID_OVERLAP_H_
-#define REGRAFT_TOOLS_CLI_ID_OVERLAP_H_
+#ifndef REGRAFT_SWAP_VERIFY_ID_OVERLAP_H_
+#define REGRAFT_SWAP_VERIFY_ID_OVERLAP_H_
 
 #include <cstdint>
 #include <string>
@@ -7,7 +7,7 @@
 
 #include "absl/types/span.h"
 
-namespace regraft::cli {
+namespace regraft::swap {
 
 // How much of an expected output of integers or bools an answer has.
 struct Overlap {
@@ -30,6 +30,6 @@ struct Overlap {
 Overlap CompareIds(absl::Span<const std::string> actual, absl::Span<const std::string> expected,
                    absl::Span<const int64_t> shape, absl::Span<const std::vector<double>> scores);
 
-}  // namespace regraft::cli
+}  // namespace regraft::swap
 
-#endif  // REGRAFT_TOOLS_CLI_ID_OVERLAP_H_
+#endif  // REGRAFT_SWAP_VERIFY_ID_OVERLAP_H_

@@ -1,4 +1,4 @@
-#include "regraft/tools/cli/replay.h"
+#include "regraft/swap/verify/replay.h"
 
 #include <algorithm>
 #include <limits>
@@ -14,9 +14,9 @@
 #include "regraft/serialization/requests/request_parser.h"
 #include "regraft/serialization/requests/value_json.h"
 #include "regraft/swap/modules/tables.h"
-#include "regraft/tools/cli/answer_difference.h"
+#include "regraft/swap/verify/answer_difference.h"
 
-namespace regraft::cli {
+namespace regraft::swap {
 namespace {
 
 constexpr double kTolerance = 1e-4;
@@ -32,8 +32,10 @@ constexpr double kEpsilons = 8;
 constexpr double kRoughOverlap = 0.5;
 
 constexpr std::string_view kMayBeRetrained =
-    "the tables that --weights gave may not be those of the export: check that it is the right "
-    "file, and if they were retrained since, export again or give --retrained with --weights";
+    "the tables that LoadOptions::weights_path gave may not be those of the export: check that it "
+    "is the right "
+    "file, and if they were retrained since, export again or give LoadOptions::retrained with "
+    "LoadOptions::weights_path";
 
 // How near the answers must be.
 struct Bounds {
@@ -79,7 +81,7 @@ absl::StatusOr<AnswerDifference> ReplayOne(const Model& model, const StoredReque
     if (!absl::StrContains(json, lost) || absl::StrContains(stored.answer, lost)) continue;
     return absl::FailedPreconditionError(
         "the answer has a float that is not finite, which the exported weights did not give; do "
-        "not serve this file, and check those of --weights");
+        "not serve this file, and check those of LoadOptions::weights_path");
   }
   return AnswerDifference();
 }
@@ -88,7 +90,7 @@ absl::Status Judge(const AnswerDifference& difference, const Bounds& bounds) {
   if (difference.relative > bounds.tolerance) {
     return absl::FailedPreconditionError(absl::StrFormat(
         "an answer is off by %.3g times 1 + abs(expected), which is beyond the tolerance; do not "
-        "serve this file, or set --tolerance if that is expected",
+        "serve this file, or set VerifyOptions::tolerance if that is expected",
         difference.relative));
   }
   if (!bounds.min_overlap) {
@@ -96,19 +98,20 @@ absl::Status Judge(const AnswerDifference& difference, const Bounds& bounds) {
     return absl::FailedPreconditionError(
         absl::StrCat(difference.other,
                      " of the answers' integers or bools differ; do not serve this file, or set "
-                     "--min-overlap if scores that nearly tie explain it"));
+                     "VerifyOptions::min_overlap if scores that nearly tie explain it"));
   }
   for (const auto& [place, overlap] : difference.overlaps) {
     if (overlap.share() >= *bounds.min_overlap) continue;
     return absl::FailedPreconditionError(absl::StrFormat(
         "the integers or bools of %s overlap the stored ones by %.3g, which is below %.3g; do not "
-        "serve this file, or set --min-overlap if that is expected",
+        "serve this file, or set VerifyOptions::min_overlap if that is expected",
         place, overlap.share(), *bounds.min_overlap));
   }
   return absl::OkStatus();
 }
 
-absl::Status ReplayAll(const Model& model, const VerifyFlags& flags, std::ostream& out) {
+absl::StatusOr<std::optional<double>> ReplayAll(const Model& model, const VerifyOptions& options,
+                                                std::ostream& out) {
   const std::vector<StoredRequest>& requests = model.stored_requests();
   AnswerDifference difference;
   for (size_t i = 0; i < requests.size(); ++i) {
@@ -119,14 +122,13 @@ absl::Status ReplayAll(const Model& model, const VerifyFlags& flags, std::ostrea
   const RegraftReport& report = model.report();
   out << "Requests: " << requests.size() << " replayed; ";
   if (report.answers_outdated) {
-    out << "not compared, since --weights changed the weights and the stored answers are "
-           "outdated\n";
-    return absl::OkStatus();
+    out << "not compared, since the weights were changed and the stored answers are outdated\n";
+    return std::nullopt;
   }
   out << absl::StreamFormat("largest difference %.3g", difference.absolute);
   if (report.requantized) {
     out << ", with tables quantized since the export";
-    if (report.weights_supplied) out << ", and taken from --weights, which may be newer than it";
+    if (report.weights_supplied) out << ", and taken from a file that may be newer than it";
   }
   if (DensePrecision(model) != Precision::kFloat32)
     out << ", with layers in " << (DensePrecision(model) == Precision::kInt8 ? "int8" : "bf16");
@@ -136,28 +138,31 @@ absl::Status ReplayAll(const Model& model, const VerifyFlags& flags, std::ostrea
                               place, overlap.shared, overlap.total, overlap.misplaced);
   }
   Bounds bounds = DefaultBounds(model);
-  if (flags.min_overlap) bounds.min_overlap = flags.min_overlap;
-  if (flags.tolerance) {
-    bounds.tolerance = *flags.tolerance;
+  if (options.min_overlap) bounds.min_overlap = options.min_overlap;
+  if (options.tolerance) {
+    bounds.tolerance = *options.tolerance;
   } else if (!bounds.reason.empty()) {
     out << absl::StreamFormat("Tolerance: %.3g, since %s\n", bounds.tolerance, bounds.reason);
   }
-  return Judge(difference, bounds);
+  ABSL_RETURN_IF_ERROR(Judge(difference, bounds));
+  return difference.absolute;
 }
 
 }  // namespace
 
-absl::Status Replay(const Model& model, const VerifyFlags& flags, std::ostream& out) {
+absl::StatusOr<std::optional<double>> Replay(const Model& model, const VerifyOptions& options,
+                                             std::ostream& out) {
   if (model.stored_requests().empty()) {
     out << "Requests: none are stored; regraft.export stores some\n";
-    return absl::OkStatus();
+    return std::nullopt;
   }
-  absl::Status status = ReplayAll(model, flags, out);
+  absl::StatusOr<std::optional<double>> largest = ReplayAll(model, options, out);
+  const absl::Status& status = largest.status();
   const RegraftReport& report = model.report();
   if (!absl::IsFailedPrecondition(status) || !report.weights_supplied || report.answers_outdated) {
-    return status;
+    return largest;
   }
   return absl::FailedPreconditionError(absl::StrCat(status.message(), "; ", kMayBeRetrained));
 }
 
-}  // namespace regraft::cli
+}  // namespace regraft::swap

@@ -1,4 +1,4 @@
-#include "regraft/tools/cli/answer_difference.h"
+#include "regraft/swap/verify/answer_difference.h"
 
 #include <algorithm>
 #include <cmath>
@@ -13,7 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "regraft/serialization/json/json_reader.h"
 
-namespace regraft::cli {
+namespace regraft::swap {
 namespace {
 
 // A float is written with a point or an exponent or, if it is not finite, as a string.
@@ -173,4 +173,4 @@ absl::StatusOr<AnswerDifference> CompareAnswers(std::string_view actual,
   return std::move(comparison).Finish();
 }
 
-}  // namespace regraft::cli
+}  // namespace regraft::swap

@@ -1,4 +1,4 @@
-#include "regraft/tools/cli/answer_difference.h"
+#include "regraft/swap/verify/answer_difference.h"
 
 #include <cmath>
 #include <string>
@@ -7,7 +7,7 @@
 #include "absl/strings/substitute.h"
 #include "regraft/tools/testing/status_matchers.h"
 
-namespace regraft::cli {
+namespace regraft::swap {
 namespace {
 
 TEST(CompareAnswersTest, FindsTheLargestDifferenceBetweenFloats) {
@@ -79,4 +79,4 @@ TEST(CompareAnswersTest, ExcusesOnlyTheTiesThatScoresShow) {
 }
 
 }  // namespace
-}  // namespace regraft::cli
+}  // namespace regraft::swap

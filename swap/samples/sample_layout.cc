@@ -1,0 +1,166 @@
+#include "regraft/swap/samples/sample_layout.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "regraft/graph/batch/analysis.h"
+#include "regraft/graph/ir/describe.h"
+#include "regraft/graph/runtime/schema_effects.h"
+#include "regraft/swap/batch/bare_bags.h"
+#include "regraft/swap/batch/input_flows.h"
+#include "regraft/swap/batch/sparse_rules.h"
+#include "regraft/swap/signature/derive.h"
+#include "regraft/swap/signature/text.h"
+#include "regraft/swap/sparse_extensions.h"
+
+namespace regraft::swap {
+namespace {
+
+using batch::Flow;
+using Axis = Signature::Axis;
+using Kind = Placement::Kind;
+using Port = Signature::Port;
+
+// For each of LeafPorts, where its leaves start among the graph's. Then their number.
+void AppendFirstLeaves(const ir::TreeSpec& spec, std::vector<size_t>& firsts) {
+  if (spec.type != ir::TreeSpec::kList && spec.type != ir::TreeSpec::kDict)
+    return firsts.push_back(firsts.back() + spec.CountLeaves());
+  for (const ir::TreeSpec& child : spec.children) AppendFirstLeaves(child, firsts);
+}
+
+std::vector<size_t> FirstLeaves(const ir::TreeSpec& spec) {
+  std::vector<size_t> firsts = {0};
+  AppendFirstLeaves(spec, firsts);
+  return firsts;
+}
+
+// An export need not tie all inputs' first sizes to the batch, even if they must equal it.
+enum class Batched { kAsInSignature, kAlsoDynamicFirstAxes };
+
+Placement ByShape(const Port& port, Batched batched) {
+  if (port.kind == Port::Kind::kJaggedTensor || port.kind == Port::Kind::kKeyedJaggedTensor)
+    return {Kind::kBags};
+  const auto axis = std::ranges::find(port.shape, Axis::Kind::kBatch, &Axis::kind);
+  if (axis != port.shape.end()) return {Kind::kRows, axis - port.shape.begin()};
+  const bool leads = batched == Batched::kAlsoDynamicFirstAxes && !port.shape.empty() &&
+                     port.shape[0].kind != Axis::Kind::kFixed;
+  return {leads ? Kind::kRows : Kind::kWhole};
+}
+
+// The node at which `value` comes to depend on other samples.
+absl::Status WhyNotApart(const ir::Value* value, const batch::Analysis& analysis) {
+  while (true) {
+    const std::vector<ir::Value*> operands = value->producer().Operands();
+    const auto earlier =
+        std::ranges::find_if(operands, [&](auto* operand) { return !analysis.Of(operand).apart; });
+    if (earlier == operands.end()) break;
+    value = *earlier;
+  }
+  const batch::Break* broken = analysis.BreakAt(value->producer());
+  return absl::FailedPreconditionError(
+      absl::StrCat(Describe(value->producer()), " ",
+                   broken ? broken->why : "gives a value that depends on the whole batch"));
+}
+
+class Locator {
+ public:
+  explicit Locator(const Program& program)
+      : program_(program),
+        signature_(DeriveSignature(program.graph, program.interface)),
+        inputs_(program.graph.Inputs()),
+        first_inputs_(FirstLeaves(program.interface.inputs)) {}
+
+  SampleLayout Guess(Batched batched) const {
+    SampleLayout layout;
+    absl::flat_hash_map<const ir::Value*, size_t> tensors;
+    for (const Port* port : LeafPorts(signature_.inputs)) {
+      const size_t index = layout.inputs.size();
+      if (port->kind == Port::Kind::kTensor) tensors[inputs_[first_inputs_[index]]] = index;
+      layout.inputs.push_back(ByShape(*port, batched));
+    }
+    for (const auto& [bounds, has_last_offset, per_id] : FindBareBags(program_.graph)) {
+      const auto is_tensor = [&](const ir::Value* input) { return tensors.contains(input); };
+      if (per_id.empty() || !is_tensor(bounds) || !std::ranges::all_of(per_id, is_tensor)) continue;
+      for (const ir::Value* ids : per_id)
+        layout.inputs[tensors[ids]] = {Kind::kIds, 0, tensors[bounds]};
+      layout.inputs[tensors[bounds]] = {has_last_offset ? Kind::kOffsets : Kind::kStarts};
+    }
+    for (const Port* port : LeafPorts({&signature_.output, 1})) {
+      layout.outputs.push_back(ByShape(*port, batched));
+    }
+    return layout;
+  }
+
+  absl::StatusOr<SampleLayout> Prove(Batched batched) const {
+    if (!signature_.batch) return absl::FailedPreconditionError("no input has a batch axis");
+    SampleLayout layout = Guess(batched);
+    ABSL_ASSIGN_OR_RETURN(batch::FlowState state, FlowsOf(layout.inputs));
+    const batch::Analysis analysis(program_.graph, std::move(state),
+                                   SchemaEffects(SparseExtensions()),
+                                   BareBagRules(program_.graph, SparseRules()));
+    const std::vector<size_t> firsts = FirstLeaves(program_.interface.outputs);
+    for (size_t i = 0; i < layout.outputs.size(); ++i) {
+      for (size_t leaf = firsts[i]; leaf < firsts[i + 1]; ++leaf) {
+        const ir::Value* result = program_.graph.output_node().argument(leaf).value();
+        const Flow& flow = analysis.Of(result);
+        if (!flow.splits_by_sample()) return WhyNotApart(result, analysis);
+        if (layout.outputs[i].kind == Kind::kBags) continue;
+        const bool has_rows = flow.SameLayout(Flow::Samples(flow.axis));
+        if (!has_rows && flow.kind != Flow::Kind::kFixed) {
+          return absl::FailedPreconditionError(absl::StrCat(
+              Describe(result->producer()), " gives a result with no axis that is just the batch"));
+        }
+        layout.outputs[i] = {has_rows ? Kind::kRows : Kind::kWhole, flow.axis};
+      }
+    }
+    return layout;
+  }
+
+ private:
+  absl::StatusOr<batch::FlowState> FlowsOf(const std::vector<Placement>& placements) const {
+    std::vector<Flow> flows(inputs_.size());
+    for (size_t i = 0; i < placements.size(); ++i) {
+      const auto& [kind, axis, bounds] = placements[i];
+      const size_t leaf = first_inputs_[i];
+      if (kind == Kind::kRows || kind == Kind::kStarts) flows[leaf] = Flow::Samples(axis);
+      if (kind == Kind::kIds) flows[leaf] = Flow::Ids({inputs_[first_inputs_[bounds]]});
+      if (kind == Kind::kOffsets) flows[leaf] = Flow::Offsets({inputs_[leaf]});
+    }
+    const bool is_static = signature_.batch->min == signature_.batch->max;
+    const batch::Extent batch =
+        is_static ? signature_.batch->min : batch::Extent::Symbol("the batch");
+    ABSL_ASSIGN_OR_RETURN(batch::FlowState state,
+                          InputFlows(program_.graph, program_.interface, batch, is_static, flows));
+    for (size_t i = 0; i < placements.size(); ++i) {
+      // They are as many as the samples, but each depends on the samples before it.
+      if (placements[i].kind == Kind::kStarts)
+        state.flows[inputs_[first_inputs_[i]]] = {.kind = Flow::Kind::kSize};
+    }
+    return state;
+  }
+
+  const Program& program_;
+  Signature signature_;
+  std::vector<ir::Value*> inputs_;
+  std::vector<size_t> first_inputs_;
+};
+
+}  // namespace
+
+absl::StatusOr<SampleLayout> ProveSampleLayout(const Program& program) {
+  const Locator locator(program);
+  absl::StatusOr<SampleLayout> layout = locator.Prove(Batched::kAlsoDynamicFirstAxes);
+  if (layout.ok()) return layout;
+  absl::StatusOr<SampleLayout> with_one_user = locator.Prove(Batched::kAsInSignature);
+  return with_one_user.ok() ? std::move(with_one_user) : std::move(layout);
+}
+
+SampleLayout GuessSampleLayout(const Program& program) {
+  return Locator(program).Guess(Batched::kAsInSignature);
+}
+
+}  // namespace regraft::swap

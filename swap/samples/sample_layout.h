@@ -1,0 +1,45 @@
+#ifndef REGRAFT_SWAP_SAMPLES_SAMPLE_LAYOUT_H_
+#define REGRAFT_SWAP_SAMPLES_SAMPLE_LAYOUT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "regraft/graph/runtime/program.h"
+
+namespace regraft::swap {
+
+// Where an argument or a result has each sample's part.
+struct Placement {
+  enum class Kind {
+    kWhole,    // Nowhere: all samples have the same one.
+    kRows,     // It is a tensor with a slice along `axis` for each.
+    kBags,     // It is a jagged container.
+    kIds,      // It is flat ids or their weights, which the input at `bounds` cuts into bags.
+    kStarts,   // It has where each sample's ids start.
+    kOffsets,  // The same, and then their number.
+  };
+
+  Kind kind = Kind::kWhole;
+  int64_t axis = 0;
+  size_t bounds = 0;
+};
+
+// How to put samples into one request, and to take its answer apart again. The entries are in the
+// order of the signature's LeafPorts.
+struct SampleLayout {
+  std::vector<Placement> inputs;
+  std::vector<Placement> outputs;
+};
+
+// A layout in which samples stay apart: each one's answer is the same whatever others are in its
+// request. The error names the operator that stands in the way of a proof.
+absl::StatusOr<SampleLayout> ProveSampleLayout(const Program& program);
+
+// What the sizes suggest, for requests of one sample.
+SampleLayout GuessSampleLayout(const Program& program);
+
+}  // namespace regraft::swap
+
+#endif  // REGRAFT_SWAP_SAMPLES_SAMPLE_LAYOUT_H_
