@@ -35,7 +35,8 @@ absl::StatusOr<swap::SampleLayout> LayoutOf(const Model& model, int64_t batch_si
   if (layout.ok()) return layout;
   if (batch_size == 1 && min_batch == 1) return swap::GuessSampleLayout(program);
   return absl::FailedPreconditionError(absl::StrCat(
-      "the model's samples do not stay apart, so a row's scores might depend on the batching: ",
+      "the model's samples are not known to stay apart, so its scores might depend on the "
+"batching: ",
       layout.status().message(), "; call the model with whole requests",
       min_batch == 1 ? ", or if each row is one, set TableOptions::batch_size to 1" : ""));
 }

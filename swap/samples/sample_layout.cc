@@ -51,8 +51,10 @@ Placement ByShape(const Port& port, Batched batched) {
   return {leads ? Kind::kRows : Kind::kWhole};
 }
 
-// The node at which `value` comes to depend on other samples.
-absl::Status WhyNotApart(const ir::Value* value, const batch::Analysis& analysis) {
+// Names the break at which `value` comes to depend on other samples. Where that reaches it through
+// a write, this is the graph's first.
+absl::Status WhyNotApart(const ir::Value* value, const ir::Graph& graph,
+                         const batch::Analysis& analysis) {
   while (true) {
     const std::vector<ir::Value*> operands = value->producer().Operands();
     const auto earlier =
@@ -60,10 +62,13 @@ absl::Status WhyNotApart(const ir::Value* value, const batch::Analysis& analysis
     if (earlier == operands.end()) break;
     value = *earlier;
   }
-  const batch::Break* broken = analysis.BreakAt(value->producer());
-  return absl::FailedPreconditionError(
-      absl::StrCat(Describe(value->producer()), " ",
-                   broken ? broken->why : "gives a value that depends on the whole batch"));
+  const ir::Node* cause = &value->producer();
+  for (const ir::Node* node : graph.Nodes()) {
+    if (!analysis.BreakAt(*cause) && analysis.BreakAt(*node)) cause = node;
+  }
+  const batch::Break* broken = analysis.BreakAt(*cause);
+  return absl::FailedPreconditionError(absl::StrCat(
+      Describe(*cause), " ", broken ? broken->why : "gives a value that depends on the whole batch"));
 }
 
 class Locator {
@@ -107,7 +112,7 @@ class Locator {
       for (size_t leaf = firsts[i]; leaf < firsts[i + 1]; ++leaf) {
         const ir::Value* result = program_.graph.output_node().argument(leaf).value();
         const Flow& flow = analysis.Of(result);
-        if (!flow.splits_by_sample()) return WhyNotApart(result, analysis);
+        if (!flow.splits_by_sample()) return WhyNotApart(result, program_.graph, analysis);
         if (layout.outputs[i].kind == Kind::kBags) continue;
         const bool has_rows = flow.SameLayout(Flow::Samples(flow.axis));
         if (!has_rows && flow.kind != Flow::Kind::kFixed) {

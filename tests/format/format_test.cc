@@ -25,7 +25,7 @@ TEST(FormatTest, ReadsEveryKindOfModuleInVersionOne) {
 }
 
 TEST(FormatTest, ReadsWhatVersionOneHasGained) {
-  EXPECT_EQ(ExpectStoredFilesAnswer({}, "v1_additions").size(), 5);
+  EXPECT_EQ(ExpectStoredFilesAnswer({}, "v1_additions").size(), 6);
 }
 
 }  // namespace
