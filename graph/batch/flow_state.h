@@ -27,8 +27,9 @@ struct FlowState {
   Extent Evaluate(const ir::SizeExpr& size) const;
   bool FollowsBatch(const ir::SizeExpr& size) const;
 
-  Extent batch;            // A symbol of its own, or a number.
-  bool is_static = false;  // The export fixed the batch, so any constant size may be it.
+  Extent batch;              // A symbol of its own, or a number.
+  bool is_static = false;    // The export fixed the batch, so any constant size may be it.
+  bool has_several = false;  // The batch is known not to be 1.
   absl::flat_hash_map<std::string, Extent> batch_symbols;  // The graph's, in terms of `batch`.
   absl::flat_hash_map<const ir::Value*, Flow> flows;
   absl::flat_hash_set<const ir::Value*> written;  // By any node, even a later one.

@@ -35,7 +35,7 @@ Operands DataOperands(const ops::Call& call, const FlowState& state) {
     if (name == "other" && lends_other) continue;
     const bool is_shape = ops::IsATen(call.node().target()) &&
                           (name == "size" || name == "sizes" || name == "shape" ||
-                           (name == "repeats" && call.op() == Op::kRepeat));
+                           ((name == "repeats" || name == "dims") && call.op() == Op::kRepeat));
     argument.ForEachItem([&](const ir::Argument& item) {
       if (item.value() && !(is_shape && state.Of(item.value()).kind == Flow::Kind::kSize)) {
         operands.push_back(item.value());

@@ -33,7 +33,7 @@ Outcome AsNumbers(Outcome outcome) {
 
 // With one sample, a `squeeze` that may drop the batch axis gives a result of another rank.
 bool MayDropBatchAxis(const ops::Call& call, const ir::Value& self, const FlowState& state) {
-  if (call.op() != Op::kSqueeze || state.is_static) return false;
+  if (call.op() != Op::kSqueeze || state.is_static || state.has_several) return false;
   bool names_it = false;
   call["dim"].ForEachItem([&](const ir::Argument& dim) {
     names_it |= dim.is_none() || ops::ReadAxis(dim, Rank(self)) == state.Of(&self).axis;

@@ -26,7 +26,7 @@ from regraft._errors import ExportError
 from regraft._guard_log import GuardLog
 from regraft._placeholder import drop_size_assertions, is_placeholder, module_path
 from regraft._requests import Inputs, Request
-from regraft._serving_check import check_serves
+from regraft._serving_check import check_operators, check_serves, has_runtime
 from regraft._symbols import Symbols
 from regraft._writes import Writes
 
@@ -84,7 +84,8 @@ def export(
     _check_still_free(symbols, sizes, guards)
     _check_placeholders(program, native)
     writes.check(program)
-    _warn_of_operators(program)
+    check = check and has_runtime()
+    check_operators(_operators.lacking(program.graph_module), strictly=check)
     branches = Branches(program, symbols, eager, _tensors.storages(changed))
     branches.guard([traced, *others], sizes, guards.own)
 
@@ -136,16 +137,6 @@ def _smaller_cases(eager: Eager, example: Request) -> list[Case]:
                 stacklevel=3,
             )
     return cases
-
-
-def _warn_of_operators(program: ExportedProgram) -> None:
-    if lacking := _operators.lacking(program.graph_module):
-        warnings.warn(
-            f"Regraft lacks these operators, and will not load the archive: {', '.join(lacking)}; "
-            "export the model without them, or link in a C++ library that registers your own with "
-            "libtorch",
-            stacklevel=3,
-        )
 
 
 def _trace(

@@ -123,7 +123,8 @@ absl::Status AnswerTable::Add(const Value& answer, int64_t samples,
     const at::Tensor tensor = keyed                   ? (*keyed)[output.key]
                               : leaf.As<at::Tensor>() ? *leaf.As<at::Tensor>()
                                                       : at::Tensor();
-    const auto [kind, axis, bounds] = output.placement;
+    const Kind kind = output.placement.kind;
+    const int64_t axis = output.placement.axis;
     const int64_t row_rank = tensor.defined() ? tensor.dim() - (kind == Kind::kRows ? 1 : 0) : -1;
     if (row_rank < output.depth ||
         (kind == Kind::kRows && (axis > row_rank || tensor.size(axis) != samples))) {

@@ -84,21 +84,25 @@ class FieldLister {
 
   absl::Status AddLeaf(const Port& port, const Names& names) {
     using enum Placement::Kind;
-    const auto [kind, axis, bounds] = placements_[input_];
-    if (port.kind == Port::Kind::kConstant || kind == kStarts || kind == kOffsets)
-      return absl::OkStatus();
+    const Placement& placement = placements_[input_];
+    const Placement::Kind kind = placement.kind;
+    if (port.kind == Port::Kind::kConstant || placement.holds_bounds()) return absl::OkStatus();
     if (!HasColumnType(port.dtype)) {
       return absl::UnimplementedError(absl::StrCat(
           "no column can hold '", port.name, "', which is ", swap::DescribeType(signature_, port)));
     }
     const CellShape shape{port.dtype, kind == kBags || kind == kIds,
-                          SizesOf(port, kind == kWhole ? -1 : axis)};
+                          SizesOf(port, kind == kWhole ? -1 : placement.axis)};
     const auto add = [&](const Names& own) {
       fields_.push_back({own, input_, false, shape});
       if (port.weighted)
         fields_.push_back({WithSuffix(own, "_weights"), input_, true, {at::kFloat, true}});
     };
-    if (port.keys.empty()) add(names);
+    if (port.keys.empty() && placement.keys.empty()) add(names);
+    for (const std::string& key : placement.keys) {
+      add(WithKey(names, key));
+      if (c10::isFloatingType(port.dtype)) fields_.back().names.back() += "_weights";
+    }
     for (size_t i = 0; i < port.keys.size(); ++i) {
       add(WithKey(names, port.keys[i]));
       if (port.kind == Port::Kind::kKeyedTensor) fields_.back().shape.sizes = {port.widths[i]};

@@ -41,10 +41,11 @@ at::Tensor ItemsOfBags(CellReader& reader, at::ScalarType dtype) {
   return Copy(reader.numbers().Wide().view(sizes), dtype);
 }
 
-at::Tensor BoundsOf(const std::vector<int64_t>& lengths, bool has_last_offset) {
+at::Tensor BoundsOf(const std::vector<int64_t>& lengths, Kind kind) {
+  if (kind == Kind::kLengths) return ToTensor(lengths);
   std::vector<int64_t> offsets(lengths.size() + 1);
   std::partial_sum(lengths.begin(), lengths.end(), offsets.begin() + 1);
-  if (!has_last_offset) offsets.pop_back();
+  if (kind == Kind::kStarts) offsets.pop_back();
   return ToTensor(offsets);
 }
 
@@ -131,9 +132,7 @@ absl::StatusOr<Arguments> RequestBuilder::Build(Rows rows, size_t live_columns) 
     ABSL_ASSIGN_OR_RETURN(leaves[i], ReadInput(i, rows));
   }
   for (size_t i = 0; i < ports_.size(); ++i) {
-    const Kind kind = placements_[i].kind;
-    if (kind == Kind::kStarts || kind == Kind::kOffsets)
-      leaves[i] = BoundsOf(bag_lengths_[i], kind == Kind::kOffsets);
+    if (placements_[i].holds_bounds()) leaves[i] = BoundsOf(bag_lengths_[i], placements_[i].kind);
   }
   Arguments request;
   absl::Span<Value> rest = absl::MakeSpan(leaves);
@@ -185,18 +184,22 @@ absl::StatusOr<Value> RequestBuilder::ReadBags(size_t input, Rows rows) {
 }
 
 absl::StatusOr<Value> RequestBuilder::ReadIds(size_t input, Rows rows) {
-  const size_t field = fields_of_[input][0];
-  CellReader reader(fields_[field].shape);
-  ABSL_RETURN_IF_ERROR(Read(field, rows, reader));
+  CellReader reader(fields_[fields_of_[input][0]].shape);
   std::vector<int64_t>& lengths = bag_lengths_[placements_[input].bounds];
-  if (!lengths.empty() && lengths != reader.bag_lengths()) return UnequalBags();
+  for (const size_t field : fields_of_[input]) {
+    ABSL_RETURN_IF_ERROR(Read(field, rows, reader));
+    const Rows own = Rows(reader.bag_lengths()).last(rows.size());
+    const size_t first = reader.bag_lengths().size() - own.size();
+    if (first < lengths.size() && Rows(lengths).subspan(first, own.size()) != own)
+      return UnequalBags();
+  }
   lengths = reader.bag_lengths();
   return ItemsOfBags(reader, ports_[input]->dtype);
 }
 
 absl::StatusOr<Value> RequestBuilder::ReadInput(size_t input, Rows rows) {
   const Port& port = *ports_[input];
-  const auto [kind, axis, bounds] = placements_[input];
+  const Kind kind = placements_[input].kind;
   if (fields_of_[input].empty()) {
     return std::visit(absl::Overload([](std::monostate) { return Value(); },
                                      [](const auto& constant) { return Value(constant); }),
@@ -212,7 +215,7 @@ absl::StatusOr<Value> RequestBuilder::ReadInput(size_t input, Rows rows) {
   if (port.kind == Port::Kind::kKeyedTensor)
     return KeyedTensor::Create(port.keys, port.widths, at::cat(parts, 1));
   if (port.kind == Port::Kind::kTensor)
-    return kind == Kind::kWhole ? parts[0][0] : parts[0].movedim(0, axis);
+    return kind == Kind::kWhole ? parts[0][0] : parts[0].movedim(0, placements_[input].axis);
   const at::Scalar number = parts[0].item();
   if (number.isBoolean()) return number.toBool();
   return number.isFloatingPoint() ? Value(number.toDouble()) : Value(number.toLong());

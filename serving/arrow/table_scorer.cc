@@ -28,17 +28,31 @@ bool IsRequestsFault(const absl::Status& status) {
   return absl::IsInvalidArgument(status) || absl::IsResourceExhausted(status);
 }
 
-absl::StatusOr<swap::SampleLayout> LayoutOf(const Model& model, int64_t batch_size,
-                                            int64_t min_batch) {
+// How rows make requests.
+struct Batching {
+  int64_t min;
+  int64_t max;
+  swap::SampleLayout layout;
+};
+
+absl::StatusOr<Batching> PlanBatching(const Model& model, int64_t batch_size) {
+  const Signature::Size batch =
+      model.signature().batch.value_or(Signature::Size{.min = 1, .max = 1});
+  const int64_t limit = batch.max.value_or(INT64_MAX);
   const Program& program = model.module().program();
   absl::StatusOr<swap::SampleLayout> layout = swap::ProveSampleLayout(program);
-  if (layout.ok()) return layout;
-  if (batch_size == 1 && min_batch == 1) return swap::GuessSampleLayout(program);
+  if (layout.ok()) {  // That holds from two samples up.
+    const int64_t min = std::max({batch.min, std::min<int64_t>(2, limit), int64_t{1}});
+    return Batching{min, std::max(min, std::min(batch_size, limit)), *std::move(layout)};
+  }
+  const bool takes_one = batch.min <= 1;
+  if (takes_one && std::min(batch_size, limit) == 1)
+    return Batching{1, 1, swap::GuessSampleLayout(program)};
   return absl::FailedPreconditionError(absl::StrCat(
       "the model's samples are not known to stay apart, so its scores might depend on the "
-"batching: ",
+      "batching: ",
       layout.status().message(), "; call the model with whole requests",
-      min_batch == 1 ? ", or if each row is one, set TableOptions::batch_size to 1" : ""));
+      takes_one ? ", or if each row is one, set TableOptions::batch_size to 1" : ""));
 }
 
 }  // namespace
@@ -46,9 +60,7 @@ absl::StatusOr<swap::SampleLayout> LayoutOf(const Model& model, int64_t batch_si
 struct TableScorer::Plan {
   Model model;
   std::string error_column;
-  int64_t min_batch;
-  int64_t max_batch;
-  swap::SampleLayout layout;
+  Batching batching;
   std::vector<columns::Field> fields;
   std::vector<columns::Output> outputs;
 };
@@ -59,14 +71,14 @@ class TableScorer::Job {
  public:
   Job(const Plan& plan, const columns::Sources& sources, const ArrowArray& rows, int64_t first_row)
       : plan_(plan),
-        requests_(plan.model.signature(), plan.layout.inputs, plan.fields, sources, rows),
+        requests_(plan.model.signature(), plan.batching.layout.inputs, plan.fields, sources, rows),
         answers_(plan.model.signature(), plan.outputs, rows.length),
         first_row_(first_row) {}
 
   absl::StatusOr<columns::OwnedArray> Run() && {
     for (const std::vector<int64_t>& group : requests_.Groups()) {
-      for (size_t next = 0; next < group.size(); next += plan_.max_batch) {
-        ABSL_RETURN_IF_ERROR(Score(Rows(group).subspan(next, plan_.max_batch)));
+      for (size_t next = 0; next < group.size(); next += plan_.batching.max) {
+        ABSL_RETURN_IF_ERROR(Score(Rows(group).subspan(next, plan_.batching.max)));
       }
     }
     ABSL_RETURN_IF_ERROR(first_fault_);
@@ -78,7 +90,7 @@ class TableScorer::Job {
     if (rows[0] > first_bad_row_) return absl::OkStatus();
     const absl::StatusOr<Value> answer = Answer(rows);
     if (answer.ok())
-      return answers_.Add(*answer, std::max(std::ssize(rows), plan_.min_batch), rows);
+      return answers_.Add(*answer, std::max(std::ssize(rows), plan_.batching.min), rows);
     if (!IsRequestsFault(answer.status())) return answer.status();
     if (rows.size() == 1) return Refuse(rows[0], answer.status());
     ABSL_RETURN_IF_ERROR(Score(rows.first(rows.size() / 2)));
@@ -88,7 +100,7 @@ class TableScorer::Job {
   // A request that is too small for the export is filled up with its last row.
   absl::StatusOr<Value> Answer(Rows rows, size_t live_columns = SIZE_MAX) {
     std::vector<int64_t> samples(rows.begin(), rows.end());
-    samples.resize(std::max(std::ssize(rows), plan_.min_batch), rows.back());
+    samples.resize(std::max(std::ssize(rows), plan_.batching.min), rows.back());
     const absl::StatusOr<Arguments> request = requests_.Build(samples, live_columns);
     is_built_ = request.ok();
     return is_built_ ? plan_.model.Run(*request) : request.status();
@@ -143,11 +155,8 @@ absl::StatusOr<TableScorer> TableScorer::Create(Model model, TableOptions option
   if (options.batch_size < 1)
     return absl::InvalidArgumentError("TableOptions::batch_size must be at least 1");
   const Signature& signature = model.signature();
-  const Signature::Size batch = signature.batch.value_or(Signature::Size{.min = 1, .max = 1});
-  const int64_t min_batch = std::max<int64_t>(batch.min, 1);
-  const int64_t max_batch =
-      std::max(min_batch, std::min(options.batch_size, batch.max.value_or(INT64_MAX)));
-  ABSL_ASSIGN_OR_RETURN(swap::SampleLayout layout, LayoutOf(model, max_batch, min_batch));
+  ABSL_ASSIGN_OR_RETURN(Batching batching, PlanBatching(model, options.batch_size));
+  const swap::SampleLayout& layout = batching.layout;
   ABSL_ASSIGN_OR_RETURN(auto fields, columns::ListFields(signature, layout.inputs, options.gather));
   ABSL_ASSIGN_OR_RETURN(auto outputs, columns::ListOutputs(signature, layout.outputs));
   if (std::ranges::count(outputs, options.error_column, &columns::Output::name) > 0) {
@@ -156,8 +165,8 @@ absl::StatusOr<TableScorer> TableScorer::Create(Model model, TableOptions option
                                                    "', as an output is; choose another name"));
   }
   return TableScorer(std::make_shared<const Plan>(
-      Plan{std::move(model), std::move(options.error_column), min_batch, max_batch,
-           std::move(layout), std::move(fields), std::move(outputs)}));
+      Plan{std::move(model), std::move(options.error_column), std::move(batching),
+           std::move(fields), std::move(outputs)}));
 }
 
 absl::StatusOr<std::vector<int64_t>> TableScorer::ColumnsRead(const ArrowSchema& schema) const {

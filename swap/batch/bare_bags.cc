@@ -20,6 +20,7 @@ using batch::FlowState;
 using batch::Outcome;
 using ops::Made;
 using ops::Op;
+using Bounds = BareBags::Bounds;
 
 // A call of `embedding_bag`, or the nodes that raising made of one.
 struct Pooling {
@@ -80,6 +81,28 @@ std::optional<Pooling> MatchPooling(const ir::Node& node) {
   return pooling;
 }
 
+std::optional<BareBags> MatchContainer(const ir::Node& node) {
+  if (node.kind() != ir::NodeKind::kUnflatten) return std::nullopt;
+  const ir::TreeSpec& spec = node.spec();
+  if ((spec.type != kKeyedJaggedTensorSpec && spec.type != kJaggedTensorSpec) ||
+      !spec.sizes.empty())
+    return std::nullopt;
+  const auto operand = [&](JaggedField field) -> const ir::Value* {
+    const std::optional<size_t> leaf = LeafOf(spec, field);
+    return leaf ? node.argument(*leaf).value() : nullptr;
+  };
+  BareBags bags{operand(JaggedField::kLengths),
+                Bounds::kLengths,
+                {operand(JaggedField::kValues), operand(JaggedField::kWeights)},
+                spec.keys};
+  if (!bags.bounds) {
+    bags.bounds = operand(JaggedField::kOffsets);
+    bags.form = Bounds::kOffsets;
+  }
+  std::erase(bags.per_id, nullptr);
+  return bags.bounds ? std::optional(bags) : std::nullopt;
+}
+
 // The inputs from which `per_id` may have been computed id by id, as by a hash.
 std::vector<const ir::Value*> InputsBehind(std::vector<const ir::Value*> per_id) {
   std::vector<const ir::Value*> inputs;
@@ -134,9 +157,14 @@ Outcome RowsOf(const Pooling& pooling, const FlowState& state) {
 std::vector<BareBags> FindBareBags(const ir::Graph& graph) {
   std::vector<BareBags> found;
   for (const ir::Node* node : graph.Nodes()) {
-    const std::optional<Pooling> pooling = MatchPooling(*node);
-    if (!pooling || !IsInput(pooling->bounds)) continue;
-    found.push_back({pooling->bounds, pooling->has_last_offset, InputsBehind(pooling->per_id)});
+    std::optional<BareBags> bags = MatchContainer(*node);
+    if (const std::optional<Pooling> pooling = MatchPooling(*node)) {
+      const Bounds form = pooling->has_last_offset ? Bounds::kOffsets : Bounds::kStarts;
+      bags = {pooling->bounds, form, pooling->per_id};
+    }
+    if (!bags || !IsInput(bags->bounds)) continue;
+    bags->per_id = InputsBehind(std::move(bags->per_id));
+    found.push_back(*std::move(bags));
   }
   return found;
 }

@@ -1,20 +1,25 @@
 #ifndef REGRAFT_SWAP_BATCH_BARE_BAGS_H_
 #define REGRAFT_SWAP_BATCH_BARE_BAGS_H_
 
+#include <string>
 #include <vector>
 
 #include "regraft/graph/batch/analysis.h"
 #include "regraft/graph/ir/graph.h"
 
-// The bags of `nn.EmbeddingBag`, which are plain tensors and no container. It is called with flat
-// ids and where each bag starts, or with a matrix, from which it makes those itself.
+// Bags that are plain tensors and no container. `nn.EmbeddingBag` is called with flat ids and where
+// each bag starts, or with a matrix, from which it makes those itself. A model may also build a
+// jagged container from its arguments.
 namespace regraft::swap {
 
-// Inputs of a graph that are one feature's bags between them.
+// Inputs of a graph that are bags between them.
 struct BareBags {
+  enum class Bounds { kStarts, kOffsets, kLengths };
+
   const ir::Value* bounds;
-  bool has_last_offset;                  // Or else `bounds` has only each bag's start.
+  Bounds form;
   std::vector<const ir::Value*> per_id;  // The ids, and any weights.
+  std::vector<std::string> keys;         // If they are several features', key by key.
 };
 
 // An input that several lookups take as their bounds is listed for each.

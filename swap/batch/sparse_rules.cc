@@ -192,7 +192,9 @@ class ContainerRules {
     Outcome outcome;
     for (const SpecLeaf& leaf : SpecLeaves(node.spec())) {
       if (whole.kind != Kind::kBags || !leaf.field) {
-        outcome.flows.push_back({whole.kind});
+        // Bags may come beside rows, but are none.
+        outcome.flows.push_back(
+            {leaf.field && whole.kind == Kind::kSamples ? Kind::kLost : whole.kind});
         continue;
       }
       const Bags own{node.output(leaf.first_leaf), 0, leaf.keys};
@@ -231,7 +233,8 @@ class ContainerRules {
     if (!fits || node.Operands().size() != 1) {
       return Outcome::Mixes("is given features that are not known to be whole samples");
     }
-    if (role == ModuleRole::kPools) return {{Flow::Samples()}};
+    if (role == ModuleRole::kPools || role == ModuleRole::kRemapsAndPools)
+      return {{Flow::Samples()}};
     if (const auto found = keys_.find(operand); found != keys_.end()) {
       const std::vector<std::string>* keys = found->second;
       keys_[node.output()] = keys;

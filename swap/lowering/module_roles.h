@@ -11,10 +11,12 @@ namespace regraft::swap {
 
 enum class ModuleRole {
   kUnknown,
-  kPools,       // Bags in, one row per sample out.
-  kEmbeds,      // Bags of ids in, the same bags of embeddings out.
-  kRearranges,  // Bags in, the same bags out, with other weights or in another container.
-  kRegroups,    // One row per sample in and out.
+  kPools,           // Bags in, one row per sample out.
+  kEmbeds,          // Bags of ids in, the same bags of embeddings out.
+  kRearranges,      // Bags in, the same bags out, with other weights or in another container.
+  kRemaps,          // Bags in, the same bags out, with other ids or with those ids' embeddings.
+  kRemapsAndPools,  // Bags in; one row per sample out, and maybe the bags with other ids.
+  kRegroups,        // One row per sample in and out.
 };
 
 // The type of the module that `node` calls. Empty if it calls none.
@@ -32,6 +34,9 @@ inline ModuleRole RoleOf(const ir::Node& node) {
       {"PositionWeightedModuleCollection", ModuleRole::kRearranges},
       {"ComputeKJTToJTDict", ModuleRole::kRearranges},
       {"ComputeJTDictToKJT", ModuleRole::kRearranges},
+      {"ManagedCollisionCollection", ModuleRole::kRemaps},
+      {"ManagedCollisionEmbeddingCollection", ModuleRole::kRemaps},
+      {"ManagedCollisionEmbeddingBagCollection", ModuleRole::kRemapsAndPools},
       {"KTRegroupAsDict", ModuleRole::kRegroups},
   };
   for (const auto& [type, role] : kRoles) {

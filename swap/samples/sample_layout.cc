@@ -67,8 +67,9 @@ absl::Status WhyNotApart(const ir::Value* value, const ir::Graph& graph,
     if (!analysis.BreakAt(*cause) && analysis.BreakAt(*node)) cause = node;
   }
   const batch::Break* broken = analysis.BreakAt(*cause);
-  return absl::FailedPreconditionError(absl::StrCat(
-      Describe(*cause), " ", broken ? broken->why : "gives a value that depends on the whole batch"));
+  return absl::FailedPreconditionError(
+      absl::StrCat(Describe(*cause), " ",
+                   broken ? broken->why : "gives a value that depends on the whole batch"));
 }
 
 class Locator {
@@ -87,12 +88,16 @@ class Locator {
       if (port->kind == Port::Kind::kTensor) tensors[inputs_[first_inputs_[index]]] = index;
       layout.inputs.push_back(ByShape(*port, batched));
     }
-    for (const auto& [bounds, has_last_offset, per_id] : FindBareBags(program_.graph)) {
+    for (const auto& [bounds, form, per_id, keys] : FindBareBags(program_.graph)) {
       const auto is_tensor = [&](const ir::Value* input) { return tensors.contains(input); };
       if (per_id.empty() || !is_tensor(bounds) || !std::ranges::all_of(per_id, is_tensor)) continue;
+      const size_t index = tensors[bounds];
       for (const ir::Value* ids : per_id)
-        layout.inputs[tensors[ids]] = {Kind::kIds, 0, tensors[bounds]};
-      layout.inputs[tensors[bounds]] = {has_last_offset ? Kind::kOffsets : Kind::kStarts};
+        layout.inputs[tensors[ids]] = {Kind::kIds, 0, index, keys};
+      const Kind kind = form == BareBags::Bounds::kStarts    ? Kind::kStarts
+                        : form == BareBags::Bounds::kOffsets ? Kind::kOffsets
+                                                             : Kind::kLengths;
+      layout.inputs[index] = {kind, 0, index, keys};
     }
     for (const Port* port : LeafPorts({&signature_.output, 1})) {
       layout.outputs.push_back(ByShape(*port, batched));
@@ -129,11 +134,14 @@ class Locator {
   absl::StatusOr<batch::FlowState> FlowsOf(const std::vector<Placement>& placements) const {
     std::vector<Flow> flows(inputs_.size());
     for (size_t i = 0; i < placements.size(); ++i) {
-      const auto& [kind, axis, bounds] = placements[i];
-      const size_t leaf = first_inputs_[i];
-      if (kind == Kind::kRows || kind == Kind::kStarts) flows[leaf] = Flow::Samples(axis);
-      if (kind == Kind::kIds) flows[leaf] = Flow::Ids({inputs_[first_inputs_[bounds]]});
-      if (kind == Kind::kOffsets) flows[leaf] = Flow::Offsets({inputs_[leaf]});
+      const auto& [kind, axis, bounds, keys] = placements[i];
+      if (kind == Kind::kWhole || kind == Kind::kBags) continue;
+      Flow& flow = flows[first_inputs_[i]];
+      const batch::Bags bags{inputs_[first_inputs_[bounds]], 0, std::max<int64_t>(keys.size(), 1)};
+      if (kind == Kind::kRows || kind == Kind::kStarts) flow = Flow::Samples(axis);
+      if (kind == Kind::kIds) flow = Flow::Ids(bags);
+      if (kind == Kind::kOffsets) flow = Flow::Offsets(bags);
+      if (kind == Kind::kLengths) flow = Flow::Lengths(bags);
     }
     const bool is_static = signature_.batch->min == signature_.batch->max;
     const batch::Extent batch =
@@ -145,6 +153,7 @@ class Locator {
       if (placements[i].kind == Kind::kStarts)
         state.flows[inputs_[first_inputs_[i]]] = {.kind = Flow::Kind::kSize};
     }
+    state.has_several = true;
     return state;
   }
 

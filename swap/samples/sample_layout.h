@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -17,13 +18,17 @@ struct Placement {
     kRows,     // It is a tensor with a slice along `axis` for each.
     kBags,     // It is a jagged container.
     kIds,      // It is flat ids or their weights, which the input at `bounds` cuts into bags.
-    kStarts,   // It has where each sample's ids start.
+    kStarts,   // It has where each bag's ids start.
     kOffsets,  // The same, and then their number.
+    kLengths,  // It has each bag's number of ids.
   };
+
+  bool holds_bounds() const { return kind >= Kind::kStarts; }
 
   Kind kind = Kind::kWhole;
   int64_t axis = 0;
   size_t bounds = 0;
+  std::vector<std::string> keys;  // Of ids or their bounds, if those are several features' in turn.
 };
 
 // How to put samples into one request, and to take its answer apart again. The entries are in the
@@ -34,7 +39,8 @@ struct SampleLayout {
 };
 
 // A layout in which samples stay apart: each one's answer is the same whatever others are in its
-// request. The error names the operator that stands in the way of a proof.
+// request, provided that there is another. A lone sample is special to `squeeze()`. The error names
+// the operator that stands in the way of a proof.
 absl::StatusOr<SampleLayout> ProveSampleLayout(const Program& program);
 
 // What the sizes suggest, for requests of one sample.

@@ -21,8 +21,12 @@
 namespace regraft {
 namespace {
 
+using ::testing::ElementsAre;
+using ::testing::EndsWith;
 using ::testing::HasSubstr;
+using ::testing::MatchesRegex;
 using ::testing::Not;
+using ::testing::StartsWith;
 
 constexpr char kIds[] = R"({"user": [[7]], "item": [[42]], "tags": [[3, 11]]})";
 constexpr char kArrayMessage[] = "this is an array of requests, but the input is JSON Lines";
@@ -59,6 +63,45 @@ void ExpectRefusal(const Outcome& outcome, const std::string& message) {
   EXPECT_EQ(outcome.status, 1);
   EXPECT_EQ(outcome.out, "");
   EXPECT_THAT(outcome.err, HasSubstr(message));
+}
+
+std::vector<std::string> Lines(const std::string& text) {
+  return absl::StrSplit(text, '\n', absl::SkipEmpty());
+}
+
+std::string WithId(std::string_view id, std::string_view request) {
+  return absl::StrCat(R"({"key": )", id, ", ", request.substr(1));
+}
+
+TEST(KeepGoingTest, AnswersEachLineInTurn) {
+  const std::string good = Request("-0.5, 1.0");
+  const std::string bad_id = Request("0, 0", R"({"user": [[700]], "item": [[1]], "tags": [[]]})");
+  const std::string cut_short = good.substr(0, good.find(',') + 1);
+  const Outcome outcome = Shell(
+      "tools/regraft run examples/dlrm/model.pt2 --keep-going",
+      absl::StrJoin({bad_id, good, std::string(), cut_short, std::string("\"\xff"), good}, "\n"));
+  const std::string answer = Lines(Score(good).out).at(0);
+  EXPECT_THAT(Lines(outcome.out),
+              ElementsAre(MatchesRegex(R"(\{"error": ".*id 700.*", "line": 1\})"), answer,
+                          EndsWith(R"("line": 4})"), EndsWith(R"("line": 5})"), answer));
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("3 of the requests failed"));
+  EXPECT_EQ(Shell("tools/regraft run examples/dlrm/model.pt2 --keep-going", good).status, 0);
+}
+
+TEST(IdTest, ComesBackAsItWasWritten) {
+  const std::string good = Request("-0.5, 1.0");
+  const std::string answer = Lines(Score(good).out).at(0);
+  for (const char* id : {"18446744073709551615", "1.10", R"("a\"\u00e9\n")"}) {
+    const Outcome outcome =
+        Shell("tools/regraft run examples/dlrm/model.pt2 --id key --keep-going",
+              absl::StrJoin({WithId(id, good), WithId(id, Request("1")), good}, "\n"));
+    EXPECT_THAT(Lines(outcome.out),
+                ElementsAre(absl::Substitute(R"({"id": $0, "result": $1})", id, answer),
+                            StartsWith(absl::Substitute(R"({"id": $0, "error": ")", id)),
+                            absl::Substitute(R"({"id": null, "result": $0})", answer)));
+  }
+  ExpectRefusal(Score(WithId("1", good)), "no input 'key'");
 }
 
 TEST(BareFloatsTest, MeanWhatTheyDoInQuotes) {

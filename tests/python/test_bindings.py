@@ -38,7 +38,9 @@ def path(tmp_path):
 
 
 def classes(value):
-    leaves, spec = pytree.tree_flatten(value, lambda node: type(node).__module__.startswith("torchrec"))
+    leaves, spec = pytree.tree_flatten(
+        value, lambda node: type(node).__module__.startswith("torchrec")
+    )
     return spec, [type(leaf) for leaf in leaves]
 
 
@@ -52,7 +54,10 @@ def assert_same(answer, expected, tolerance=1e-5):
 def test_each_fixture_is_called_as_its_eager_model_is(recipe, tmp_path):
     eager = recipe.build()
     for folder in (FIXTURES / f"{recipe.name}_{form}" for form in recipe.forms):
-        about, weights = json.loads((folder / "about.json").read_text()), folder / "tables.safetensors"
+        about, weights = (
+            json.loads((folder / "about.json").read_text()),
+            folder / "tables.safetensors",
+        )
         if about["refusal"]:
             with pytest.raises(regraft.ModelError, match=about["refusal"]):
                 regraft.load(folder / "model.pt2")
@@ -84,7 +89,14 @@ torch.export.register_dataclass(Parts, serialized_type_name="test_bindings.Parts
 
 def structured(self, pair, parts, by_number):
     x = pair.first - pair.second + parts.score * by_number[7]
-    return [(x,), {3: x + 1, "3a": None}, collections.OrderedDict(b=x, a=-x), Pair(x, x * 2), Parts(x), x.size(0)]
+    return [
+        (x,),
+        {3: x + 1, "3a": None},
+        collections.OrderedDict(b=x, a=-x),
+        Pair(x, x * 2),
+        Parts(x),
+        x.size(0),
+    ]
 
 
 def test_the_structure_comes_back_with_its_classes(path, monkeypatch):
@@ -162,7 +174,8 @@ def test_features_in_any_form(example):
         kjt.to_dict(),
         {"keys": keys, "values": values.numpy(), "lengths": lengths.tolist()},
         bags | {"user": np.array(bags["user"]), "item": torch.tensor(bags["item"])[:, 0]},
-        bags | {"user": [bag[0] for bag in bags["user"]], "tags": [bag or None for bag in bags["tags"]]},
+        bags
+        | {"user": [bag[0] for bag in bags["user"]], "tags": [bag or None for bag in bags["tags"]]},
     ):
         torch.testing.assert_close(model(dense, features), expected)
 
@@ -179,10 +192,23 @@ def test_features_in_any_form(example):
         ({"dense_features": torch.ones(3, 2, device="meta")}, "an ordinary tensor on the CPU"),
         ({"sparse_features": torch.ones(3)}, "expected a KeyedJaggedTensor"),
         ({"sparse_features": {"user": [1, 2, 3]}}, r"\['item', 'tags'\] are missing"),
-        ({"sparse_features": dict.fromkeys(["user", "item", "tags"], (1, 2, 99))}, "id 99 of feature 'tags'"),
+        (
+            {"sparse_features": dict.fromkeys(["user", "item", "tags"], (1, 2, 99))},
+            "id 99 of feature 'tags'",
+        ),
         ({"sparse_features": dict.fromkeys(["user", "item", "tags"], (1, 2, 0.5))}, "cannot hold"),
-        ({"sparse_features": dict.fromkeys(["user", "item", "tags"], np.full(3, 2**63, np.uint64))}, "cannot hold"),
-        ({"sparse_features": {"keys": ["user"], "values": [1], "lengths": [2]}}, "'sparse_features': .*lengths"),
+        (
+            {
+                "sparse_features": dict.fromkeys(
+                    ["user", "item", "tags"], np.full(3, 2**63, np.uint64)
+                )
+            },
+            "cannot hold",
+        ),
+        (
+            {"sparse_features": {"keys": ["user"], "values": [1], "lengths": [2]}},
+            "'sparse_features': .*lengths",
+        ),
         ({"dense": 1}, "no input 'dense'"),
     ],
 )
@@ -208,7 +234,9 @@ def test_an_answer_shares_nothing_with_the_arguments_or_the_weights(path):
     eager = programs.net(forward, top=nn.Linear(2, 2))
     programs.export("stock", eager, {"x": torch.ones(3, 2)}, path)
     identity = path.with_name("identity.pt2")
-    programs.export("stock", programs.net(lambda self, x: x.view(-1)), {"x": torch.ones(3, 2)}, identity)
+    programs.export(
+        "stock", programs.net(lambda self, x: x.view(-1)), {"x": torch.ones(3, 2)}, identity
+    )
     model, x = regraft.load(path), read_only(torch.ones(3, 2))
     for tensor in (*model(x), regraft.load(identity)(x)):
         tensor.zero_()
@@ -240,7 +268,9 @@ def test_the_callers_autocast_does_not_reach_the_model(path):
 
 def test_other_threads_run_during_a_call(path):
     """With no switch interval to speak of, the other thread gets the GIL only if the call lets go."""
-    regraft.export(programs.net(lambda self, x: (x @ x.mT).sum((1, 2))), (torch.ones(2, 256, 256),), path)
+    regraft.export(
+        programs.net(lambda self, x: (x @ x.mT).sum((1, 2))), (torch.ones(2, 256, 256),), path
+    )
     model, x = regraft.load(path), torch.ones(8, 256, 256)
     go, seen = threading.Event(), []
     other = threading.Thread(target=lambda: (go.wait(), seen.append(True)))
@@ -261,18 +291,32 @@ def test_other_threads_run_during_a_call(path):
 def test_threads_share_a_model(path):
     eager = Scorer().eval()
     regraft.export(eager, sparse_request(Sampler(4)), path)
-    model, requests = regraft.load(path), [sparse_request(Sampler(1 + n, seed=n)) for n in range(24)]
+    model, requests = (
+        regraft.load(path),
+        [sparse_request(Sampler(1 + n, seed=n)) for n in range(24)],
+    )
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(lambda request: model(**request), requests * 10))
-    for answer, expected in zip(answers, [programs.eager(eager, r) for r in requests] * 10, strict=True):
+    for answer, expected in zip(
+        answers, [programs.eager(eager, r) for r in requests] * 10, strict=True
+    ):
         assert_same(answer, expected)
 
 
 def test_the_signature_and_the_repr(example):
     model = example[0]
     dense, sparse = model.signature.inputs
-    assert (dense.name, dense.kind, dense.dtype, dense.shape) == ("dense_features", "tensor", torch.float32, ("batch", 2))
-    assert (sparse.kind, sparse.keys, sparse.batched) == ("keyed_jagged", ("user", "item", "tags"), True)
+    assert (dense.name, dense.kind, dense.dtype, dense.shape) == (
+        "dense_features",
+        "tensor",
+        torch.float32,
+        ("batch", 2),
+    )
+    assert (sparse.kind, sparse.keys, sparse.batched) == (
+        "keyed_jagged",
+        ("user", "item", "tags"),
+        True,
+    )
     assert model.signature.sizes["batch"][1] is None
     assert repr(model) == (
         "regraft.Model('model.pt2')\n"
@@ -302,7 +346,11 @@ def test_options_reach_the_library(path):
 @pytest.mark.parametrize(
     ("options", "kind", "message"),
     [
-        ({"tables": "huge"}, regraft.ModelError, "`tables` is 'huge'; choose from mapped, resident"),
+        (
+            {"tables": "huge"},
+            regraft.ModelError,
+            "`tables` is 'huge'; choose from mapped, resident",
+        ),
         ({"max_batch": 4}, regraft.ModelError, "need `pad`"),
         ({"disabled_passes": ["none"]}, regraft.ModelError, "none"),
         ({"weights": "missing.safetensors"}, regraft.ModelError, "missing.safetensors"),
@@ -358,7 +406,9 @@ def test_an_export_that_would_not_serve_changes_no_file(path):
         return x + (1 if torch.compiler.is_exporting() else 0)
 
     path.write_text("older")
-    with pytest.raises(regraft.ExportError, match="would not serve.*beyond the tolerance.*check=False"):
+    with pytest.raises(
+        regraft.ExportError, match="would not serve.*beyond the tolerance.*check=False"
+    ):
         regraft.export(programs.net(forward), (torch.ones(3),), path, tables=path.with_name("t"))
     assert path.read_text() == "older" and list(path.parent.iterdir()) == [path]
     regraft.export(programs.net(forward), (torch.ones(3),), path, check=False)

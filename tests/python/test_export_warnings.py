@@ -73,8 +73,12 @@ def of_fbgemm(x):
     ],
 )
 def test_lists_the_operators_that_loading_refuses(forward, names, path):
-    with pytest.warns(UserWarning, match=f"lacks these operators.*: {names};"):
+    with pytest.raises(
+        regraft.ExportError, match=f"lacks these operators.*: {names};.*check=False"
+    ):
         regraft.export(with_forward(forward), EXAMPLE, path)
+    with pytest.warns(UserWarning, match=f"lacks these operators.*: {names};"):
+        regraft.export(with_forward(forward), EXAMPLE, path, check=False)
     assert f"unsupported operators: {names};" in programs.command("verify", path, status=1)
 
 

@@ -8,12 +8,15 @@ import tomllib
 from importlib import metadata, resources
 
 import pytest
+import regraft_runtime
 from packaging.requirements import Requirement
 from torchrec.quant import embedding_modules as quant
 
 import programs
 import regraft
 from models.catalog import Scorer, sparse_request
+from regraft._runtime.native import lib
+from regraft._version import VERSION
 from sampler import Sampler
 
 PROJECT = tomllib.loads((programs.ROOT / "pyproject.toml").read_text())["project"]
@@ -49,10 +52,52 @@ def test_every_import_is_declared():
         return {name.replace("pycapnp", "capnp").replace("-", "_") for name in names}
 
     always = {"regraft", *sys.stdlib_module_names, *modules(PROJECT["dependencies"])}
-    extra = modules(PROJECT["optional-dependencies"]["torchrec"])
+    extras = {name: modules(wanted) for name, wanted in PROJECT["optional-dependencies"].items()}
+    by_part = {
+        "_runtime": {"regraft_runtime"},
+        "_tables": extras["tables"],
+        "_torchrec": extras["torchrec"],
+        "spark.py": extras["spark"],
+    }
     for file in PACKAGE.rglob("*.py"):
-        allowed = always | extra if file.parent.name == "_torchrec" else always
+        allowed = always | by_part.get(file.relative_to(PACKAGE).parts[0], set())
         assert set(imports_of(file)) <= allowed, file
+
+
+def test_the_two_wheels_have_one_version_and_the_runtime_its_torch():
+    runtime = metadata.distribution("regraft-runtime")
+    assert runtime.version == regraft_runtime.VERSION == VERSION == PROJECT["version"]
+    assert runtime.requires == [f"torch=={regraft_runtime.TORCH_VERSION}"]
+    pins = (programs.ROOT / "third_party/conda/cc.txt").read_text()
+    assert f"libtorch={regraft_runtime.TORCH_VERSION}=" in pins
+
+
+def test_the_stub_declares_all_of_the_extension_module():
+    def declared(body):
+        names = (getattr(node, "name", None) or getattr(node, "target", None) for node in body)
+        return {getattr(name, "id", name) for name in names if name}
+
+    def public(names):
+        return {name for name in names if not name.startswith("_")}
+
+    stub = ast.parse((resources.files("regraft_runtime") / "_native.pyi").read_text())
+    assert declared(stub.body) == public(vars(lib))
+    for node in stub.body:
+        if isinstance(node, ast.ClassDef) and node.name != "Failure":
+            assert public(declared(node.body)) == public(vars(getattr(lib, node.name)))
+
+
+def test_a_runtime_for_another_torch_says_so_and_does_not_stop_an_export(tmp_path, monkeypatch):
+    script = """
+import torch, regraft, regraft_runtime, warnings
+regraft_runtime.TORCH_VERSION = "1.0"
+warnings.showwarning = lambda message, *others: print(message)
+regraft.export(torch.nn.ReLU(), (torch.ones(3),), "model.pt2")
+regraft.load("model.pt2")
+"""
+    monkeypatch.chdir(tmp_path)
+    assert "pip install torch==1.0" in programs.execute(sys.executable, "-c", script, status=1)
+    assert (tmp_path / "model.pt2").exists()
 
 
 def test_one_file_names_aten_operators():
@@ -90,11 +135,16 @@ try:
     from regraft import CapnpSerializer
 except ImportError as error:
     print(error)
+try:
+    load("model.pt2")
+except ImportError as error:
+    print(error)
 """
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", f"{site}{os.pathsep}{TESTS}")
     printed = programs.execute(sys.executable, "-S", "-c", script)  # With no site-packages.
     assert "(No module named 'torchrec'); install the extra regraft[torchrec]" in printed
+    assert "needs the wheel regraft-runtime; pip install" in printed
 
 
 def test_a_plain_model_does_not_import_an_installed_torchrec(tmp_path, monkeypatch):

@@ -34,7 +34,12 @@ def echo(tmp_path_factory):
 
 def echoed(echo, name, column, **options):
     count = len(column)
-    cells = {"dense": [[0.0, 0.0]] * count, "ids": [0] * count, "small": [0] * count, "flag": [False] * count}
+    cells = {
+        "dense": [[0.0, 0.0]] * count,
+        "ids": [0] * count,
+        "small": [0] * count,
+        "flag": [False] * count,
+    }
     return echo.score(cells | {name: column}, **options)[f"result.{name}"].to_pylist()
 
 
@@ -137,7 +142,11 @@ def test_a_reader_is_read_only_a_little_ahead(shop):
 def test_a_scalar_is_a_bag_of_one_and_a_null_is_an_empty_one(shop):
     model = shop[0]
     lists = {"user": [[3], [], [5]], "viewed": [[], [], []], "bought": [[], [7], []]}
-    scalars = {"user": [3, None, 5], "viewed": pa.nulls(3), "bought": pd.Series([np.nan, 7, np.nan])}
+    scalars = {
+        "user": [3, None, 5],
+        "viewed": pa.nulls(3),
+        "bought": pd.Series([np.nan, 7, np.nan]),
+    }
     expected = model(lists)
     rows.assert_scores(model.score(pd.DataFrame(scalars | {"viewed": [None] * 3})), expected, 0)
     rows.assert_scores(model.score(scalars), expected, 0)
@@ -169,7 +178,11 @@ def test_kept_columns_come_first_and_as_they_are(shop):
         ("dense", pa.array([np.array([0.5, -2], np.float16)]), [[0.5, -2]]),
         ("dense", [[0.1, float("inf")]], [[np.float32(0.1), float("inf")]]),
         ("dense", [[decimal.Decimal("-1.25"), decimal.Decimal("3.50")]], [[-1.25, 3.5]]),
-        ("dense", ["[1.5, -2e3]", "[ 1.  \n 2. ]", '[true,inf]'], [[1.5, -2000], [1, 2], [1, float("inf")]]),
+        (
+            "dense",
+            ["[1.5, -2e3]", "[ 1.  \n 2. ]", "[true,inf]"],
+            [[1.5, -2000], [1, 2], [1, float("inf")]],
+        ),
     ],
 )
 def test_a_cell_keeps_its_value(echo, name, column, expected):
@@ -212,7 +225,9 @@ def test_a_cell_keeps_its_value(echo, name, column, expected):
 )
 def test_a_bad_cell_is_named_or_set_aside(echo, name, good, bad, message):
     column = pa.array([good] * 5 + [bad, good, bad])
-    with pytest.raises(regraft.RowError, match=rf"^row 5 \(from 0\), column '{name}': .*{message}") as caught:
+    with pytest.raises(
+        regraft.RowError, match=rf"^row 5 \(from 0\), column '{name}': .*{message}"
+    ) as caught:
         echoed(echo, name, column)
     assert (caught.value.row, caught.value.column, caught.value.file) == (5, name, None)
     (value,) = echoed(echo, name, pa.array([good]))
@@ -274,7 +289,10 @@ def test_the_gathered_column_at_fault_is_named(criteo, column, bad):
     ("options", "message"),
     [
         ({}, "no column 'dense', 'fields', only 'I1', 'I2', 'C1', 'C2', 'C3'; .*`gather`"),
-        ({"gather": GATHER | {"fields": ["C1", "C2"]}}, "has 2 columns for 'fields', which takes 3"),
+        (
+            {"gather": GATHER | {"fields": ["C1", "C2"]}},
+            "has 2 columns for 'fields', which takes 3",
+        ),
         ({"gather": GATHER | {"fields": ["C1", "C2", "C9"]}}, "no column 'C9'"),
         ({"gather": GATHER | {"dense": []}}, "has 0 columns"),
         ({"gather": {"sparse": "C1"}}, "'sparse', which is none of the model's inputs"),
@@ -315,5 +333,7 @@ def test_each_id_needs_one_weight(tmp_path):
     regraft.export(Scorer(weighted_shop_bags()), request, tmp_path / "m.pt2")
     cells = rows.table_of(request).to_pydict()
     cells["features.user_weights"][3].append(1.0)
-    with pytest.raises(regraft.RowError, match=r"row 3 .*'features\.user_weights'.*one value for each"):
+    with pytest.raises(
+        regraft.RowError, match=r"row 3 .*'features\.user_weights'.*one value for each"
+    ):
         regraft.load(tmp_path / "m.pt2").score(cells)

@@ -7,12 +7,14 @@ import pytest
 import torch
 from torch import nn
 from torch.export import Dim
+from torchrec import KeyedJaggedTensor
 
 import programs
 import regraft
 import rows
 from history_ranker import Ranker, candidates
 from models import RECIPES
+from models.catalog import ROWS, Scorer, weighted_shop_bags
 from sampler import Sampler
 
 FIXTURES = programs.ROOT / "tests/fixtures/data"
@@ -42,12 +44,16 @@ def path(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("recipe", [r for r in RECIPES if r.name not in LEFT_OUT], ids=lambda r: r.name)
+@pytest.mark.parametrize(
+    "recipe", [r for r in RECIPES if r.name not in LEFT_OUT], ids=lambda r: r.name
+)
 def test_each_fixture_gives_the_eager_scores_or_is_refused(recipe):
     eager = recipe.build()
     for name in {f"{recipe.name}_{form}" for form in recipe.forms} - LEFT_OUT:
         weights = FIXTURES / name / "tables.safetensors"
-        model = regraft.load(FIXTURES / name / "model.pt2", weights=weights if weights.exists() else None)
+        model = regraft.load(
+            FIXTURES / name / "model.pt2", weights=weights if weights.exists() else None
+        )
         fixed = json.loads((FIXTURES / name / "about.json").read_text())["fixed_batch"]
         request = recipe.request(Sampler(fixed or min(9, recipe.largest_batch), seed=5))
         table = rows.table_of(request)
@@ -84,7 +90,9 @@ def test_a_list_gives_flat_ids_and_their_offsets(path, route, has_last, mode):
     def forward(self, ids, offsets, weights=None):
         return self.bag(ids % 10, offsets, weights).sum(1)
 
-    model = programs.net(forward, bag=nn.EmbeddingBag(10, 4, mode=mode, include_last_offset=has_last))
+    model = programs.net(
+        forward, bag=nn.EmbeddingBag(10, 4, mode=mode, include_last_offset=has_last)
+    )
     request = {
         "ids": torch.tensor([3, 1, 4, 0, 9, 2, 2]),
         "offsets": torch.tensor([0, 2, 2, 3, 3, 7][: 5 + has_last]),
@@ -131,9 +139,50 @@ def test_a_matrix_that_is_pooled_across_its_rows_is_refused(path):
     def forward(self, ids):
         return self.bag(ids.t().reshape(-1, 3))
 
-    programs.export("stock", programs.net(forward, bag=nn.EmbeddingBag(10, 4)), {"ids": torch.ones(5, 3).long()}, path)
+    programs.export(
+        "stock",
+        programs.net(forward, bag=nn.EmbeddingBag(10, 4)),
+        {"ids": torch.ones(5, 3).long()},
+        path,
+    )
     with pytest.raises(regraft.ModelError, match="not known to stay apart"):
         regraft.load(path).score({"ids": [[1, 2, 3]]})
+
+
+@pytest.mark.parametrize("bounds", ["lengths", "offsets"])
+def test_features_that_the_model_puts_together_itself(path, bounds):
+    def forward(self, values, weights, sizes):
+        return self.scorer(KeyedJaggedTensor(list(ROWS), values, weights, **{bounds: sizes}))
+
+    def flat(kjt):
+        return kjt.values(), kjt.weights(), getattr(kjt, bounds)()
+
+    model, features = (
+        programs.net(forward, scorer=Scorer(weighted_shop_bags())),
+        Sampler(9).kjt(ROWS, weighted=True),
+    )
+    regraft.export(
+        model, flat(Sampler(5).kjt(ROWS, weighted=True)), path, more_inputs=[flat(features)]
+    )
+    table = rows.table_of(features.to_dict())
+    expected = programs.eager(model.scorer, {"features": features})
+    rows.assert_scores(regraft.load(path).score(table, batch_size=4), expected)
+
+
+def test_native_managed_collision(path):
+    recipe = next(recipe for recipe in RECIPES if recipe.name == "managed_collision")
+    model, request = recipe.build(), recipe.request(Sampler(9, seed=2))
+    regraft.export(model, recipe.request(Sampler(5)), path)
+    scores = regraft.load(path).score(rows.table_of(request), batch_size=4)
+    rows.assert_scores(scores, programs.eager(model, request))
+
+
+def test_a_squeeze_never_meets_a_lone_row(path):
+    model = programs.net(lambda self, x: self.top(x).squeeze(), top=nn.Linear(3, 1))
+    request = {"x": torch.randn(9, 3)}
+    programs.export("stock", model, request, path)
+    scores = regraft.load(path).score(rows.table_of(request), batch_size=4)
+    rows.assert_scores(scores, programs.eager(model, request))
 
 
 def test_histories_of_different_lengths_are_not_padded(path):
@@ -142,14 +191,19 @@ def test_histories_of_different_lengths_are_not_padded(path):
 
     model = programs.net(forward, items=nn.Embedding(50, 4))
     example = torch.ones(4, 3).long(), torch.ones(4).long()
-    regraft.export(model, example, path, more_inputs=[(torch.ones(2, 5).long(), torch.ones(2).long())])
-    cells = {"history": [torch.randint(50, (1 + i % 7,)).tolist() for i in range(40)], "item": range(40)}
+    regraft.export(
+        model, example, path, more_inputs=[(torch.ones(2, 5).long(), torch.ones(2).long())]
+    )
+    cells = {
+        "history": [torch.randint(50, (1 + i % 7,)).tolist() for i in range(40)],
+        "item": range(40),
+    }
     rows.assert_scores(regraft.load(path).score(cells), alone(model, cells))
 
 
 def test_one_users_inputs_may_change_from_row_to_row(path):
     def forward(self, user, history, items):
-        taste = self.items(history).mean(0) + self.user(user)
+        taste = (self.items(history).mean(0) + self.user(user)).tile(items.size(0), 1)
         return (self.items(items) * taste).sum(1)
 
     model = programs.net(forward, items=nn.Embedding(50, 4), user=nn.Linear(2, 4))
@@ -160,7 +214,9 @@ def test_one_users_inputs_may_change_from_row_to_row(path):
     cells = [(*users[i % 3], i) for i in range(20)]
     table = pa.table(dict(zip(["user", "history", "items"], zip(*cells, strict=True), strict=True)))
     with torch.no_grad():
-        expected = [model(torch.tensor([u]), torch.tensor(h), torch.tensor([i])) for u, h, i in cells]
+        expected = [
+            model(torch.tensor([u]), torch.tensor(h), torch.tensor([i])) for u, h, i in cells
+        ]
     rows.assert_scores(regraft.load(path).score(table), torch.cat(expected))
 
 
@@ -182,20 +238,26 @@ def test_any_number_of_rows_suits_a_fixed_or_bounded_batch(path, batch, count):
     x = torch.randn(count, 3)
     scores = regraft.load(path).score({"x": pa.array(x.tolist(), pa.list_(pa.float32()))})
     assert scores.schema == pa.schema({"result": pa.list_(pa.float32())})
-    torch.testing.assert_close(torch.tensor(scores["result"].to_pylist()).view(-1, 2), programs.eager(model, {"x": x}))
+    torch.testing.assert_close(
+        torch.tensor(scores["result"].to_pylist()).view(-1, 2), programs.eager(model, {"x": x})
+    )
 
 
 def test_an_encoder_and_attention_over_a_history(path):
     model, request = Ranker().eval(), candidates(20)
     regraft.export(model, candidates(5), path)
-    rows.assert_scores(regraft.load(path).score(rows.table_of(request)), programs.eager(model, request))
+    rows.assert_scores(
+        regraft.load(path).score(rows.table_of(request)), programs.eager(model, request)
+    )
 
 
 def test_a_model_that_mixes_samples_takes_rows_only_one_by_one(path):
     model = programs.net(lambda self, x: (x - x.mean()).sum(1) + x[:, 0])
     regraft.export(model, (torch.randn(4, 3),), path)
     cells = {"x": torch.randn(5, 3).tolist()}
-    with pytest.raises(regraft.ModelError, match=r"aten\.mean.*across the batch.*`batch_size` to 1"):
+    with pytest.raises(
+        regraft.ModelError, match=r"aten\.mean.*across the batch.*`batch_size` to 1"
+    ):
         regraft.load(path).score(cells)
     rows.assert_scores(regraft.load(path).score(cells, batch_size=1), alone(model, cells))
 

@@ -10,7 +10,7 @@ from typing import Any
 from ..cache import progress
 from ..contest import output_of
 
-_INSTALLER = Path(__file__).resolve().parents[3] / "python/peers"
+_INSTALLER = Path(__file__).resolve().parents[3] / "python/extra"
 
 
 @functools.cache
@@ -24,7 +24,7 @@ def activate() -> Path:
     importlib.import_module("torch")
 
     progress("Finding ONNX Runtime and OpenVINO, or installing them")
-    folder = output_of([_INSTALLER]).strip()
+    folder = output_of([_INSTALLER, "peers"]).strip()
     sys.path.insert(0, folder)
     return Path(folder)
 
