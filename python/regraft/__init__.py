@@ -1,9 +1,13 @@
 """Exports PyTorch recommenders and runs them. Only these names and `regraft.spark` are public."""
 
+import importlib
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from regraft import _sparse
+from regraft import (  # noqa: F401 torch.export.load needs the first's operator.
+    _placeholder,
+    _sparse,
+)
 from regraft._errors import (
     Error,
     ExportError,
@@ -14,7 +18,6 @@ from regraft._errors import (
     StoreError,
     VerifyError,
 )
-from regraft._export import export
 from regraft._runtime.model import Model, SaveReport, VerifyReport, load
 from regraft._runtime.signature import Port, Signature
 
@@ -39,10 +42,13 @@ if find_spec("torchrec"):
     __all__ += ["CapnpSerializer"]
 
 if TYPE_CHECKING:
+    from regraft._export import export
     from regraft._torchrec import CapnpSerializer
 else:
 
     def __getattr__(name: str) -> object:
+        if name == "export":  # It brings SymPy, which a process that only scores does without.
+            return importlib.import_module("regraft._export").export
         if name == "CapnpSerializer":  # It needs TorchRec, so it is imported on first use.
             return _sparse.torchrec_support().CapnpSerializer
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

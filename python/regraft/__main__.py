@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import gc
 import re
 import signal
 import sys
@@ -128,4 +129,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the draft is removed.
+    gc.freeze()  # Spares each collection, and the one at exit, a walk over all of torch.
     sys.exit(main())

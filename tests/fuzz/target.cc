@@ -18,6 +18,8 @@
 #include "regraft/serialization/model_file/preamble.h"
 #include "regraft/serialization/pt2/reader.h"
 #include "regraft/serialization/serializer.h"
+#include "regraft/serving/arrow/table_scorer.h"
+#include "regraft/serving/arrow/testing.h"
 #include "regraft/swap/model.h"
 #include "regraft/swap/modules/sparse_modules.h"
 #include "regraft/swap/sparse_extensions.h"
@@ -199,12 +201,35 @@ std::vector<Case> RequestCases() {
   return cases;
 }
 
+// With an error column it must set rows aside exactly if it fails without one.
+absl::Status ScoreCells(const TableScorer& strict, const TableScorer& lenient,
+                        std::string_view text) {
+  const columns::TextBatch batch(text);
+  columns::Owned<ArrowArray> all, some;
+  ABSL_RETURN_IF_ERROR(lenient.Score(batch.schema, batch.rows, some));
+  const absl::Status status = strict.Score(batch.schema, batch.rows, all);
+  CHECK_EQ(status.ok(), some.children[0]->null_count == 0) << status;
+  return status;
+}
+
+std::vector<Case> CellCases() {
+  const Model model = Model::Load("examples/dlrm/model.pt2").value();
+  const auto run = std::bind_front(ScoreCells, TableScorer::Create(model).value(),
+                                   TableScorer::Create(model, {.error_column = "why"}).value());
+  return {{"dense_features|user|item|tags|note\n[-1.0, 0.5]|12|5.0|[0, 4, 8]|1\n[1e-3 2.]|1|[9]||2",
+           run}};
+}
+
 }  // namespace
 
 const std::vector<Target>& Targets() {
-  static const auto& targets = *new std::vector<Target>{
-      {"export_json", ExportJsonCases}, {"containers", ContainerCases}, {"header", HeaderCases},
-      {"metadata", MetadataCases},      {"ir_text", IrTextCases},       {"requests", RequestCases}};
+  static const auto& targets = *new std::vector<Target>{{"export_json", ExportJsonCases},
+                                                        {"containers", ContainerCases},
+                                                        {"header", HeaderCases},
+                                                        {"metadata", MetadataCases},
+                                                        {"ir_text", IrTextCases},
+                                                        {"requests", RequestCases},
+                                                        {"cells", CellCases}};
   return targets;
 }
 

@@ -8,6 +8,7 @@
 #include "regraft/graph/ir/text.h"
 #include "regraft/serialization/requests/request_parser.h"
 #include "regraft/serialization/requests/value_json.h"
+#include "regraft/serving/arrow/testing.h"
 #include "regraft/tests/exports.h"
 #include "regraft/tests/manual/scratch.h"
 #include "regraft/tests/store/test_server.h"
@@ -49,6 +50,16 @@ EXAMPLE(ScoresTheReadmesRequest) {
   const Scratch scratch;
 #include "tests/manual/first_run.inc"
   ExpectEagerAnswer(scores, 0);
+  return absl::OkStatus();
+}
+
+EXAMPLE(ScoresATable) {
+  const Scratch scratch;
+  const regraft::Model model = regraft::Model::Load("model.pt2").value();
+  const auto& [schema, rows] =
+      regraft::columns::TextBatch("price|activity|user|item|tags\n-0.5|1|7|42|[3, 11]");
+#include "tests/manual/table.inc"
+  ExpectEagerAnswer(at::tensor({first}), 0);
   return absl::OkStatus();
 }
 

@@ -37,7 +37,7 @@ check_examples_are_taken() {
   local block
   awk -v out="$TEST_TMPDIR" -f tests/manual/extract.awk "${pages[@]}"
   for block in "$TEST_TMPDIR"/*.*; do
-    grep -qwF "${block##*/}" tests/manual/*.cc tests/python/test_example.py ||
+    grep -qwF "${block##*/}" tests/manual/*.cc tests/python/test_example.py tests/spark/*.py tests/wheels/run ||
       echo "no test takes the block ${block##*/}"
   done
 }
@@ -50,8 +50,11 @@ check_flags() {
     help+=$("$regraft" "$command" --help)
   done
   lacking <(flags <<<"$help") <(flags docs/cli.md) "is in --help, but not in docs/cli.md"
+  local score
+  score=$(grep -oP '"\K--[a-z0-9-]+' python/regraft/__main__.py)
+  lacking <(echo "$score") <(flags docs/tables.md) "is in __main__.py, but not in docs/tables.md"
   # The flags of other programs that the prose names with no "=".
-  help+=" --no-deps"
+  help+=" $score --no-deps"
   for page in "${pages[@]}"; do
     [[ $page == docs/depending.md ]] ||
       lacking <(prose "$page" | flags) <(flags <<<"$help") "is in $page, but not in --help"

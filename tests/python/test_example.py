@@ -1,4 +1,4 @@
-"""The steps of docs/exporting.md as a user takes them, from the page's own text."""
+"""The manual's Python as a user takes it, from the pages' own text."""
 
 import copy
 import json
@@ -23,10 +23,11 @@ ClickModel, impressions = TRAIN["ClickModel"], TRAIN["impressions"]
 
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):
-    """Works in a folder that has each of the page's blocks as a file."""
+    """Works in a folder that has each of the pages' blocks as a file."""
     monkeypatch.chdir(tmp_path)
     extract = programs.ROOT / "tests/manual/extract.awk"
-    programs.execute("awk", "-v", "out=.", "-f", extract, programs.ROOT / "docs/exporting.md")
+    pages = [programs.ROOT / f"docs/{page}.md" for page in ("exporting", "python", "tables")]
+    programs.execute("awk", "-v", "out=.", "-f", extract, *pages)
 
 
 def run_blocks(*blocks, **variables):
@@ -47,6 +48,17 @@ def test_one_call_exports():
     model = ClickModel()
     run_blocks("export.py", model=model, **request(4))
     programs.assert_serves(Path("clicks.pt2"), model, [request(3)])
+
+
+def test_loading_calling_saving_and_scoring(capsys):
+    Path("model.pt2").symlink_to(EXAMPLE / "model.pt2")
+    expected = json.loads((EXAMPLE / "expected.jsonl").read_text().splitlines()[0])["data"]
+    after = run_blocks("call.py", "save.py")
+    assert capsys.readouterr().out == Path("model_repr.text").read_text()
+    assert after["scores"].tolist() == pytest.approx(expected)
+    assert len(after["report"].errors) == 3 and after["shapes"]["dense_features"] == ("batch", 2)
+    scores = run_blocks("score_table.py", model=after["model"])["scores"]
+    assert scores.to_dict("list") == {"user": [7], "result": pytest.approx(expected)}
 
 
 def test_train_export_verify_quantize_and_score(monkeypatch):

@@ -90,3 +90,10 @@ def test_a_wrong_answer_leaves_no_figures(tmp_path: Path) -> None:
     assert "Regraft with model.pt2 is wrong on deepfm at batch 512" in done.stderr
     assert "deepfm" not in done.stdout
     assert json.loads((tmp_path / "results.json").read_text()) == {}
+
+
+def test_tables_are_scored_in_both_forms(tmp_path: Path) -> None:
+    command = [str(HERE / "tables"), "--scale=0.01", "--rows=3000", "--rounds=1", "--seconds=0.001"]
+    environment = os.environ | {"REGRAFT_BENCHMARK_CACHE": str(tmp_path)}
+    printed = subprocess.check_output(command, env=environment, text=True)
+    assert "| Scalars | 3,000 |" in printed and "| Lists | 3,000 |" in printed
