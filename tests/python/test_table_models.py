@@ -175,6 +175,8 @@ def test_native_managed_collision(path):
     regraft.export(model, recipe.request(Sampler(5)), path)
     scores = regraft.load(path).score(rows.table_of(request), batch_size=4)
     rows.assert_scores(scores, programs.eager(model, request))
+    padded = regraft.load(path, pad=True, max_batch=16)
+    torch.testing.assert_close(padded(**request), programs.eager(model, request))
 
 
 def test_a_squeeze_never_meets_a_lone_row(path):
