@@ -62,7 +62,7 @@ def score(
 
 
 def _worker_model(path: str, options: str) -> Model:
-    """Spark keeps a worker's process between tasks and jobs, and a file may be replaced meanwhile."""
+    """Spark keeps a worker's process between jobs, and a file may be replaced meanwhile."""
     files = map(os.stat, filter(None, [path, json.loads(options).get("weights")]))
     return _load_once(path, options, tuple((f.st_ino, f.st_size, f.st_mtime_ns) for f in files))
 

@@ -29,7 +29,7 @@ T Take(absl::StatusOr<T> result) {
 
 // Messages quote files and requests, which need not be UTF-8.
 inline nb::object ToText(std::string_view text) {
-  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), text.size(), "backslashreplace"));
 }
 
 }  // namespace regraft::python

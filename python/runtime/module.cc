@@ -1,8 +1,6 @@
 // The extension module `regraft_runtime._native`. Only the package `regraft` of the same version
 // calls it, and _native.pyi declares it.
 
-#include <omp.h>
-
 #include <exception>
 #include <optional>
 
@@ -10,6 +8,8 @@
 #include "regraft/python/runtime/loaded_model.h"
 #include "regraft/python/runtime/values.h"
 #include "regraft/serving/arrow/table_scorer.h"
+
+extern "C" void omp_set_num_threads(int count) noexcept;  // clang-tidy has no <omp.h>.
 
 namespace regraft::python {
 namespace {

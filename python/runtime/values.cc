@@ -61,7 +61,7 @@ at::Tensor TensorOf(nb::handle object) {
 // Kernels trust lengths and offsets once they are checked, and without the GIL another thread could
 // change the caller's.
 at::Tensor CopyOf(nb::handle object) {
-  const at::Tensor tensor = TensorOf(object);
+  at::Tensor tensor = TensorOf(object);
   if (!IsHostTensor(tensor)) return tensor;
   if (!tensor.is_contiguous()) return tensor.contiguous();
   at::Tensor copy = NewHostTensor(tensor.sizes(), tensor.scalar_type());
@@ -158,7 +158,7 @@ void DefineContainers(nb::module_& module) {
   exchange = static_cast<const DLPackExchangeAPI*>(capsule.data("dlpack_exchange_api"));
 
   const auto any = nb::arg().none();
-  nb::class_<Value>(module, "Container");
+  const nb::class_<Value> opaque(module, "Container");
   nb::class_<KeyList>(module, "Keys").def(nb::init<std::vector<std::string>>());
   module.def("jagged", MakeJagged, any, any, any, any);
   module.def("keyed_jagged", MakeKeyedJagged, nb::arg(), any, any, any, any, any, any);

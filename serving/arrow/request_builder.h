@@ -34,7 +34,7 @@ class RequestBuilder {
   using Port = Signature::Port;
 
   absl::Status Read(size_t field, absl::Span<const int64_t> rows, CellReader& reader);
-  absl::StatusOr<at::Tensor> ReadTensor(size_t field, absl::Span<const int64_t> rows);
+  absl::StatusOr<at::Tensor> ReadTensor(size_t index, absl::Span<const int64_t> rows);
   absl::StatusOr<Value> ReadBags(size_t input, absl::Span<const int64_t> rows);
   absl::StatusOr<Value> ReadIds(size_t input, absl::Span<const int64_t> rows);
   absl::StatusOr<Value> ReadInput(size_t input, absl::Span<const int64_t> rows);

@@ -34,7 +34,7 @@ def _columns(name: str, part: Any) -> Iterator[tuple[str, list[Any]]]:
         if part.weights_or_none() is not None:
             yield f"{name}_weights", [bag.tolist() for bag in part.to_dense_weights()]
     elif hasattr(part, "_asdict") or dataclasses.is_dataclass(part):
-        yield from _columns(name, part._asdict() if isinstance(part, tuple) else vars(part))
+        yield from _columns(name, part._asdict() if hasattr(part, "_asdict") else vars(part))
     elif isinstance(part, Mapping):
         for key, item in part.items():
             yield from _columns(f"{name}.{key}", item)

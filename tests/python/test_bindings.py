@@ -267,7 +267,7 @@ def test_the_callers_autocast_does_not_reach_the_model(path):
 
 
 def test_other_threads_run_during_a_call(path):
-    """With no switch interval to speak of, the other thread gets the GIL only if the call lets go."""
+    """With so long a switch interval, the other thread gets the GIL only if a call lets go."""
     regraft.export(
         programs.net(lambda self, x: (x @ x.mT).sum((1, 2))), (torch.ones(2, 256, 256),), path
     )
@@ -407,7 +407,7 @@ def test_an_export_that_would_not_serve_changes_no_file(path):
 
     path.write_text("older")
     with pytest.raises(
-        regraft.ExportError, match="would not serve.*beyond the tolerance.*check=False"
+        regraft.ExportError, match=r"would not serve.*beyond the tolerance.*check=False"
     ):
         regraft.export(programs.net(forward), (torch.ones(3),), path, tables=path.with_name("t"))
     assert path.read_text() == "older" and list(path.parent.iterdir()) == [path]

@@ -17,7 +17,6 @@ from pyarrow import csv, feather, parquet
 from torch import nn
 
 import programs
-import regraft
 import rows
 from regraft.__main__ import main
 

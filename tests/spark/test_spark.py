@@ -95,7 +95,10 @@ def test_a_million_rows_score_as_they_do_locally(spark, eager, monkeypatch):
     assert all(worker.loads == 1 and worker.reuses > 0 for worker in workers.collect())
 
 
-SCHEMA = "`log.id` string, dense_features array<double>, sparse_features struct<user: long, item: decimal(20), tags: array<int>>, day date"
+SCHEMA = (
+    "`log.id` string, dense_features array<double>, "
+    "sparse_features struct<user: long, item: decimal(20), tags: array<int>>, day date"
+)
 
 
 def frame_of(spark, users):

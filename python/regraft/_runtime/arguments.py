@@ -3,8 +3,9 @@
 Whatever does not fit its port is passed on where possible, for the library to refuse in its words.
 """
 
+import itertools
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -159,15 +160,26 @@ def _bag_fields(value: Any) -> list[Any]:
     ]
 
 
+def _flatten(bags: Iterable[Any]) -> tuple[Any, Any]:
+    """Their values and lengths. NumPy is called once for all, since it is slow to start."""
+    values: list[Any] = []
+    lengths = []
+    for bag in bags:
+        items = bag.tolist() if hasattr(bag, "tolist") else () if bag is None else bag
+        if not isinstance(items, list | tuple | range):
+            items = (items,)
+        values += items
+        lengths.append(len(items))
+    return _tensor(values), np.array(lengths, np.int64)
+
+
 def _jagged(value: Any) -> lib.Container:
     """Also takes a bag, or a single id, for each sample."""
     if isinstance(value, Mapping) or (is_jagged(value) and not is_kjt(value)):
         return lib.jagged(*_bag_fields(value))
     if isinstance(value, list | tuple) or getattr(value, "dtype", None) == np.object_:
-        bags = [np.atleast_1d(_tensor(bag)) if bag is not None else () for bag in value]
-        filled = [bag for bag in bags if len(bag)]
-        values = np.concatenate(filled) if filled else np.empty(0, np.int64)
-        return lib.jagged(_tensor(values), None, np.array(list(map(len, bags)), np.int64), None)
+        values, lengths = _flatten(value)
+        return lib.jagged(values, None, lengths, None)
     rows = _tensor(value)
     if rows is None or rows.ndim not in (1, 2):
         raise TypeError(f"expected a JaggedTensor, or a bag for each sample, got {_a(value)}")
@@ -201,7 +213,11 @@ class _KeyedJagged:
     def _join(self, features: Mapping[str, Any]) -> lib.Container:
         if missing := [name for name in self._names if name not in features]:
             raise ValueError(f"the features {missing} are missing")
-        return lib.join_features(self._keys, [_jagged(features[name]) for name in self._names])
+        given = [features[name] for name in self._names]
+        if all(type(bags) is list and len(bags) == len(given[0]) for bags in given):
+            values, lengths = _flatten(itertools.chain(*given))
+            return lib.keyed_jagged(self._keys, values, None, lengths, None, None, None)
+        return lib.join_features(self._keys, list(map(_jagged, given)))
 
 
 def _keyed(value: Any) -> lib.Container:

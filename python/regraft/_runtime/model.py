@@ -61,13 +61,12 @@ class Model:
 
         self._runtime = native
         self._path = Path(path).absolute()
-        self._weights = (
-            Path(weights).absolute() if (weights := options.pop("weights", None)) else ""
-        )
+        weights = options.pop("weights", None)
+        self._weights = Path(weights).absolute() if weights else None
         try:
             self._model = native.lib.Model.load(
                 os.fsencode(self._path),
-                os.fsencode(self._weights),
+                os.fsencode(self._weights or ""),
                 _settings(native.lib.Settings(), options),
             )
         except native.lib.Failure as failure:

@@ -31,7 +31,7 @@ if torch.__version__.partition("+")[0] != regraft_runtime.TORCH_VERSION:
         f"{torch.__version__}; pip install torch=={regraft_runtime.TORCH_VERSION}"
     )
 
-from regraft_runtime import _native as lib
+from regraft_runtime import _native as lib  # noqa: E402 Only now is it safe to load.
 
 __all__ = ["lib", "raising", "translate", "with_keywords"]
 

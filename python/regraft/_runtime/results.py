@@ -41,7 +41,7 @@ def _builder(port: Port, spec: Spec) -> Build:
 
 def _maker(port: Port, spec: Spec) -> Build:
     """It takes the children in the port's order."""
-    name, context = spec.get("type"), spec.get("context")
+    name, context = spec.get("type"), spec.get("context", "")
     registered = pytree.SERIALIZED_TYPE_TO_PYTHON_TYPE
     if name == "collections.namedtuple" and port.kind == "dict":
         return registered.get(context, _named_tuple(port))._make

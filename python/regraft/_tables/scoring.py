@@ -66,9 +66,9 @@ class Scorer:
             read = set(self._scorer.columns_read(schema.__arrow_c_schema__()))
         for name in self.keep:
             if (count := schema.names.count(name)) != 1:
+                found = "several columns are" if count else "no column is"
                 raise RequestError(
-                    f"`keep` names {name!r}, but {'several columns are' if count else 'no column is'}"
-                    f" called so; choose from {schema.names}"
+                    f"`keep` names {name!r}, but {found} called so; choose from {schema.names}"
                 )
         return [name for i, name in enumerate(schema.names) if i in read or name in self.keep]
 
@@ -130,9 +130,10 @@ class Scorer:
                 first_row += batch.num_rows
 
     def _score(self, rows: pa.RecordBatch, part: str | None, first_row: int) -> pa.RecordBatch:
+        columns, cells = rows.__arrow_c_array__()
         try:
             with raising(RequestError, f"{part}: " if part else ""):
-                array = self._scorer.score(*rows.__arrow_c_array__(), first_row)
+                array = self._scorer.score(columns, cells, first_row)
         except RowError as error:
             error.file = part
             raise

@@ -34,7 +34,8 @@ _GROUP_ROWS = 250_000
 
 
 def _median_us(call: Callable[[], object], seconds: float) -> float:
-    times, end = [], time.monotonic() + seconds
+    times: list[float] = []
+    end = time.monotonic() + seconds
     while not times or time.monotonic() < end:
         start = time.perf_counter_ns()
         call()
@@ -137,7 +138,7 @@ def _bench(binary: Path, model: Path, seconds: float) -> float:
 
 
 def _score(model: Path, logs: Logs, target: Path) -> tuple[float, float, float]:
-    """Seconds in all, seconds once Python has started, and the peak of its private memory in MiB."""
+    """Seconds in all, seconds once Python has started, and the most private memory in MiB."""
     command = [sys.executable, "-m", "regraft", "score", str(model), str(logs.file()), str(target)]
     start, peak = time.monotonic(), 0
     with subprocess.Popen([*command, *logs.flags()], stderr=subprocess.PIPE, text=True) as process:
