@@ -45,12 +45,12 @@ const std::map<std::string, std::string>& Unproved() {
       {"variable_stride_ir", "variable stride"},
       {"variable_stride_plain", "variable stride"},
       // Traced code moves the ids about by their counts, and the analysis loses whose they are.
-      {"managed_collision_ir", "aten.scalar_tensor.default works across the ids"},
+      {"managed_collision_ir", "aten.stack.default works across the ids"},
       {"permuted_plain", "aten.split_with_sizes.default works across the ids"},
       {"position_weighted_collection_plain_decomp", "aten.full.default works across the ids"},
       {"position_weighted_plain", "aten.contiguous.default works across the ids"},
-      {"quantized_mean_plain", "aten.scalar_tensor.default works across the ids"},
-      {"quantized_weighted_plain", "aten.scalar_tensor.default works across the ids"},
+      {"quantized_mean_plain", "aten.stack.default works across the ids"},
+      {"quantized_weighted_plain", "aten.stack.default works across the ids"},
   };
   return causes;
 }

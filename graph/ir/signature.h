@@ -28,6 +28,8 @@ struct Interface {
   // The result's tree spec as torch wrote it, which unlike `outputs` tells a tuple from a list and
   // names classes. Only Python reads it. Empty if it is not known.
   std::string python_outputs;
+  // Likewise `forward`'s parameters and their defaults, as the JSON that `regraft.export` wrote.
+  std::string python_parameters;
 };
 
 // What an export recorded about one call of a preserved module. Its structures can be trusted, but

@@ -178,6 +178,14 @@ Maps Pad(const Site& site) {
   return OfSelf(site, std::move(axes));
 }
 
+// A slice that is the whole axis, as `x[:, 0] = y` has one, leaves each entry in its place.
+Maps SliceScatter(const Site& site) {
+  const bool is_whole = (site.call["start"].is_none() || site.call["start"] == ir::Argument(0)) &&
+                        site.call["end"] == ir::Argument(INT64_MAX) &&
+                        site.call["step"] == ir::Argument(1);
+  return is_whole ? Broadcasting(site, Range(site.rank)) : AlongAxis(site, site.call["dim"]);
+}
+
 Maps SelectScatter(const Site& site) {
   const std::optional<int64_t> axis = site.call.Axis("dim", site.rank);
   const ir::Value* source = site.call.operand("src");
@@ -309,6 +317,15 @@ Maps Index(const Site& site) {
   return maps;
 }
 
+// Covers `x[mask] = number`, where the mask has the first axes of `x`.
+Maps PutWhere(const Site& site) {
+  const auto* indices = site.call["indices"].As<ir::Argument::List>();
+  const ir::Value* mask = indices && indices->size() == 1 ? indices->front().value() : nullptr;
+  const ir::Value* number = site.call.operand("values");
+  if (!mask || mask->type().dtype != "bool" || !number || Rank(*number) != 0) return std::nullopt;
+  return AxisMaps{{&site.self, Range(site.rank)}, {mask, Range(Rank(*mask))}, {number, {}}};
+}
+
 Maps OfOp(const Site& site) {
   const Call& call = site.call;
   const auto when = [](bool holds, Maps maps) { return holds ? maps : std::nullopt; };
@@ -333,7 +350,6 @@ Maps OfOp(const Site& site) {
     case Op::kUnbind:
     case Op::kSplitBySizes:
     case Op::kSplitEvenly:
-    case Op::kSliceScatter:
     case Op::kRepeatEach:
       return AlongAxis(site, call["dim"]);
     case Op::kSqueeze:
@@ -357,6 +373,8 @@ Maps OfOp(const Site& site) {
       return Repeat(site);
     case Op::kFlipOrRoll:
       return Mixing(site, ReadAxes(call["dims"], site.rank));
+    case Op::kSliceScatter:
+      return SliceScatter(site);
     case Op::kSelectScatter:
       return SelectScatter(site);
     case Op::kPad:
@@ -423,6 +441,8 @@ Maps OfOp(const Site& site) {
       return Gather(site);
     case Op::kScatter:
       return Scatter(site);
+    case Op::kIndexPut:
+      return PutWhere(site);
     case Op::kIndex:
       return Index(site);
     default:

@@ -51,6 +51,7 @@ enum class Op {
   kZeros,
   kOnes,
   kFull,
+  kScalarTensor,
   kOtherFill,
 
   // Family::kPointwise
@@ -159,6 +160,7 @@ enum class Op {
   kGather,
   kIndexSelect,
   kScatter,
+  kIndexPut,
   kOneHot,
   kBucketize,
   kSearchSorted,

@@ -60,7 +60,7 @@ constexpr Row kRows[] = {
     {kFull, Family::kFill, "full", "size fill_value"},
     {kOtherFill, Family::kFill, "empty", "size"},
     {kOtherFill, Family::kFill, "new_empty", "self size"},
-    {kOtherFill, Family::kFill, "scalar_tensor", ""},
+    {kScalarTensor, Family::kFill, "scalar_tensor", ""},
 
     {kAdd, Family::kPointwise, "add.Tensor add.Scalar", "self other alpha=1"},
     {kSub, Family::kPointwise, "sub.Tensor sub.Scalar subtract", "self other alpha=1"},
@@ -191,6 +191,7 @@ constexpr Row kRows[] = {
     {kIndexSelect, Family::kIndexing, "index_select", "self dim index"},
     {kScatter, Family::kIndexing, "scatter.src scatter scatter_add scatter_reduce",
      "self dim index"},
+    {kIndexPut, Family::kIndexing, "index_put.default", "self indices values"},
     {kOneHot, Family::kIndexing, "one_hot", "self num_classes=-1"},
     {kBucketize, Family::kIndexing, "bucketize.Tensor", "self boundaries"},
     {kSearchSorted, Family::kIndexing, "searchsorted.Tensor", "sorted_sequence self"},

@@ -56,9 +56,9 @@ absl::StatusOr<at::Tensor> Cast(const at::Tensor& tensor, at::ScalarType dtype) 
       !ChangesSign(tensor, cast)) {
     return cast;
   }
-  return absl::InvalidArgumentError(absl::StrCat("the model was exported for ", DTypeName(dtype),
-                                                 ", which cannot hold these ",
-                                                 DTypeName(tensor.scalar_type()), " values"));
+  return absl::InvalidArgumentError(
+      absl::StrCat("the model was exported for ", DTypeName(dtype), ", which cannot hold these ",
+                   DTypeName(tensor.scalar_type()), " values; cast them first if that is meant"));
 }
 
 }  // namespace

@@ -55,6 +55,7 @@ def _add_options(score: argparse.ArgumentParser) -> list[argparse.Action]:
         add("--threads", metavar="N", type=int, help="one for each core by default"),
         add("--delimiter", metavar="CHARACTER", type=_delimiter, help="of IN, if it is CSV"),
         add("--encoding", metavar="NAME", default="utf-8", help="of IN, if it is CSV"),
+        add("--unquoted", action="store_true", help="a quote in CSV is an ordinary character"),
         add("--quiet", action="store_true", help="show no progress and no summary"),
         load("--weights", metavar="FILE", type=Path, help="safetensors for tables exported apart"),
         load("--retrained", action="store_true", help="the weights are newer than the export"),
@@ -83,7 +84,7 @@ def _add_options(score: argparse.ArgumentParser) -> list[argparse.Action]:
 
 def _score(flags: argparse.Namespace) -> list[str]:
     """Returns what the user should be told."""
-    from regraft._tables import files, reading, scoring
+    from regraft._tables import csv_file, files, reading, scoring
 
     options = {k: v for k, v in vars(flags).items() if k in LoadOptions.__annotations__}
     files.check_target(
@@ -94,7 +95,8 @@ def _score(flags: argparse.Namespace) -> list[str]:
     start = time.monotonic()
     model = Model(flags.model, **options)
     scorer = scoring.Scorer(model._model, flags.keep, gather, flags.error_column, flags.batch_size)
-    sources = reading.open_files(flags.source, reading.Dialect(flags.delimiter, flags.encoding))
+    dialect = csv_file.Dialect(flags.delimiter, flags.encoding, not flags.unquoted)
+    sources = reading.open_files(flags.source, dialect)
     tally = files.score_files(scorer, sources, flags.target, flags.threads, not flags.quiet)
     notes = [f"warning: {warning}" for warning in model.warnings]
     if tally.bad_rows:
@@ -128,6 +130,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the draft is removed.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) == signal.SIG_DFL:  # nohup has it ignored.
+            signal.signal(ending, signal.default_int_handler)  # So that the draft is removed.
     gc.freeze()  # Spares each collection, and the one at exit, a walk over all of torch.
     sys.exit(main())

@@ -26,6 +26,7 @@ from regraft._errors import ExportError
 from regraft._guard_log import GuardLog
 from regraft._placeholder import drop_size_assertions, is_placeholder, module_path
 from regraft._requests import Inputs, Request
+from regraft._runtime import parameters
 from regraft._serving_check import check_operators, check_serves, has_runtime
 from regraft._symbols import Symbols
 from regraft._writes import Writes
@@ -98,6 +99,7 @@ def export(
     extra_files = {
         "regraft_requests.jsonl": _json.lines(request for request, _ in cases),
         "regraft_answers.jsonl": _json.lines(answer for _, answer in cases),
+        "regraft_parameters.json": _json.lines([parameters.describe(model.forward, list(example))]),
         "regraft_findings.json": _json.lines(
             [{k: v for k, v in findings.items() if v is not None}]
         ),

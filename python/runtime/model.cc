@@ -26,7 +26,11 @@ using Port = Signature::Port;
 using swap::LoadSettings;
 
 // A path is bytes, as `os.fsencode` gives them.
-std::string PathOf(const nb::bytes& path) { return {path.c_str(), path.size()}; }
+std::string PathOf(const nb::bytes& path) {
+  std::string text(path.c_str(), path.size());
+  if (text.find('\0') != std::string::npos) throw nb::value_error("the path has a null byte");
+  return text;
+}
 
 LoadedModel Load(const nb::bytes& path, const nb::bytes& weights, LoadSettings settings) {
   std::string file = PathOf(path);
@@ -36,10 +40,9 @@ LoadedModel Load(const nb::bytes& path, const nb::bytes& weights, LoadSettings s
   return {std::move(model), std::move(file), std::move(settings)};
 }
 
-nb::object Run(const LoadedModel& loaded, const nb::list& args, const nb::dict& kwargs) {
+nb::object Run(const LoadedModel& loaded, const nb::dict& inputs) {
   Arguments arguments;
-  for (const nb::handle value : args) arguments.positional.push_back(FromPython(value));
-  for (const auto [name, value] : kwargs)
+  for (const auto [name, value] : inputs)
     arguments.named.emplace_back(nb::cast<std::string>(name), FromPython(value));
   return ToPython([&] {
     const OutsidePython outside;
@@ -125,6 +128,7 @@ nb::dict Describe(const LoadedModel& loaded) {
   fields["sizes"] = sizes;
   fields["keyword_inputs"] = model.module().program().interface.keyword_inputs;
   fields["python_outputs"] = ToText(model.module().program().interface.python_outputs);
+  fields["python_parameters"] = ToText(model.module().program().interface.python_parameters);
   fields["stored_requests"] = model.stored_requests().size();
   fields["warnings"] = warnings;
   return fields;

@@ -32,12 +32,13 @@ const DLPackExchangeAPI* exchange = nullptr;
 
 at::Tensor FromTensor(nb::handle tensor) {
   DLManagedTensorVersioned* shared = nullptr;
-  if (exchange->managed_tensor_from_py_object_no_sync(tensor.ptr(), &shared) != 0) {
-    const nb::python_error error;
-    Refuse(
-        absl::StrCat("give an ordinary tensor on the CPU (", nb::str(error.value()).c_str(), ")"));
+  if (exchange->managed_tensor_from_py_object_no_sync(tensor.ptr(), &shared) == 0) {
+    at::Tensor view = at::fromDLPackVersioned(shared);
+    // A wrapper, such as a DTensor, has no memory of its own.
+    if (view.numel() == 0 || view.storage().data()) return view;
   }
-  return at::fromDLPackVersioned(shared);
+  PyErr_Clear();
+  Refuse("a tensor is sparse, quantized or has no data; give an ordinary tensor on the CPU");
 }
 
 at::Tensor FromArray(const Array& array) {

@@ -161,6 +161,7 @@ absl::StatusOr<ir::Interface> Decode(wire::Signature::Reader signature) {
   if (batch.isFixed()) interface.fixed_batch = batch.getFixed();
   interface.keyword_inputs = signature.getKeywordInputs();
   interface.python_outputs = FromText(signature.getPythonOutputs());
+  interface.python_parameters = FromText(signature.getPythonParameters());
   return interface;
 }
 

@@ -120,6 +120,7 @@ void Encode(const ir::Interface& interface, wire::Signature::Builder out) {
   if (interface.fixed_batch) out.getBatch().setFixed(*interface.fixed_batch);
   out.setKeywordInputs(interface.keyword_inputs);
   out.setPythonOutputs(ToText(interface.python_outputs));
+  out.setPythonParameters(ToText(interface.python_parameters));
 }
 
 }  // namespace regraft::model_file

@@ -172,6 +172,15 @@ absl::Status ReadFindings(Archive& archive, ExportFindings& findings) {
   });
 }
 
+absl::Status ReadParameters(Archive& archive, ir::Interface& interface) {
+  const std::string kParameters = "extra/regraft_parameters.json";
+  if (!archive.Has(kParameters)) return absl::OkStatus();
+  return ReadJson(archive, kParameters, [&](const Json& json) {
+    interface.python_parameters = json.Text();
+    return absl::OkStatus();
+  });
+}
+
 absl::Status ReadModel(const Json& model, ExportedProgram& program) {
   if (const int64_t major = model["schema_version"]["major"].Int(); major != kSchemaMajorVersion) {
     return absl::UnimplementedError(absl::StrCat("the archive has version ", major,
@@ -198,6 +207,7 @@ absl::StatusOr<ExportedProgram> ReadProgram(SharedBytes file) {
   ABSL_RETURN_IF_ERROR(ReadWeights(archive, program));
   ABSL_RETURN_IF_ERROR(ReadStoredRequests(archive, program));
   ABSL_RETURN_IF_ERROR(ReadFindings(archive, program.findings));
+  ABSL_RETURN_IF_ERROR(ReadParameters(archive, program.interface));
   program.checksums =
       std::make_shared<SourceChecksums>([file = std::move(file)] { return ListChecksums(file); });
   return program;

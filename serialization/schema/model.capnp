@@ -207,6 +207,9 @@ struct Signature {
 
   keywordInputs @5 :UInt32;  # How many of the last inputs the export was given by keyword.
   pythonOutputs @6 :Text;    # The result's tree spec as torch wrote it, with Python's classes.
+
+  pythonParameters @7 :Text;
+  # JSON: the names of `forward`'s `positional` parameters, and its simple `defaults` by name.
 }
 
 # Provenance. None of it affects an answer.

@@ -31,9 +31,8 @@ absl::Status NotAList(std::string_view rest) {
 
 absl::Status CellReader::Read(const Column& column, const ArrowArray& batch,
                               absl::Span<const int64_t> rows) {
-  const int64_t depth = std::ranges::count_if(column.layers, &Layer::is_list);
-  has_lists_ = depth > 0;
-  const AxisList axes = AxesFor(depth);
+  depth_ = std::ranges::count_if(column.layers, &Layer::is_list);
+  const AxisList axes = AxesFor(depth_);
   for (size_t next = 0; next < rows.size();) {
     Range run{rows[next], 0};
     for (; next < rows.size() && rows[next] == run.end(); ++next) ++run.count;
@@ -79,6 +78,8 @@ absl::Status CellReader::TakeNull(Axes axes) {
 }
 
 absl::Status CellReader::TakeSingles(Axes axes, int64_t count) {
+  if (depth_ > 0 && !axes.empty())
+    return absl::InvalidArgumentError("expected a list of lists, got a list of numbers");
   for (const int64_t axis : axes) {
     if (axis == kBag) {
       bag_lengths_.insert(bag_lengths_.end(), count, 1);
@@ -148,13 +149,15 @@ absl::Status CellReader::ReadLists(const Layer* layer, const ArrowArray& array, 
 absl::Status CellReader::ReadText(std::string_view text, Axes axes) {
   text = absl::StripAsciiWhitespace(text);
   if (text.empty()) return TakeNull(axes);
-  if (has_lists_ || text[0] != '[') {
+  if (text[0] == '(' || text[0] == '{') return NotAList(text);
+  if (depth_ > 0 || text[0] != '[') {
     ABSL_RETURN_IF_ERROR(TakeSingles(axes, 1));
     return numbers_.Append(text);
   }
   const std::string_view opening = text.substr(0, text.find_first_not_of("[ \t\r\n"));
-  const int64_t depth = std::min<int64_t>(std::ranges::count(opening, '['), kMaxTextDepth);
-  ABSL_RETURN_IF_ERROR(ReadTextItem(text, AxesFor(depth)));
+  depth_ = std::min<int64_t>(std::ranges::count(opening, '['), kMaxTextDepth);
+  ABSL_RETURN_IF_ERROR(ReadTextItem(text, AxesFor(depth_)));
+  depth_ = 0;
   return text.empty() ? absl::OkStatus() : NotAList(text);
 }
 

@@ -26,8 +26,9 @@ struct CellShape {
 
 // Reads cells of one shape, from any number of columns, into one run of numbers.
 //
-// A list is an axis. An axis of length 1 may be left out, so a number is also a bag of one. Text is
-// a number, or lists of them as Python and NumPy print them. Empty text is null.
+// A list is an axis, but one that is fixed at 1 may be left out. A bare number is also a bag or a
+// list of one. Text is a number, or lists of them as Python and NumPy print them. Empty text is
+// null.
 class CellReader {
  public:
   explicit CellReader(CellShape shape)
@@ -63,7 +64,7 @@ class CellReader {
 
   CellShape shape_;
   std::vector<int64_t> sizes_;
-  bool has_lists_ = false;  // Whether the column that is being read has any.
+  int64_t depth_ = 0;  // Of the lists that are being read.
   std::vector<int64_t> bag_lengths_;
   Numbers numbers_;
 };

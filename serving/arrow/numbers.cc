@@ -41,6 +41,12 @@ absl::Status CannotHold(at::ScalarType dtype, T value) {
                                                  ", which cannot stand for ", number, cure));
 }
 
+// As integers are written that have been floats: "7.0", "7.". But "1.000" may be a thousand.
+bool HasZeroFraction(std::string_view text) {
+  const size_t point = text.find_last_not_of('0');
+  return point != std::string_view::npos && text[point] == '.' && !text.ends_with(".000");
+}
+
 absl::Status NotANumber(std::string_view text, bool is_real) {
   double number = 0;
   const bool is_number = absl::SimpleAtod(text, &number);
@@ -136,7 +142,8 @@ absl::Status Numbers::Append(const Layer& layer, const ArrowArray& array, Range 
 }
 
 absl::Status Numbers::Append(std::string_view text) {
-  if (double real = 0; is_real_ && absl::SimpleAtod(text, &real)) {
+  if (double real = 0;
+      is_real_ && !absl::StrContainsIgnoreCase(text, 'x') && absl::SimpleAtod(text, &real)) {
     if (std::isnan(real)) return absl::InvalidArgumentError("the value is missing; fill it in");
     // Only a word is infinite, and not a number that is too large to read.
     if (std::isfinite(real) || absl::ascii_isalpha(text.back())) return AppendAll(&real, 1);
@@ -147,8 +154,7 @@ absl::Status Numbers::Append(std::string_view text) {
       truth || absl::EqualsIgnoreCase(text, "false")) {
     return AppendAll(&truth, 1);
   }
-  // pandas writes "7.0" for a column of integers that has gaps. "1.000" may be a thousand.
-  if (double real = 0; text.ends_with(".0") && absl::SimpleAtod(text, &real))
+  if (double real = 0; HasZeroFraction(text) && absl::SimpleAtod(text, &real))
     return AppendAll(&real, 1);
   return NotANumber(text, is_real_);
 }

@@ -15,6 +15,7 @@
 #include "regraft/serving/arrow/quoted.h"
 #include "regraft/serving/arrow/request_builder.h"
 #include "regraft/swap/samples/sample_layout.h"
+#include "regraft/swap/signature/text.h"
 
 namespace regraft {
 namespace {
@@ -41,6 +42,9 @@ absl::StatusOr<Batching> PlanBatching(const Model& model, int64_t batch_size) {
   const int64_t limit = batch.max.value_or(INT64_MAX);
   const Program& program = model.module().program();
   absl::StatusOr<swap::SampleLayout> layout = swap::ProveSampleLayout(program);
+  // Only running the eager model shows that a fixed export uses its batch size as a number.
+  if (const std::string fault = model.findings().padding_fault.value_or(""); !fault.empty())
+    layout = absl::FailedPreconditionError(fault);
   if (layout.ok()) {  // That holds from two samples up.
     const int64_t min = std::max({batch.min, std::min<int64_t>(2, limit), int64_t{1}});
     return Batching{min, std::max(min, std::min(batch_size, limit)), *std::move(layout)};
@@ -52,7 +56,26 @@ absl::StatusOr<Batching> PlanBatching(const Model& model, int64_t batch_size) {
       "the model's samples are not known to stay apart, so its scores might depend on the "
       "batching: ",
       layout.status().message(), "; call the model with whole requests",
-      takes_one ? ", or if each row is one, set TableOptions::batch_size to 1" : ""));
+      takes_one ? ", or if each sample may be scored alone, set TableOptions::batch_size to 1"
+                : ""));
+}
+
+absl::Status CheckIdsAreFree(const Signature& signature, const swap::SampleLayout& layout) {
+  using Kind = swap::Placement::Kind;
+  using Axis = Signature::Axis;
+  const bool is_static = signature.batch && signature.batch->min == signature.batch->max;
+  for (size_t i = 0; const Signature::Port* port : swap::LeafPorts(signature.inputs)) {
+    const Kind kind = layout.inputs[i++].kind;
+    if ((kind != Kind::kBags && kind != Kind::kIds) || port->shape.empty()) continue;
+    if (port->shape[0].kind == Axis::Kind::kFixed ||
+        (is_static && port->shape[0].kind == Axis::Kind::kBatch)) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("the export fixed the number of ids in '", port->name,
+                       "', which differs from row to row; export with dynamic sizes",
+                       kind == Kind::kBags ? ", or set LoadOptions::pad" : ""));
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -157,6 +180,7 @@ absl::StatusOr<TableScorer> TableScorer::Create(Model model, TableOptions option
   const Signature& signature = model.signature();
   ABSL_ASSIGN_OR_RETURN(Batching batching, PlanBatching(model, options.batch_size));
   const swap::SampleLayout& layout = batching.layout;
+  ABSL_RETURN_IF_ERROR(CheckIdsAreFree(signature, layout));
   ABSL_ASSIGN_OR_RETURN(auto fields, columns::ListFields(signature, layout.inputs, options.gather));
   ABSL_ASSIGN_OR_RETURN(auto outputs, columns::ListOutputs(signature, layout.outputs));
   if (std::ranges::count(outputs, options.error_column, &columns::Output::name) > 0) {

@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "regraft/graph/batch/bag_rules.h"
 #include "regraft/graph/batch/follow_axis.h"
+#include "regraft/swap/batch/key_access.h"
 #include "regraft/swap/lowering/module_roles.h"
 
 namespace regraft::swap {
@@ -139,6 +140,7 @@ class ContainerRules {
         node.kind() == ir::NodeKind::kFlatten ? node.argument(0).value() : nullptr;
     if (whole && LooksUpTensors(whole->producer()))
       return RowsOfIds(node, whole->producer(), state);
+    if (Rule outcome = AccessOneKey(ops::Call(node), state)) return outcome;
     const auto is_idle = [&](auto* operand) { return state.Of(operand).ignores_empty_samples(); };
     if (std::ranges::all_of(node.Operands(), is_idle)) return std::nullopt;
     switch (node.kind()) {

@@ -174,7 +174,7 @@ absl::StatusOr<SampleLayout> ProveSampleLayout(const Program& program) {
 }
 
 SampleLayout GuessSampleLayout(const Program& program) {
-  return Locator(program).Guess(Batched::kAsInSignature);
+  return Locator(program).Guess(Batched::kAlsoDynamicFirstAxes);
 }
 
 }  // namespace regraft::swap

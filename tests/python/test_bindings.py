@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import gc
 import json
+import pickle
 import shutil
 import sys
 import threading
@@ -12,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch import nn
@@ -172,6 +174,9 @@ def test_features_in_any_form(example):
         kjt,
         KeyedJaggedTensor(keys, values.int(), offsets=offsets),
         kjt.to_dict(),
+        bags
+        | {"user": np.array(bags["user"], np.int16), "item": np.array(bags["item"], np.uint64)},
+        pd.DataFrame(bags | {"tags": [bag or np.nan for bag in bags["tags"]]}),
         {"keys": keys, "values": values.numpy(), "lengths": lengths.tolist()},
         bags | {"user": np.array(bags["user"]), "item": torch.tensor(bags["item"])[:, 0]},
         bags
@@ -209,6 +214,16 @@ def test_features_in_any_form(example):
             {"sparse_features": {"keys": ["user"], "values": [1], "lengths": [2]}},
             "'sparse_features': .*lengths",
         ),
+        (
+            {"dense_features": torch.masked.masked_tensor(torch.ones(3, 2), torch.ones(3, 2) > 0)},
+            "not a MaskedTensor",
+        ),
+        ({"dense_features": torch._efficientzerotensor(3, 2)}, "has no data"),
+        ({"dense_features": list(torch.ones(3, 2, requires_grad=True))}, "stack the tensors"),
+        (
+            {"sparse_features": dict.fromkeys(["user", "item", "tags"], np.ones(3))},
+            "feature 'user': ids are int64",
+        ),
         ({"dense": 1}, "no input 'dense'"),
     ],
 )
@@ -227,6 +242,38 @@ def test_too_many_or_too_few_arguments(example):
         model(dense)
 
 
+def test_arguments_are_matched_to_forwards_parameters(path):
+    def forward(self, x, context=None, history=None, *, scale=2.0, shift=1):
+        return (x if history is None else x - history) * scale + shift
+
+    eager, x, y = programs.net(forward), torch.randn(3), torch.randn(3)
+    regraft.export(eager, {"x": x, "history": y, "scale": 2.0}, path)
+    regraft.load(path).save(path.with_suffix(".regraft"))
+    for model in map(regraft.load, (path, path.with_suffix(".regraft"))):
+        assert_same(model(x, None, y), eager(x, None, y))
+        assert_same(model(history=y, x=x, context=None, shift=1), eager(x, history=y))
+        for call, message in [
+            (lambda f: f(x, y), "'context' was left at None"),
+            (lambda f: f(x, history=y, shift=2), "'shift' was left at 1"),
+            (lambda f: f(x, history=y, scale=3.0), "the export fixed it at 2"),
+            (lambda f: f(x), "'history': expected a tensor"),
+            (lambda f: f(x, x=x), "'x' is given twice"),
+        ]:
+            with pytest.raises(regraft.RequestError, match=message):
+                call(model)
+
+    torch.export.save(torch.export.export(eager, (x,), {"history": y}), path)
+    with pytest.raises(regraft.RequestError, match="give history by keyword"):
+        regraft.load(path)(x, y)
+
+
+def test_a_model_is_pickled_as_its_path_and_options(example):
+    _, dense, bags, expected = example
+    model = pickle.loads(pickle.dumps(regraft.load(EXAMPLE / "model.pt2", bad_ids="skip")))
+    padded = bags | {"tags": [[*bag, 999] for bag in bags["tags"]]}
+    torch.testing.assert_close(model(dense, padded), expected)
+
+
 def test_an_answer_shares_nothing_with_the_arguments_or_the_weights(path):
     def forward(self, x):
         return x, x.mul_(2)[:1], self.top.weight
@@ -238,10 +285,10 @@ def test_an_answer_shares_nothing_with_the_arguments_or_the_weights(path):
         "stock", programs.net(lambda self, x: x.view(-1)), {"x": torch.ones(3, 2)}, identity
     )
     model, x = regraft.load(path), read_only(torch.ones(3, 2))
-    for tensor in (*model(x), regraft.load(identity)(x)):
+    for tensor in (*model(x=x), regraft.load(identity)(x=x)):
         tensor.zero_()
     assert (x == 1).all()
-    answer = model(x)
+    answer = model(x=x)
     del model
     gc.collect()
     assert_same(answer, (*eager(torch.ones(3, 2))[:2], eager.top.weight.detach()))
@@ -394,6 +441,10 @@ def test_saving_quantizing_and_verifying(path):
         quantized.verify(tolerance=1e-7)
     with pytest.raises(regraft.ModelError, match="int3"):
         model.save(small, quantize="int3")
+    with pytest.raises(TypeError, match="`quantize` takes fp32"):
+        model.save(small, quantize=True)
+    with pytest.raises(regraft.ModelError, match="the name of an export"):
+        model.save(path)
 
     damaged = path.with_name("damaged.regraft")
     damaged.write_bytes(small.read_bytes()[:-1] + bytes([small.read_bytes()[-1] ^ 1]))
@@ -407,12 +458,33 @@ def test_an_export_that_would_not_serve_changes_no_file(path):
 
     path.write_text("older")
     with pytest.raises(
-        regraft.ExportError, match=r"would not serve.*beyond the tolerance.*check=False"
+        regraft.ExportError,
+        match=r"differ from the eager model's \(floats by up to 1\).*check=False",
     ):
         regraft.export(programs.net(forward), (torch.ones(3),), path, tables=path.with_name("t"))
     assert path.read_text() == "older" and list(path.parent.iterdir()) == [path]
     regraft.export(programs.net(forward), (torch.ones(3),), path, check=False)
     assert regraft.load(path)(torch.ones(2)).tolist() == [2, 2]
+
+
+def test_an_export_that_is_off_by_rounding_only_warns(path):
+    model = programs.net(lambda self, x: x + 1e-3 * torch.compiler.is_exporting())
+    with pytest.warns(UserWarning, match="may be rounding"):
+        regraft.export(model, (torch.ones(3),), path)
+
+
+def test_the_fast_path_of_an_encoder_is_named(path, request):
+    def forward(self, x, padding):
+        return self.encoder(x, src_key_padding_mask=padding).sum(1)
+
+    layer = nn.TransformerEncoderLayer(8, 2, 16, 0.0, batch_first=True)
+    model = programs.net(forward, encoder=nn.TransformerEncoder(layer, 1))
+    example = torch.randn(3, 4, 8), torch.arange(4) >= torch.tensor([[4], [2], [3]])
+    with pytest.raises(regraft.ExportError, match="set_fastpath_enabled"):
+        regraft.export(model, example, path)
+    request.addfinalizer(lambda: torch.backends.mha.set_fastpath_enabled(True))
+    torch.backends.mha.set_fastpath_enabled(False)
+    regraft.export(model, example, path)
 
 
 def test_an_export_with_its_tables_apart_is_tried_with_them(path):
@@ -421,5 +493,5 @@ def test_an_export_with_its_tables_apart_is_tried_with_them(path):
     regraft.export(eager, request, path, tables=tables)
     model = regraft.load(path, weights=tables)
     assert_same(model(**request), programs.eager(eager, request))
-    with pytest.raises(regraft.ModelError, match="the file of `weights`"):
+    with pytest.raises(regraft.ModelError, match="of `weights`"):
         model.save(tables)

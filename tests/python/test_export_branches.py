@@ -148,7 +148,7 @@ def test_torch_can_read_the_guard(path):
 def test_a_trace_that_differs_from_the_model_warns(path):
     model = net(lambda s, x: x + torch.compiler.is_exporting())
     with pytest.warns(UserWarning, match="does not give the eager model's answer"):
-        regraft.export(model, (torch.randn(4, 2),), path)
+        regraft.export(model, (torch.randn(4, 2),), path, check=False)
 
 
 def test_a_random_model_does_not(path):

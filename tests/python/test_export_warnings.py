@@ -121,7 +121,7 @@ def refusal_of(names, archive, changed):
 def test_the_lists_of_operators_are_the_runtimes(path):
     regraft.export(with_forward(torch.neg), EXAMPLE, path)
     replaced = ("regraft.placeholder", "torchrec.ir_", "higher_order._export_tracepoint")
-    never_traced = ("_test.", "inductor_prims.")
+    never_traced = ("_test.", "inductor_prims.", "regraft_fbgemm.")
     names = {name for name in known_to_python() if not name.startswith(replaced + never_traced)}
     supported = set(filter(_operators.is_supported, names))
     while True:  # Loading names one forbidden operator at a time, and then all that it lacks.

@@ -131,6 +131,32 @@ def test_another_dialect_names_its_option(score, exported, logs, saving, cure):
     rows.assert_scores(scores.select(["result"]), exported[2])
 
 
+@pytest.mark.parametrize("later", ["plain", '12" pizza'])
+def test_a_stray_quote_swallows_no_rows(score, exported, logs, later):
+    notes = ["plain"] * 10 + ['"red shoes', "plain", later] + ["plain"] * (COUNT - 13)
+    pandas_csv(
+        logs.set_column(4, "note", [notes]),
+        path_or_buf="in.tsv",
+        sep="\t",
+        quoting=3,
+        quotechar="~",
+    )
+    message = score("in.tsv", "out.arrow", status=1)
+    assert "in.tsv: line 12: a quote opens a cell" in message and "--unquoted" in message
+    score("in.tsv", "out.arrow", "--unquoted", "--keep", "note")
+    assert feather.read_table("out.arrow")["note"].to_pylist() == notes
+
+
+def test_an_empty_line_is_a_row_where_there_is_one_column(tmp_path):
+    programs.export(
+        "stock", programs.net(lambda self, x: x * 2), {"x": torch.ones(3)}, tmp_path / "m"
+    )
+    (tmp_path / "in.csv").write_text("x\n1\n\n3\n")
+    files = [str(tmp_path / name) for name in ("m", "in.csv", "out.arrow")]
+    assert main(["score", *files, "--error-column", "why"]) == 0
+    assert feather.read_table(files[2])["result"].to_pylist() == [2, None, 6]
+
+
 def test_ids_that_pandas_made_floats_are_refused(score, logs):
     pandas_csv(
         logs.set_column(2, "user", logs["user"].cast(pa.float64(), safe=False)),

@@ -125,6 +125,14 @@ def test_a_data_frame_and_a_reader(shop):
     rows.assert_scores(reader.read_all(), expected)
 
 
+def test_a_column_that_arrow_cannot_hold_matters_only_if_it_is_used(shop):
+    model, table, expected = shop
+    frame = table.to_pandas().assign(junk=[1, "a"] * 150)
+    rows.assert_scores(model.score(frame), expected)
+    with pytest.raises(regraft.RequestError, match="Arrow cannot hold 'junk'"):
+        model.score(frame, keep=["junk"])
+
+
 def test_a_reader_is_read_only_a_little_ahead(shop):
     model, table, _ = shop
     taken = []
@@ -166,7 +174,7 @@ def test_kept_columns_come_first_and_as_they_are(shop):
     [
         ("ids", pa.array([LARGE, -LARGE]), [LARGE, -LARGE]),
         ("ids", pa.array([LARGE], pa.uint64()), [LARGE]),
-        ("ids", [str(LARGE), " 7.0 ", "+3", "007"], [LARGE, 7, 3, 7]),
+        ("ids", [str(LARGE), " 7.0 ", "+3", "007", "3.00", "[4.]"], [LARGE, 7, 3, 7, 3, 4]),
         ("ids", pa.array([decimal.Decimal(LARGE)]), [LARGE]),
         ("ids", pa.array([4.0, -2.0], pa.float32()), [4, -2]),
         ("ids", [[5], [6]], [5, 6]),
@@ -175,6 +183,8 @@ def test_kept_columns_come_first_and_as_they_are(shop):
         ("flag", [True, False] * 5, [True, False] * 5),
         ("flag", ["TRUE", "False", "1", "0"], [True, False, True, False]),
         ("dense", pa.array([[1, 2**24]], pa.list_(pa.int64(), 2)), [[1, 2**24]]),
+        ("dense", np.array([[1.0, 2.0], [3.0, 4.0]]).T, [[1, 3], [2, 4]]),
+        ("dense", torch.tensor([[1.0, 2.0]]), [[1, 2]]),
         ("dense", pa.array([np.array([0.5, -2], np.float16)]), [[0.5, -2]]),
         ("dense", [[0.1, float("inf")]], [[np.float32(0.1), float("inf")]]),
         ("dense", [[decimal.Decimal("-1.25"), decimal.Decimal("3.50")]], [[-1.25, 3.5]]),
@@ -215,6 +225,8 @@ def test_a_cell_keeps_its_value(echo, name, column, expected):
         ("dense", [1, 2], [1, 2**24 + 1], "make the column a float"),
         ("dense", "[1, 2]", "[1, nan]", "missing"),
         ("dense", "[1, 2]", "[1, 1e999]", "not a number"),
+        ("dense", "[1, 2]", "(1, 2)", "write it as"),
+        ("dense", "[1, 2]", "[1, 0x10]", "not a number"),
         ("dense", "[1, 2]", "[1, 2", "not closed"),
         ("dense", "[1, 2]", "[1,, 2]", "goes wrong at"),
         ("dense", "[1, 2]", "[1, 2] 3", "goes wrong at"),

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 from torch.export import Dim
-from torchrec import KeyedJaggedTensor
+from torchrec import JaggedTensor, KeyedJaggedTensor
 
 import programs
 import regraft
@@ -167,6 +167,83 @@ def test_features_that_the_model_puts_together_itself(path, bounds):
     table = rows.table_of(features.to_dict())
     expected = programs.eager(model.scorer, {"features": features})
     rows.assert_scores(regraft.load(path).score(table, batch_size=4), expected)
+
+
+@pytest.mark.parametrize("key", ROWS)
+def test_one_feature_taken_out_of_the_others(path, key):
+    def forward(self, features):
+        bags = features[key]
+        return self.items(bags.to_padded_dense(3).long()).sum((1, 2)) + bags.lengths()
+
+    model, request = (
+        programs.net(forward, items=nn.Embedding(40, 2)),
+        {"features": Sampler(9).kjt(ROWS)},
+    )
+    regraft.export(model, request, path)
+    scores = regraft.load(path).score(rows.table_of(request), batch_size=4)
+    rows.assert_scores(scores, programs.eager(model, request))
+
+
+def test_one_features_ids_under_anothers_lengths_are_refused(path):
+    def forward(self, features):
+        return JaggedTensor(
+            features["user"].values(), lengths=features["viewed"].lengths()
+        ).to_padded_dense(2)
+
+    features = KeyedJaggedTensor(list(ROWS), torch.arange(12), lengths=torch.ones(12).int())
+    regraft.export(programs.net(forward), (features,), path, check=False)
+    with pytest.raises(regraft.ModelError, match="not known to stay apart"):
+        regraft.load(path).score(rows.table_of({"features": features}))
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_assigning_by_mask_or_to_a_column(path, route):
+    def forward(self, x):
+        x = x.clone()
+        x[x < 0] = 5
+        x[:, 0] = x[:, 1] * 2
+        return x
+
+    model, request = programs.net(forward), {"x": torch.randn(9, 3)}
+    programs.export(route, model, request, path)
+    scores = regraft.load(path).score(rows.table_of(request), batch_size=4)
+    rows.assert_scores(scores, programs.eager(model, request))
+
+
+def test_a_row_is_never_read_along_the_wrong_axis(path):
+    def forward(self, item, history):
+        return self.items(item).kthvalue(1, 1).values, self.items(history).mean(1).sum(1)
+
+    model, cells = (
+        programs.net(forward, items=nn.Embedding(9, 4)),
+        {"item": [1], "history": [[1, 2, 3]]},
+    )
+    shapes = {0: Dim("batch")}, {0: Dim("other"), 1: Dim("length")}
+    example = torch.arange(4), torch.ones(4, 3).long()
+    torch.export.save(torch.export.export(model, example, dynamic_shapes=shapes), path)
+    expected = programs.eager(model, {name: torch.tensor(cells[name]) for name in cells})
+    rows.assert_scores(regraft.load(path).score(cells, batch_size=1), expected)
+
+    # Here the history is a whole input, with two axes.
+    model = programs.net(lambda self, item, history: item + history.sum(1).max())
+    torch.export.save(torch.export.export(model, example, dynamic_shapes=shapes), path)
+    assert (
+        regraft.load(path).score(cells | {"history": [[[1, 2], [3, 4]]]})["result"][0].as_py() == 8
+    )
+    with pytest.raises(regraft.RowError, match="expected a list of lists"):
+        regraft.load(path).score(cells)
+
+
+def test_a_fixed_export_that_divides_by_its_batch_or_fixes_its_ids_is_refused(path):
+    regraft.export(
+        programs.net(lambda self, x: x / len(x)), (torch.randn(5, 2),), path, fixed_batch=True
+    )
+    with pytest.raises(regraft.ModelError, match="not known to stay apart"):
+        regraft.load(path).score({"x": [[1.0, 2.0]]})
+    model = programs.net(lambda self, ids, starts: self.bag(ids, starts), bag=nn.EmbeddingBag(9, 2))
+    torch.export.save(torch.export.export(model, (torch.arange(9), torch.tensor([0, 2, 5]))), path)
+    with pytest.raises(regraft.ModelError, match="fixed the number of ids in 'ids'"):
+        regraft.load(path).score({"ids": BAGS})
 
 
 def test_native_managed_collision(path):

@@ -1,12 +1,14 @@
 """A loaded model."""
 
 import dataclasses
+import functools
+import inspect
 import os
 import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack, get_args
 
 from regraft._errors import MissingModelError, ModelError, RequestError, VerifyError
 from regraft._runtime.options import LoadOptions, StrPath, names
@@ -57,10 +59,11 @@ class Model:
 
     def __init__(self, path: StrPath, **options: Unpack[LoadOptions]) -> None:
         """As `load`, but it does not warn."""
-        from regraft._runtime import arguments, native, results
+        from regraft._runtime import arguments, native, parameters, results
 
         self._runtime = native
         self._path = Path(path).absolute()
+        self._options = dict(options)
         weights = options.pop("weights", None)
         self._weights = Path(weights).absolute() if weights else None
         try:
@@ -76,12 +79,16 @@ class Model:
         self.signature = read_signature(facts)
         self.warnings = tuple(map(native.with_keywords, facts["warnings"]))
         self._stored_requests: int = facts["stored_requests"]
-        self._convert = arguments.Arguments(self.signature, facts["keyword_inputs"]).convert
+        self._convert = arguments.Arguments(self.signature).convert
+        inputs = [port.name for port in self.signature.inputs]
         try:
+            self._bind = parameters.Parameters(
+                inputs, facts["keyword_inputs"], facts["python_parameters"]
+            ).bind
             self._build = results.result_builder(self.signature.output, facts["python_outputs"])
         except (LookupError, TypeError, ValueError) as error:
             raise ModelError(
-                f"{self._path}: its result's classes cannot be rebuilt ({error}); export it again"
+                f"{self._path}: what it says of Python's classes is damaged ({error}); export it again"
             ) from error
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -95,7 +102,7 @@ class Model:
             LimitError: The call needs more memory than `max_request_memory`.
         """
         try:
-            return self._build(self._model.run(*self._convert(args, kwargs)))
+            return self._build(self._model.run(self._convert(self._bind(args, kwargs))))
         except self._runtime.lib.Failure as failure:
             raise self._runtime.translate(failure, RequestError) from None
 
@@ -142,13 +149,20 @@ class Model:
         """Writes a `.regraft` file, which appears whole or not at all. This model does not change.
 
         Args:
-            path: It may be the file that this model was loaded from.
+            path: It may be a `.regraft` file that this model was loaded from.
             quantize: A format for all the embedding tables, or one for each table that it names.
         """
-        if self._weights and Path(path).resolve() == self._weights.resolve():
-            raise ModelError(f"'{path}' is the file of `weights`; save to another name")
+        target = Path(path)
+        if target.suffix == ".pt2" or (
+            self._weights and target.resolve() == self._weights.resolve()
+        ):
+            raise ModelError(
+                f"'{path}' is the name of an export or of `weights`; save to *.regraft"
+            )
         by_table = quantize if isinstance(quantize, Mapping) else {}
         for_all = None if isinstance(quantize, Mapping) else quantize
+        if not all(isinstance(each, str) for each in (for_all or "", *by_table.values())):
+            raise TypeError(f"`quantize` takes {', '.join(get_args(Format))}, or a dict of those")
         with self._runtime.raising(ModelError):
             return SaveReport(**self._model.save(os.fsencode(path), for_all, dict(by_table)))
 
@@ -176,6 +190,11 @@ class Model:
         with self._runtime.raising(VerifyError, f"{self._path}: "):
             return self._model.replay(tolerance, min_overlap)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, as for another process, loads the file that is then at this model's path."""
+        options: Any = self._options | {"weights": self._weights}
+        return functools.partial(Model, self._path, **options), ()
+
     def __repr__(self) -> str:
         return f"regraft.Model({self._path.name!r})\n{textwrap.indent(repr(self.signature), '  ')}"
 
@@ -186,8 +205,10 @@ def _settings(settings: "lib.Settings", options: Mapping[str, Any]) -> "lib.Sett
         if name not in known:
             raise TypeError(f"there is no option '{name}'; choose from {', '.join(known)}")
         try:
-            is_list = known[name] == Sequence[str]
-            setattr(settings, name, names(value) if is_list else value)
+            if value is not None:
+                plain = names(value) if known[name] == Sequence[str] else value
+                setattr(settings, name, str(value) if name == "device" else plain)
         except TypeError:
-            raise TypeError(f"the option '{name}' cannot be {value!r}") from None
+            wanted = inspect.formatannotation(known[name]).replace("collections.abc.", "")
+            raise TypeError(f"the option '{name}' cannot be {value!r}; it takes {wanted}") from None
     return settings

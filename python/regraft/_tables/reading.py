@@ -1,33 +1,19 @@
 """Reads Parquet, CSV and Arrow files a batch at a time."""
 
 import contextlib
-import dataclasses
 import os
 import urllib.parse
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
-from pyarrow import csv, parquet
+from pyarrow import parquet
 
 from regraft._errors import RequestError
+from regraft._tables.csv_file import CsvFile, Dialect
 
 _ROWS = 8192  # In a batch of a Parquet file.
-_DELIMITERS = {".csv": ",", ".tsv": "\t", ".txt": ","}
-_CSV_CURE = (
-    "; the first line must name the columns, and a file that is not UTF-8 with commas needs "
-    "`encoding` or `delimiter`"
-)
-
 Read = Callable[[Sequence[str]], Iterator[pa.RecordBatch]]  # It takes the columns that are wanted.
-
-
-@dataclasses.dataclass(frozen=True)
-class Dialect:
-    """Of CSV files."""
-
-    delimiter: str | None = None  # By default, the suffix decides.
-    encoding: str = "utf-8"
 
 
 class TableFile:
@@ -35,7 +21,7 @@ class TableFile:
 
     def __init__(self, path: Path, partitions: dict[str, str | None], dialect: Dialect) -> None:
         """`partitions` are columns that its folders' names give, unless it has them itself."""
-        self.path, self._cure = path, ""
+        self.path = path
         self.rows: int | None = None  # If that is known without reading them.
         with self.naming_errors():
             self._own_schema, self._read = self._open(dialect)
@@ -56,7 +42,7 @@ class TableFile:
         try:
             yield
         except (pa.ArrowException, OSError, ValueError, LookupError) as error:
-            raise RequestError(f"{self.path}: {error}{self._cure}") from None
+            raise RequestError(f"{self.path}: {error}") from None
 
     def _open(self, dialect: Dialect) -> tuple[pa.Schema, Read]:
         with self.path.open("rb") as file:
@@ -65,12 +51,8 @@ class TableFile:
             return self._open_parquet()
         if magic == b"ARROW1" or magic.startswith(b"\xff\xff\xff\xff"):
             return self._open_arrow(is_stream=magic != b"ARROW1")
-        suffixes = [suffix.lower() for suffix in self.path.suffixes[-2:]]  # Perhaps ".csv.gz".
-        usual = next((_DELIMITERS[suffix] for suffix in suffixes if suffix in _DELIMITERS), None)
-        if not (delimiter := dialect.delimiter or usual):
-            raise ValueError("it is no Parquet or Arrow file; if it is CSV, name it *.csv")
-        self._cure = _CSV_CURE
-        return self._open_csv(delimiter, dialect.encoding)
+        text = CsvFile(self.path, dialect)
+        return text.schema, text.batches
 
     def _open_parquet(self) -> tuple[pa.Schema, Read]:
         def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
@@ -98,22 +80,6 @@ class TableFile:
 
         with pa.OSFile(os.fspath(self.path)) as file:
             return open_reader(file).schema, read
-
-    def _open_csv(self, delimiter: str, encoding: str) -> tuple[pa.Schema, Read]:
-        """All cells stay text, so that no guess at a type rounds an id or drops a leading zero."""
-        reading = csv.ReadOptions(encoding=encoding, use_threads=False)
-        parsing = csv.ParseOptions(delimiter=delimiter, newlines_in_values=True)
-        with csv.open_csv(self.path, reading, parsing) as header:
-            written = {name.strip(): name for name in header.schema.names}
-            schema = pa.schema((name.strip(), pa.string()) for name in header.schema.names)
-
-        def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-            types = {written[name]: pa.string() for name in columns}
-            converting = csv.ConvertOptions(column_types=types, include_columns=list(types))
-            with csv.open_csv(self.path, reading, parsing, converting) as reader:
-                yield from (batch.rename_columns(columns) for batch in reader)
-
-        return schema, read
 
 
 def open_files(path: Path, dialect: Dialect) -> list[TableFile]:

@@ -12,11 +12,13 @@ import pyarrow as pa
 from tqdm.auto import tqdm
 
 from regraft._errors import RequestError, RowError
-from regraft._runtime.native import lib, raising
+from regraft._runtime.native import lib, raising, with_keywords
 from regraft._runtime.options import names
+from regraft._tables.frames import as_table
 
 _BATCH_SIZE = 256  # As the library's.
-_TASK_ROWS = 2048  # Enough to hide what Python costs for each.
+# A thread's task is enough to hide what Python costs for each, and no more, since rows may be wide.
+_TASK_REQUESTS, _LEAST_TASK_ROWS = 8, 64
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Scorer:
         gathered = {name: names(columns) for name, columns in (gather or {}).items()}
         with raising(RequestError):
             self._scorer = lib.Scorer.create(model, gathered, error_column or "", batch_size)
-        self._task_rows = batch_size * max(1, _TASK_ROWS // batch_size)
+        self._task_rows = batch_size * max(_TASK_REQUESTS, _LEAST_TASK_ROWS // batch_size)
         self.error_column = error_column
         self.keep = list(dict.fromkeys(names(keep)))
         self.scores = pa.schema(self._scorer)
@@ -76,9 +78,14 @@ class Scorer:
         """As `Model.score`."""
         if isinstance(rows, pa.RecordBatchReader):
             return self._reader(rows, threads, progress, total=None)
-        if isinstance(rows, str | os.PathLike):
-            raise TypeError("give a table or a reader; for files, run python -m regraft score")
-        table = rows if isinstance(rows, pa.Table) else pa.table(rows)
+        table, left_out = as_table(rows)
+        try:
+            self.columns(table.schema)
+        except RequestError as error:
+            reasons = "".join(
+                f"; Arrow cannot hold {name!r}: {why}" for name, why in left_out.items()
+            )
+            raise RequestError(f"{error}{reasons}") from None
         return self._reader(table.to_reader(), threads, progress, table.num_rows).read_all()
 
     def _reader(
@@ -118,7 +125,7 @@ class Scorer:
 
             for task in self._tasks(parts):
                 running.append(pool.submit(self._score, *task))
-                yield from finish_down_to(4 * threads)
+                yield from finish_down_to(2 * threads)
             yield from finish_down_to(0)
 
     def _tasks(self, parts: Iterable[Part]) -> Iterator[tuple[pa.RecordBatch, str | None, int]]:
@@ -138,5 +145,8 @@ class Scorer:
             error.file = part
             raise
         scores = pa.record_batch(_Capsules(self._scorer.__arrow_c_schema__(), array))
+        if self.error_column and (errors := scores[self.error_column]).null_count < len(errors):
+            worded = pa.array([text and with_keywords(text) for text in errors.to_pylist()])
+            scores = scores.set_column(scores.num_columns - 1, self.error_column, worded)
         schema = pa.schema([*map(rows.schema.field, self.keep), *self.scores])
         return pa.record_batch([*map(rows.column, self.keep), *scores.columns], schema=schema)
