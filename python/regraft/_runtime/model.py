@@ -88,7 +88,7 @@ class Model:
             self._build = results.result_builder(self.signature.output, facts["python_outputs"])
         except (LookupError, TypeError, ValueError) as error:
             raise ModelError(
-                f"{self._path}: what it says of Python's classes is damaged ({error}); export it again"
+                f"{self._path}: its Python classes are damaged ({error}); export it again"
             ) from error
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:

@@ -27,10 +27,10 @@ def describe(forward: Callable[..., Any], exported: Sequence[str]) -> dict[str, 
 
 class Parameters:
     def __init__(self, inputs: Sequence[str], keyword_inputs: int, described: str) -> None:
-        """Without `described`, only the inputs that were exported by position are known to have it."""
+        """Without `described`, only the inputs that were exported by position have one."""
         self._inputs = list(inputs)
         usual = {"positional": inputs[: len(inputs) - keyword_inputs], "defaults": {}}
-        facts = json.loads(described) if described else usual
+        facts: Any = json.loads(described) if described else usual
         self._positional = list(facts["positional"])
         defaults = dict(facts["defaults"])
         self._filled = {name: defaults[name] for name in defaults if name in inputs}

@@ -1,4 +1,4 @@
-"""Turns an argument into a tensor or an array whose memory the extension module can use as it is."""
+"""Turns an argument into a tensor or an array whose memory the extension module can share."""
 
 from typing import Any
 
@@ -20,7 +20,8 @@ def as_tensor(value: Any) -> Any:
         )
         if not (is_plain and value.is_cpu):
             raise TypeError(
-                f"give an ordinary tensor on the CPU, not {described(value)} ({value.layout}, {value.device})"
+                f"give an ordinary tensor on the CPU, not {described(value)} "
+                f"({value.layout}, {value.device})"
             )
         # DLPack does not know that it is lazily negated.
         return value.resolve_neg().resolve_conj() if value.is_neg() or value.is_conj() else value

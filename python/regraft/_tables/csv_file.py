@@ -85,5 +85,5 @@ class CsvFile:
             except csv.Error:
                 raise ValueError(
                     f"line {opened}: a quote opens a cell, but none closes it at a cell's end; "
-                    "double the quotes inside quoted cells, or if no cell is quoted, give `unquoted`"
+                    "double the quotes inside quoted cells, or if none is quoted, give `unquoted`"
                 ) from None
