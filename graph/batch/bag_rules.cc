@@ -17,10 +17,6 @@ using Rule = std::optional<Outcome>;  // Nothing if it does not apply.
 
 constexpr std::string_view kMixesIds = "works across the ids of different samples";
 
-bool HoldsLengths(const ir::Value& value) {
-  return value.type().dtype == "int32" || value.type().dtype == "int64";
-}
-
 Rule OnLengths(const ops::Call& call, const ir::Value& self, const FlowState& state) {
   const Flow& flow = state.Of(&self);
   const Bags bags = HoldsLengths(*call.node().output()) ? flow.bags : Bags();
@@ -126,6 +122,10 @@ std::optional<Flow> PerId(const ops::Call& call, const ir::Value& result, const 
 }
 
 }  // namespace
+
+bool HoldsLengths(const ir::Value& value) {
+  return value.type().dtype == "int32" || value.type().dtype == "int64";
+}
 
 Rule WorkOnBags(const ops::Call& call, const FlowState& state) {
   if (call.node().outputs().empty()) return std::nullopt;

@@ -10,6 +10,9 @@
 // What calls do to ids, and to the lengths and offsets that tie them to samples.
 namespace regraft::batch {
 
+// Whether its dtype keeps a length or a count of ids as it is.
+bool HoldsLengths(const ir::Value& value);
+
 // For the calls that turn lengths into offsets or counts and back, cut ids by key, or pool them.
 // Nothing for any other.
 std::optional<Outcome> WorkOnBags(const ops::Call& call, const FlowState& state);

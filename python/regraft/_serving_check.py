@@ -39,8 +39,10 @@ def check_serves(archive: Path, tables: Path | None) -> None:
         model = Model(archive, weights=tables)
         with torch.random.fork_rng(devices=[]):
             state = torch.get_rng_state()
+            if _agrees(model):
+                return
             difference = model._replay(math.inf, 0)
-            if not torch.equal(state, torch.get_rng_state()) or _agrees(model):
+            if not torch.equal(state, torch.get_rng_state()):
                 return  # A random model's answers cannot be compared.
     except ImportError as error:
         warnings.warn(f"the export was not tried in the runtime: {error}", stacklevel=4)

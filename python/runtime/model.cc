@@ -2,14 +2,12 @@
 #include <optional>
 #include <sstream>
 #include <string>
-#include <tuple>
 #include <utility>
 #include <vector>
 
 #include "nanobind/stl/map.h"
 #include "nanobind/stl/optional.h"
 #include "nanobind/stl/string.h"
-#include "nanobind/stl/variant.h"
 #include "nanobind/stl/vector.h"
 #include "regraft/graph/runtime/dtype.h"
 #include "regraft/python/runtime/loaded_model.h"

@@ -14,7 +14,7 @@ IFS=- read -r name version python abi platform <<<"$(basename "$output" .whl)"
 
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
-package=$stage/root/$name info=$stage/root/$name-$version.dist-info
+package=$stage/unpacked/$name info=$stage/unpacked/$name-$version.dist-info
 mkdir -p "$package" "$info/licenses"
 for file in "${@:3}"; do
   case ${file##*/} in
@@ -32,7 +32,7 @@ for folder in "${folders[@]}" "$tools"; do
   done
 done
 
-wheel pack --dest-dir "$stage" "$stage/root" >/dev/null
+wheel pack --dest-dir "$stage" "$stage/unpacked" >/dev/null
 if ! log=$(auditwheel repair --plat "$platform" --only-plat --wheel-dir "$stage/repaired" \
   --exclude libtorch_cpu.so --exclude libc10.so "$stage"/*.whl 2>&1); then
   die "$log"

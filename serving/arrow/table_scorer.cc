@@ -14,6 +14,7 @@
 #include "regraft/serving/arrow/fields.h"
 #include "regraft/serving/arrow/quoted.h"
 #include "regraft/serving/arrow/request_builder.h"
+#include "regraft/swap/request_fault.h"
 #include "regraft/swap/samples/sample_layout.h"
 #include "regraft/swap/signature/text.h"
 
@@ -24,10 +25,6 @@ using Rows = absl::Span<const int64_t>;
 
 constexpr std::string_view kRowPayload = "regraft/row";
 constexpr std::string_view kColumnPayload = "regraft/column";
-
-bool IsRequestsFault(const absl::Status& status) {
-  return absl::IsInvalidArgument(status) || absl::IsResourceExhausted(status);
-}
 
 // How rows make requests.
 struct Batching {
@@ -114,7 +111,7 @@ class TableScorer::Job {
     const absl::StatusOr<Value> answer = Answer(rows);
     if (answer.ok())
       return answers_.Add(*answer, std::max(std::ssize(rows), plan_.batching.min), rows);
-    if (!IsRequestsFault(answer.status())) return answer.status();
+    if (!swap::IsRequestsFault(answer.status())) return answer.status();
     if (rows.size() == 1) return Refuse(rows[0], answer.status());
     ABSL_RETURN_IF_ERROR(Score(rows.first(rows.size() / 2)));
     return Score(rows.subspan(rows.size() / 2));
@@ -148,7 +145,7 @@ class TableScorer::Job {
 
   absl::Status Refuse(int64_t row, absl::Status cause) {
     const columns::Column* column = Blame(row, cause);
-    if (!IsRequestsFault(cause)) return cause;
+    if (!swap::IsRequestsFault(cause)) return cause;
     const std::string place = column ? "column " + columns::Quoted(column->name) : "";
     if (!plan_.error_column.empty()) {
       answers_.AddError(row, absl::StrCat(column ? place : "the row", ": ", cause.message()));

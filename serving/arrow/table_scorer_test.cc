@@ -3,6 +3,7 @@
 #include "regraft/serving/arrow/table_scorer.h"
 
 #include <string>
+#include <string_view>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -16,11 +17,17 @@
 namespace regraft {
 namespace {
 
-using columns::kExampleRows;
 using columns::Owned;
 using columns::TextBatch;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+
+// The second request of examples/dlrm.
+constexpr std::string_view kExampleRows =
+    "price|activity|user|item|tags\n"
+    "-1.0|0.5|12|5|[0, 4, 8]\n"
+    "0.25|0.5|12|150\n"
+    "1.5|0.5|12|99|17";
 
 TableScorer ExampleScorer(std::string error_column = "") {
   return TableScorer::Create(Model::Load("examples/dlrm/model.pt2").value(),

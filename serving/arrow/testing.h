@@ -49,13 +49,6 @@ struct TextBatch {
   Owned<ArrowArray> rows;
 };
 
-// The second request of examples/dlrm.
-inline constexpr std::string_view kExampleRows =
-    "price|activity|user|item|tags\n"
-    "-1.0|0.5|12|5|[0, 4, 8]\n"
-    "0.25|0.5|12|150\n"
-    "1.5|0.5|12|99|17";
-
 }  // namespace regraft::columns
 
 #endif  // REGRAFT_SERVING_ARROW_TESTING_H_

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "regraft/graph/batch/bag_rules.h"
+
 namespace regraft::swap {
 namespace {
 
@@ -22,10 +24,6 @@ Bags Counted(const ir::Value* value, const FlowState& state) {
   return flow.kind == Kind::kCounts && !state.written.contains(value) ? flow.bags : Bags();
 }
 
-bool HoldsCounts(const ir::Value& value) {
-  return value.type().dtype == "int32" || value.type().dtype == "int64";
-}
-
 Rule StackCounts(const ir::Node& node, const FlowState& state) {
   const std::vector<ir::Value*> counts = node.Operands();
   const Bags first = Counted(counts[0], state);
@@ -42,7 +40,7 @@ Bags KeysSummedBy(const ir::Node& node, const FlowState& state) {
   const Bags bags = Counted(counts, state);
   const bool has_each =
       bags.known() && ops::Rank(*counts) == 1 && state.Size(*counts, 0) == bags.keys;
-  return has_each && bags.first_key == 0 && HoldsCounts(*counts) ? bags : Bags();
+  return has_each && bags.first_key == 0 && batch::HoldsLengths(*counts) ? bags : Bags();
 }
 
 Rule UnbindStarts(const ir::Node& node, const ir::Value& starts, const FlowState& state) {
@@ -88,7 +86,7 @@ Rule AccessOneKey(const ops::Call& call, const FlowState& state) {
   if (call.Is(Op::kUnbind)) return UnbindStarts(node, *operands[0], state);
   if (KeysSummedBy(node, state).known()) return Outcome{{CountOf({})}};
   if (const Bags bags = Counted(operands[0], state);
-      call.Is(Op::kScalarTensor) && bags.known() && HoldsCounts(*node.output())) {
+      call.Is(Op::kScalarTensor) && bags.known() && batch::HoldsLengths(*node.output())) {
     return Outcome{{CountOf(bags)}};
   }
   const ir::Value* self = call.operand("self");

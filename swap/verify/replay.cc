@@ -33,9 +33,8 @@ constexpr double kRoughOverlap = 0.5;
 
 constexpr std::string_view kMayBeRetrained =
     "the tables that LoadOptions::weights_path gave may not be those of the export: check that it "
-    "is the right "
-    "file, and if they were retrained since, export again or give LoadOptions::retrained with "
-    "LoadOptions::weights_path";
+    "is the right file, and if they were retrained since, export again or give "
+    "LoadOptions::retrained with LoadOptions::weights_path";
 
 // How near the answers must be.
 struct Bounds {

@@ -33,12 +33,6 @@ FIXTURES = programs.ROOT / "tests/fixtures/data"
 EXAMPLE = programs.ROOT / "examples/dlrm"
 
 
-@pytest.fixture
-def path(tmp_path):
-    torch.manual_seed(0)
-    return tmp_path / "model.pt2"
-
-
 def classes(value):
     leaves, spec = pytree.tree_flatten(
         value, lambda node: type(node).__module__.startswith("torchrec")
@@ -450,41 +444,6 @@ def test_saving_quantizing_and_verifying(path):
     damaged.write_bytes(small.read_bytes()[:-1] + bytes([small.read_bytes()[-1] ^ 1]))
     with pytest.raises(regraft.VerifyError, match="checksum"):
         regraft.load(damaged).verify()
-
-
-def test_an_export_that_would_not_serve_changes_no_file(path):
-    def forward(self, x):
-        return x + (1 if torch.compiler.is_exporting() else 0)
-
-    path.write_text("older")
-    with pytest.raises(
-        regraft.ExportError,
-        match=r"differ from the eager model's \(floats by up to 1\).*check=False",
-    ):
-        regraft.export(programs.net(forward), (torch.ones(3),), path, tables=path.with_name("t"))
-    assert path.read_text() == "older" and list(path.parent.iterdir()) == [path]
-    regraft.export(programs.net(forward), (torch.ones(3),), path, check=False)
-    assert regraft.load(path)(torch.ones(2)).tolist() == [2, 2]
-
-
-def test_an_export_that_is_off_by_rounding_only_warns(path):
-    model = programs.net(lambda self, x: x + 1e-3 * torch.compiler.is_exporting())
-    with pytest.warns(UserWarning, match="may be rounding"):
-        regraft.export(model, (torch.ones(3),), path)
-
-
-def test_the_fast_path_of_an_encoder_is_named(path, request):
-    def forward(self, x, padding):
-        return self.encoder(x, src_key_padding_mask=padding).sum(1)
-
-    layer = nn.TransformerEncoderLayer(8, 2, 16, 0.0, batch_first=True)
-    model = programs.net(forward, encoder=nn.TransformerEncoder(layer, 1))
-    example = torch.randn(3, 4, 8), torch.arange(4) >= torch.tensor([[4], [2], [3]])
-    with pytest.raises(regraft.ExportError, match="set_fastpath_enabled"):
-        regraft.export(model, example, path)
-    request.addfinalizer(lambda: torch.backends.mha.set_fastpath_enabled(True))
-    torch.backends.mha.set_fastpath_enabled(False)
-    regraft.export(model, example, path)
 
 
 def test_an_export_with_its_tables_apart_is_tried_with_them(path):

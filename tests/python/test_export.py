@@ -54,11 +54,6 @@ from sampler import Sampler
 RECIPE = {recipe.name: recipe for recipe in RECIPES}
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "model.pt2"
-
-
 def with_forward(forward):
     return type("Shop", (ShopModel,), {"forward": forward})()
 

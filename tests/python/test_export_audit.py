@@ -41,11 +41,6 @@ from sampler import Sampler
 IDS = {"a": 9, "b": 9}
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "model.pt2"
-
-
 def request(batch, most_ids=None):
     return {"features": Sampler(batch, seed=batch, most_ids=most_ids).kjt(IDS)}
 

@@ -15,11 +15,6 @@ from regraft import _json
 from sampler import Sampler
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "model.pt2"
-
-
 def request(batch, past_ids=None, ids=None):
     return {
         "x": Sampler(batch).dense(3),

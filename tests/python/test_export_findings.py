@@ -20,11 +20,6 @@ from sampler import Sampler, offsets_of
 BATCH = 6
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "model.pt2"
-
-
 def with_forward(forward, **children):
     torch.manual_seed(0)
     model = type("Shop", (ShopModel,), {"forward": forward})()

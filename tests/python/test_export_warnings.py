@@ -20,11 +20,6 @@ from sampler import Sampler
 EXAMPLE = (Sampler(4).dense(4),)
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "model.pt2"
-
-
 def with_forward(forward):
     return type("Model", (nn.Module,), {"forward": lambda self, x: forward(x)})()
 

@@ -17,11 +17,6 @@ from sampler import Sampler
 STOCK = ["stock", "decomposed"]
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "model.pt2"
-
-
 def assert_serves_every_way(path, model, requests, tolerance=1e-5):
     programs.command("convert", path, path.with_suffix(".regraft"))
     for file in (path, path.with_suffix(".regraft")):

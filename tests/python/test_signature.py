@@ -14,11 +14,6 @@ from programs import net
 from regraft import _json
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "model.pt2"
-
-
 def ids(*shape):
     return torch.randint(10, shape)
 

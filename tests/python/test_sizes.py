@@ -23,11 +23,6 @@ from sampler import Sampler, offsets_of
 FIXTURES = Path(__file__).parents[1] / "fixtures/data"
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "model.pt2"
-
-
 def small_requests(model, draw):
     """Batches of 1, 2 and 3 with no ids, one and several, as far as the eager model takes them."""
     answered = []

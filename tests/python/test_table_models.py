@@ -37,12 +37,6 @@ UNPROVED = {
 LEFT_OUT = {"nested_io", "plain_bags", "unsupported_ops", "variable_stride", "dlrm_ir_strict"}
 
 
-@pytest.fixture
-def path(tmp_path):
-    torch.manual_seed(0)
-    return tmp_path / "model.pt2"
-
-
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
     "recipe", [r for r in RECIPES if r.name not in LEFT_OUT], ids=lambda r: r.name

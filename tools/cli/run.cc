@@ -12,6 +12,7 @@
 #include "regraft/serialization/json/json_writer.h"
 #include "regraft/serialization/requests/request_id.h"
 #include "regraft/serialization/requests/value_json.h"
+#include "regraft/swap/request_fault.h"
 #include "regraft/tools/cli/commands.h"
 #include "regraft/tools/cli/flag_names.h"
 #include "regraft/tools/cli/input_file.h"
@@ -29,7 +30,7 @@ class Answerer {
 
   absl::StatusOr<std::string> Answer(std::string_view request, size_t line) {
     absl::StatusOr<std::string> answer = Score(request);
-    const bool is_reported = flags_.keep_going && IsRequestsFault(answer.status());
+    const bool is_reported = flags_.keep_going && swap::IsRequestsFault(answer.status());
     if (!is_reported && (!answer.ok() || !flags_.id)) return answer;
     failures_ += is_reported;
     JsonWriter json;
@@ -45,10 +46,6 @@ class Answerer {
   int64_t failures() const { return failures_; }
 
  private:
-  static bool IsRequestsFault(const absl::Status& status) {
-    return absl::IsInvalidArgument(status) || absl::IsResourceExhausted(status);
-  }
-
   absl::StatusOr<std::string> Score(std::string_view request) {
     ABSL_ASSIGN_OR_RETURN(Arguments arguments, parser_.Parse(request));
     if (flags_.id &&

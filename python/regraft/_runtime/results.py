@@ -6,6 +6,7 @@ used, so that a file cannot make Python import anything.
 """
 
 import collections
+import functools
 import importlib
 import json
 import types
@@ -68,11 +69,18 @@ def _named_tuple(port: Port) -> Any:
     return collections.namedtuple("Result", port.keys, rename=True)
 
 
+@functools.cache
+def _torchrec() -> types.ModuleType | None:
+    if not find_spec("torchrec"):
+        return None
+    return importlib.import_module("torchrec.sparse.jagged_tensor")
+
+
 def _container(port: Port, fields: dict[str, Any]) -> Any:
     """It stays a dict where TorchRec is not installed."""
-    if not find_spec("torchrec"):
+    home = _torchrec()
+    if home is None:
         return fields
-    home = importlib.import_module("torchrec.sparse.jagged_tensor")
     if port.kind == "keyed":
         return home.KeyedTensor(**fields)
     if port.kind == "jagged":

@@ -77,6 +77,7 @@ class Scorer:
     def score(self, rows: Any, threads: int | None, progress: bool) -> Any:
         """As `Model.score`."""
         if isinstance(rows, pa.RecordBatchReader):
+            self.columns(rows.schema)
             return self._reader(rows, threads, progress, total=None)
         table, left_out = as_table(rows)
         try:
@@ -91,10 +92,11 @@ class Scorer:
     def _reader(
         self, rows: pa.RecordBatchReader, threads: int | None, progress: bool, total: int | None
     ) -> pa.RecordBatchReader:
-        self.columns(rows.schema)
-        schema = pa.schema([*map(rows.schema.field, self.keep), *self.scores])
         batches = self.stream([Part(None, rows)], threads, progress, total)
-        return pa.RecordBatchReader.from_batches(schema, batches)
+        return pa.RecordBatchReader.from_batches(self._result_schema(rows.schema), batches)
+
+    def _result_schema(self, schema: pa.Schema) -> pa.Schema:
+        return pa.schema([*map(schema.field, self.keep), *self.scores])
 
     def stream(
         self,
@@ -148,5 +150,5 @@ class Scorer:
         if self.error_column and (errors := scores[self.error_column]).null_count < len(errors):
             worded = pa.array([text and with_keywords(text) for text in errors.to_pylist()])
             scores = scores.set_column(scores.num_columns - 1, self.error_column, worded)
-        schema = pa.schema([*map(rows.schema.field, self.keep), *self.scores])
+        schema = self._result_schema(rows.schema)
         return pa.record_batch([*map(rows.column, self.keep), *scores.columns], schema=schema)
