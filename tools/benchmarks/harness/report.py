@@ -45,15 +45,15 @@ def _models(records: Records) -> Iterator[str]:
         target = _PYTORCH_TARGETS[name][batch]
         limit = _FLOOR_LIMIT if batch >= _FLOOR_FROM_BATCH else None
         row = [*start, f"{target:g}x"]
-        row += [_ratio(min(peers) / time, least=target) for time in ours]
-        row += [_ratio(batched / time, least=_TABLE_BATCHED_TARGET) for time in ours]
-        row += [_ratio(time / floor, most=limit) for time, floor in zip(ours, floors, strict=True)]
+        row += [ratio(min(peers) / time, least=target) for time in ours]
+        row += [ratio(batched / time, least=_TABLE_BATCHED_TARGET) for time in ours]
+        row += [ratio(time / floor, most=limit) for time, floor in zip(ours, floors, strict=True)]
         ratios.append(row)
 
         batched = case.median("table-batched int8")
         ours = [case.median(f"int8 {storage}") for storage in cases.STORAGES]
         row = [*start, *map(number, [batched, *ours])]
-        int8.append(row + [_ratio(batched / time, least=_TABLE_BATCHED_TARGET) for time in ours])
+        int8.append(row + [ratio(batched / time, least=_TABLE_BATCHED_TARGET) for time in ours])
 
     start = ["Workload", "Batch"]
     dense = "the linear layers' products in libtorch" if records.has("products") else _peak(records)
@@ -85,7 +85,7 @@ def _rankers(records: Records) -> Iterator[str]:
         theirs, ours, floor = map(case.median, (best, "Regraft", "arithmetic"))
         speeds[f"`{name}` at batch {batch:,}"] = theirs / ours
         start = [f"`{name}`", f"{batch:,}"]
-        figures = [number(theirs), number(ours), _ratio(theirs / ours), number(floor)]
+        figures = [number(theirs), number(ours), ratio(theirs / ours), number(floor)]
         rows.append([*start, best, *figures])
         peer_rows.append([*start, *(number(case.median(peer)) for peer in peers)])
 
@@ -96,8 +96,8 @@ def _rankers(records: Records) -> Iterator[str]:
     yield table(["Workload", "Batch", "Best peer", "Its time", "Regraft", "Speed", "Floor"], rows)
     worst = min(speeds, key=speeds.__getitem__)
     yield (
-        f"The geometric mean of the speeds is {_ratio(statistics.geometric_mean(speeds.values()))}"
-        f", and the worst is {_ratio(speeds[worst])}, for {worst}. Every peer's time:"
+        f"The geometric mean of the speeds is {ratio(statistics.geometric_mean(speeds.values()))}"
+        f", and the worst is {ratio(speeds[worst])}, for {worst}. Every peer's time:"
     )
     yield table(["Workload", "Batch", *(peer[0].upper() + peer[1:] for peer in peers)], peer_rows)
 
@@ -113,15 +113,15 @@ def _with_int8(records: Records, batches: Sequence[int]) -> Iterator[str]:
         theirs = min(map(case.median, peers))
         best = min(theirs, case.median(cases.INT8_PEER)) if case.has(cases.INT8_PEER) else theirs
         speeds.append(best / int8)
-        figures = [number(theirs), number(fp32), _ratio(theirs / fp32)]
-        figures += [number(best), number(int8), _ratio(best / int8), _ratio(theirs / int8)]
+        figures = [number(theirs), number(fp32), ratio(theirs / fp32)]
+        figures += [number(best), number(int8), ratio(best / int8), ratio(theirs / int8)]
         rows.append([f"`{name}`", f"{batch:,}", *figures])
 
     yield "Microseconds a call, on one thread. Any peer includes ONNX Runtime in int8."
     header = ["Workload", "Batch", "Best fp32 peer", "Regraft", "Speed"]
     yield table([*header, "Best of any peer", "Regraft int8", "Speed", "Against fp32"], rows)
     if speeds:
-        mean = _ratio(statistics.geometric_mean(speeds))
+        mean = ratio(statistics.geometric_mean(speeds))
         yield f"The geometric mean of the int8 speeds is {mean}."
 
 
@@ -136,7 +136,7 @@ def _forms(records: Records) -> Iterator[str]:
     base, *others = cases.FORMS
     rows = [
         [f"`{name}`", f"{batch:,}", number(case.median(base))]
-        + [_ratio(case.median(form) / case.median(base), most=_FORM_LIMIT) for form in others]
+        + [ratio(case.median(form) / case.median(base), most=_FORM_LIMIT) for form in others]
         for (name, batch), case in _by_model_and_batch(records)
     ]
     yield f"Each form's time over the encapsulated export's (at most {_FORM_LIMIT}x)."
@@ -168,13 +168,13 @@ def _lookups(records: Records) -> Iterator[str]:
     summary = []
     for storage, seen in speeds.items():
         target = _LOOKUP_MEAN_TARGET if storage == "resident" else None
-        mean = _ratio(statistics.geometric_mean(seen), least=target)
-        summary.append([storage, _ratio(min(seen), least=_LOOKUP_CELL_TARGET), mean])
+        mean = ratio(statistics.geometric_mean(seen), least=target)
+        summary.append([storage, ratio(min(seen), least=_LOOKUP_CELL_TARGET), mean])
     yield table(["Tables", "Worst cell", "Geometric mean"], summary)
 
 
 def _cell(speed: float) -> str:
-    return _ratio(speed, least=_LOOKUP_CELL_TARGET).removesuffix(" ✓")
+    return ratio(speed, least=_LOOKUP_CELL_TARGET).removesuffix(" ✓")
 
 
 def _threads(records: Records) -> Iterator[str]:
@@ -184,7 +184,7 @@ def _threads(records: Records) -> Iterator[str]:
         small = records.where(contest=name, batch=cases.CALLERS_BATCH)
         one, two = (small.median(who, "samples_per_second") for who in ("one", "two callers"))
         gains = large.median("one") / large.median("two threads"), two / one
-        rows.append([f"`{name}`", *(_ratio(gain, least=_TWO_CORES_TARGET) for gain in gains)])
+        rows.append([f"`{name}`", *(ratio(gain, least=_TWO_CORES_TARGET) for gain in gains)])
     yield f"The gain from a second core (target {_TWO_CORES_TARGET}x)."
     threads = f"Two threads: speed at batch {cases.THREADS_BATCH:,}"
     callers = f"Two callers: throughput at batch {cases.CALLERS_BATCH}"
@@ -197,18 +197,18 @@ def _loading(records: Records) -> Iterator[str]:
 
     small, large = load_ms("tables")
     rows = [["Tiny tables, and 4 GiB of them", number(small), number(large)]]
-    rows[-1].append(f"{large - small:+.0f} ms" + _mark(large - small <= _EXTRA_LOAD_MS_LIMIT))
+    rows[-1].append(f"{large - small:+.0f} ms" + mark(large - small <= _EXTRA_LOAD_MS_LIMIT))
     rows[-1].append(f"+{_EXTRA_LOAD_MS_LIMIT} ms")
     for form, counts in ("encapsulated", "200 and 2,000"), ("plain", "20 and 200"):
         small, large = load_ms(form)
-        growth = [_ratio(large / small, most=_TENFOLD_LOAD_LIMIT), f"{_TENFOLD_LOAD_LIMIT}x"]
+        growth = [ratio(large / small, most=_TENFOLD_LOAD_LIMIT), f"{_TENFOLD_LOAD_LIMIT}x"]
         rows.append([f"{counts} features, {form}", number(small), number(large), *growth])
     yield table(["Models", "Smaller, ms", "Larger, ms", "Growth", "At most"], rows)
 
     private = records.where(contest="tables").median("large", "private_bytes") / 1e6
     yield (
         f"With 4 GiB of mapped tables the process holds {private:.0f} MB of private memory "
-        f"(target: under {_PRIVATE_MB_LIMIT} MB){_mark(private < _PRIVATE_MB_LIMIT)}. "
+        f"(target: under {_PRIVATE_MB_LIMIT} MB){mark(private < _PRIVATE_MB_LIMIT)}. "
         "A plain export of 2,000 features is not measured, since it takes too long to trace."
     )
 
@@ -260,14 +260,14 @@ def number(value: float) -> str:
     return f"{value:,.{1 if value < 10 else 0}f}"
 
 
-def _ratio(value: float, least: float | None = None, most: float | None = None) -> str:
+def ratio(value: float, least: float | None = None, most: float | None = None) -> str:
     text = f"{value:.2f}x"
     if least is not None:
-        return text + _mark(value >= least)
-    return text if most is None else text + _mark(value <= most)
+        return text + mark(value >= least)
+    return text if most is None else text + mark(value <= most)
 
 
-def _mark(met: bool) -> str:
+def mark(met: bool) -> str:
     return " ✓" if met else " ✗"
 
 

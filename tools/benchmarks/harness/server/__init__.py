@@ -1,0 +1,1 @@
+"""Measures the model server on loopback. Start it with ../../server."""
