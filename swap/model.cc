@@ -25,6 +25,7 @@
 #include "regraft/swap/file/load.h"
 #include "regraft/swap/file/save.h"
 #include "regraft/swap/lowering/padded_module.h"
+#include "regraft/swap/model_loader.h"
 #include "regraft/swap/modules/sparse_modules.h"
 #include "regraft/swap/passes/raise_lookups.h"
 #include "regraft/swap/resident.h"
@@ -66,12 +67,14 @@ DenseOptions DenseOptionsOf(const LoadOptions& options) {
 }
 
 absl::StatusOr<Regrafted> LoadExport(const SharedBytes& file, const Serializer& serializer,
-                                     const LoadOptions& options) {
+                                     const LoadOptions& options, swap::OpenFile open) {
   ABSL_ASSIGN_OR_RETURN(ExportedProgram exported, pt2::ReadProgram(file));
   swap::SuppliedWeights supplied;
   if (!options.weights_path.empty()) {
-    ABSL_ASSIGN_OR_RETURN(supplied, swap::SupplyWeights(options.weights_path, exported),
-                          _.SetPrepend() << options.weights_path << ": ");
+    const std::string& path = options.weights_path;
+    ABSL_ASSIGN_OR_RETURN(const SharedBytes weights, open(path), _.SetPrepend() << path << ": ");
+    ABSL_ASSIGN_OR_RETURN(supplied, swap::SupplyWeights(weights, path, exported),
+                          _.SetPrepend() << path << ": ");
   }
   if (options.tables == TableStorage::kResident) {
     ABSL_RETURN_IF_ERROR(swap::MakeResident(exported.weights, exported.checksums));
@@ -118,11 +121,12 @@ uint64_t MemoryForLoading(const std::string& path, const LoadOptions& options) {
   return bytes;
 }
 
-absl::StatusOr<Regrafted> LoadEitherKind(const std::string& path, const LoadOptions& options) {
+absl::StatusOr<Regrafted> LoadEitherKind(const std::string& path, const LoadOptions& options,
+                                         swap::OpenFile open) {
   ABSL_ASSIGN_OR_RETURN(const SerializerRegistry serializer,
                         AllSerializers(options.serializers, LookupOptionsOf(options)));
-  ABSL_ASSIGN_OR_RETURN(const SharedBytes file, MapFile(path));
-  if (!model_file::HasMagic(file.bytes)) return LoadExport(file, serializer, options);
+  ABSL_ASSIGN_OR_RETURN(const SharedBytes file, open(path));
+  if (!model_file::HasMagic(file.bytes)) return LoadExport(file, serializer, options, open);
   ABSL_RETURN_IF_ERROR(RefuseExportOptions(options));
   return swap::LoadModelFile(file, serializer, options.tables == TableStorage::kResident,
                              {.lookup = LookupOptionsOf(options),
@@ -179,6 +183,11 @@ std::shared_ptr<const Signature> SignatureOf(const GraphModule& module,
 }  // namespace
 
 absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& options) {
+  return swap::ModelLoader::Load(path, options, MapFile);
+}
+
+absl::StatusOr<Model> swap::ModelLoader::Load(const std::string& path, const LoadOptions& options,
+                                              OpenFile open) {
   if (options.retrained && options.weights_path.empty()) {
     return absl::InvalidArgumentError(
         "LoadOptions::retrained needs the new weights in LoadOptions::weights_path");
@@ -189,7 +198,7 @@ absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& op
   const MemoryLimit limit(MemoryForLoading(path, options),
                           "if the model needs that much, raise LoadOptions::max_request_memory");
   ABSL_ASSIGN_OR_RETURN(Regrafted regrafted,
-                        CatchExceptions([&] { return LoadEitherKind(path, options); }),
+                        CatchExceptions([&] { return LoadEitherKind(path, options, open); }),
                         _.SetPrepend() << path << ": ");
   const auto wrap = [&]() -> absl::StatusOr<Model> { return Model(std::move(regrafted)); };
   ABSL_ASSIGN_OR_RETURN(Model model, CatchExceptions(wrap), _.SetPrepend() << path << ": ");

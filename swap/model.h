@@ -25,7 +25,8 @@ namespace regraft {
 class BlockCache;
 namespace swap {
 class SharedInputs;
-}
+struct ModelLoader;
+}  // namespace swap
 
 enum class TableStorage {
   kMapped,    // Read from the file on demand, and shared between processes.
@@ -98,6 +99,8 @@ class Model {
   const ExportFindings& findings() const { return regrafted_->findings; }
 
  private:
+  friend struct swap::ModelLoader;
+
   std::shared_ptr<const Regrafted> regrafted_;
   // With the warnings about this load's options, which Save leaves out.
   std::shared_ptr<const RegraftReport> report_;

@@ -127,8 +127,9 @@ absl::StatusOr<bool> Override(const Weights& supplied, ExportedProgram& exported
 
 }  // namespace
 
-absl::StatusOr<SuppliedWeights> SupplyWeights(const std::string& path, ExportedProgram& exported) {
-  ABSL_ASSIGN_OR_RETURN(const auto supplied, ReadSafetensors(path));
+absl::StatusOr<SuppliedWeights> SupplyWeights(const SharedBytes& file, const std::string& path,
+                                              ExportedProgram& exported) {
+  ABSL_ASSIGN_OR_RETURN(const auto supplied, ReadSafetensors(file));
   std::vector<std::string> unknown;
   for (const auto& [name, tensor] : supplied) {
     const auto weight = exported.weights.find(name);

@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "regraft/graph/runtime/program.h"
+#include "regraft/serialization/files/mapped_file.h"
 
 namespace regraft::swap {
 
@@ -19,7 +20,8 @@ struct SuppliedWeights {
 //
 // A weight that is tied to a replaced one, or is a view of it, follows it. It is an error if it
 // cannot, or if the file gives it other values.
-absl::StatusOr<SuppliedWeights> SupplyWeights(const std::string& path, ExportedProgram& exported);
+absl::StatusOr<SuppliedWeights> SupplyWeights(const SharedBytes& file, const std::string& path,
+                                              ExportedProgram& exported);
 
 }  // namespace regraft::swap
 

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "regraft/serialization/files/mapped_file.h"
 #include "regraft/serialization/files/tensor_view.h"
 #include "regraft/serialization/json/json_reader.h"
 
@@ -55,8 +54,7 @@ absl::StatusOr<at::Tensor> ReadTensor(const Json& entry, const SharedBytes& data
 
 }  // namespace
 
-absl::StatusOr<std::map<std::string, at::Tensor>> ReadSafetensors(const std::string& path) {
-  ABSL_ASSIGN_OR_RETURN(const SharedBytes file, MapFile(path));
+absl::StatusOr<std::map<std::string, at::Tensor>> ReadSafetensors(const SharedBytes& file) {
   uint64_t header_size = 0;
   const bool has_header = file.bytes.size() > sizeof header_size && file.bytes[8] == '{';
   if (has_header) std::memcpy(&header_size, file.bytes.data(), sizeof header_size);

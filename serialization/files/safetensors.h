@@ -6,14 +6,15 @@
 
 #include "ATen/core/Tensor.h"
 #include "absl/status/statusor.h"
+#include "regraft/serialization/files/mapped_file.h"
 
 namespace regraft {
 
-// The tensors of a safetensors file by name, mapped and read-only.
+// The tensors of a safetensors file by name, as read-only views of its bytes.
 //
 // A tensor of a dtype that no model can have, such as F4, comes as its bytes, of the dtype kBits8.
 // So it does no harm unless it is to stand for a weight, and then it is refused.
-absl::StatusOr<std::map<std::string, at::Tensor>> ReadSafetensors(const std::string& path);
+absl::StatusOr<std::map<std::string, at::Tensor>> ReadSafetensors(const SharedBytes& file);
 
 }  // namespace regraft
 

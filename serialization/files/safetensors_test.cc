@@ -24,7 +24,7 @@ auto ReadBeside(std::string_view other) {
   std::ofstream(path, std::ios::binary)
       << std::string_view(reinterpret_cast<const char*>(&size), sizeof size) << header
       << std::string_view("\0\0\x80\x3f", 4) << "12345678";
-  return ReadSafetensors(path);
+  return ReadSafetensors(MapFile(path).value());
 }
 
 TEST(SafetensorsTest, ReadsTheDTypesOfTorchAndKeepsTheBytesOfAnyOther) {

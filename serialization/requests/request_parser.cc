@@ -9,12 +9,10 @@
 #include "absl/strings/str_cat.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/graph/runtime/dtype.h"
-#include "regraft/serialization/json/json_reader.h"
-#include "regraft/serialization/requests/bare_floats.h"
 #include "regraft/serialization/requests/json_containers.h"
 #include "regraft/serialization/requests/json_tensors.h"
+#include "regraft/serialization/requests/parse_json.h"
 #include "regraft/serialization/requests/request_limit.h"
-#include "regraft/serialization/requests/syntax_error.h"
 #include "regraft/serialization/sparse_specs.h"
 
 namespace regraft {
@@ -163,20 +161,6 @@ class Schema {
   std::vector<Schema> children_;
 };
 
-// The result is valid until `parser` is used again.
-absl::StatusOr<Element> ParseJson(std::string_view json, dom::parser& parser) {
-  Element root;
-  simdjson::error_code error = simdjson::SUCCESS;
-  if (parser.max_depth() != kMaxJsonDepth) error = parser.allocate(json.size(), kMaxJsonDepth);
-  if (!error) error = parser.parse(json.data(), json.size()).get(root);
-  if (error && error != simdjson::MEMALLOC) {
-    error = parser.parse(request::QuoteBareFloats(json)).get(root);
-  }
-  if (!error) return root;
-  if (error == simdjson::MEMALLOC) parser = dom::parser();  // Frees the buffers that it did get.
-  return request::SyntaxError(error, json);
-}
-
 absl::StatusOr<Arguments> ReadRequest(Element root, const Schema& schema) {
   if (!root.is_object() && !root.is_array()) {
     return request::Expected("an object of the model's arguments, or an array of them", root);
@@ -214,7 +198,7 @@ RequestParser::~RequestParser() = default;
 absl::StatusOr<Arguments> RequestParser::Parse(std::string_view json) {
   ABSL_RETURN_IF_ERROR(request::CheckSize(json.size()));
   return CatchExceptions([&]() -> absl::StatusOr<Arguments> {
-    ABSL_ASSIGN_OR_RETURN(const Element root, ParseJson(json, state_->parser));
+    ABSL_ASSIGN_OR_RETURN(const Element root, request::ParseJson(json, state_->parser));
     return ReadRequest(root, state_->schema);
   });
 }

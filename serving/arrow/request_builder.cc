@@ -3,18 +3,17 @@
 #include <algorithm>
 #include <numeric>
 #include <utility>
-#include <variant>
 
 #include "ATen/ops/cat.h"
 #include "absl/algorithm/container.h"
 #include "absl/container/flat_hash_map.h"
-#include "absl/functional/overload.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "regraft/sparse/host_tensor.h"
 #include "regraft/sparse/keyed_jagged_tensor.h"
 #include "regraft/sparse/keyed_tensor.h"
+#include "regraft/swap/signature/leaves.h"
 #include "regraft/swap/signature/text.h"
 
 namespace regraft::columns {
@@ -58,24 +57,6 @@ CellShape ShapeOfEachColumn(const Field& field) {
 
 absl::Status UnequalBags() {
   return absl::InvalidArgumentError("the bag needs exactly one value for each of its ids");
-}
-
-// Takes the port's leaves from the front of `leaves`.
-Value Nest(const Port& port, absl::Span<Value>& leaves) {
-  if (port.kind == Port::Kind::kList) {
-    Value::List items;
-    for (const Port& child : port.children) items.push_back(Nest(child, leaves));
-    return items;
-  }
-  if (port.kind == Port::Kind::kDict) {
-    Value::Dict entries;
-    for (const Port& child : port.children)
-      entries.emplace_back(port.keys[entries.size()], Nest(child, leaves));
-    return entries;
-  }
-  Value leaf = std::move(leaves.front());
-  leaves.remove_prefix(1);
-  return leaf;
 }
 
 }  // namespace
@@ -134,10 +115,7 @@ absl::StatusOr<Arguments> RequestBuilder::Build(Rows rows, size_t live_columns) 
   for (size_t i = 0; i < ports_.size(); ++i) {
     if (placements_[i].holds_bounds()) leaves[i] = BoundsOf(bag_lengths_[i], placements_[i].kind);
   }
-  Arguments request;
-  absl::Span<Value> rest = absl::MakeSpan(leaves);
-  for (const Port& input : signature_.inputs) request.positional.push_back(Nest(input, rest));
-  return request;
+  return swap::RequestOf(signature_, std::move(leaves));
 }
 
 absl::Status RequestBuilder::Read(size_t field, Rows rows, CellReader& reader) {
@@ -200,11 +178,7 @@ absl::StatusOr<Value> RequestBuilder::ReadIds(size_t input, Rows rows) {
 absl::StatusOr<Value> RequestBuilder::ReadInput(size_t input, Rows rows) {
   const Port& port = *ports_[input];
   const Kind kind = placements_[input].kind;
-  if (fields_of_[input].empty()) {
-    return std::visit(absl::Overload([](std::monostate) { return Value(); },
-                                     [](const auto& constant) { return Value(constant); }),
-                      port.constant);
-  }
+  if (fields_of_[input].empty()) return swap::ConstantOf(port);
   if (kind == Kind::kBags) return ReadBags(input, rows);
   if (kind == Kind::kIds) return ReadIds(input, rows);
   std::vector<at::Tensor> parts;

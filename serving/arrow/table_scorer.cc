@@ -38,10 +38,7 @@ absl::StatusOr<Batching> PlanBatching(const Model& model, int64_t batch_size) {
       model.signature().batch.value_or(Signature::Size{.min = 1, .max = 1});
   const int64_t limit = batch.max.value_or(INT64_MAX);
   const Program& program = model.module().program();
-  absl::StatusOr<swap::SampleLayout> layout = swap::ProveSampleLayout(program);
-  // Only running the eager model shows that a fixed export uses its batch size as a number.
-  if (const std::string fault = model.findings().padding_fault.value_or(""); !fault.empty())
-    layout = absl::FailedPreconditionError(fault);
+  absl::StatusOr<swap::SampleLayout> layout = swap::ProveSampleLayout(program, model.findings());
   if (layout.ok()) {  // That holds from two samples up.
     const int64_t min = std::max({batch.min, std::min<int64_t>(2, limit), int64_t{1}});
     return Batching{min, std::max(min, std::min(batch_size, limit)), *std::move(layout)};

@@ -1,15 +1,19 @@
 #ifndef REGRAFT_SPARSE_EMBEDDING_EMBEDDING_TABLE_H_
 #define REGRAFT_SPARSE_EMBEDDING_EMBEDDING_TABLE_H_
 
+#include <atomic>
 #include <cstdint>
+#include <memory>
+#include <string>
 #include <utility>
 
-#include <string>
 #include "ATen/core/Tensor.h"
 #include "absl/status/statusor.h"
 #include "regraft/sparse/kernels/row_format.h"  // IWYU pragma: export
 
 namespace regraft {
+
+struct TableView;
 
 // The rows of one embedding table, in any row format. Immutable; copies share the rows.
 //
@@ -66,6 +70,8 @@ class EmbeddingTable {
   absl::StatusOr<EmbeddingTable> MakeResident() const;
 
  private:
+  friend TableView RowsOf(const EmbeddingTable& table);
+
   EmbeddingTable(at::Tensor data, RowFormat format, RowLayout layout, int64_t dim,
                  bool takes_pruned_ids = false)
       : data_(std::move(data)),
@@ -82,6 +88,7 @@ class EmbeddingTable {
   bool takes_pruned_ids_;
   int64_t dim_;
   std::string store_key_;
+  std::shared_ptr<std::atomic<int64_t>> forgiven_ids_ = std::make_shared<std::atomic<int64_t>>();
 };
 
 }  // namespace regraft

@@ -16,8 +16,10 @@
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
+#include "regraft/sparse/embedding/bad_id_table.h"
 #include "regraft/sparse/embedding/deferred_checks.h"
 #include "regraft/sparse/embedding/fetched_rows.h"
 #include "regraft/sparse/embedding/parallel_lookup.h"
@@ -317,11 +319,13 @@ absl::Status PreparedLookup::DeferBadIdCheck(DeviceLookup::Result& result, const
 absl::Status PreparedLookup::BadIdError(const BadId& bad, const KeyedJaggedTensor& input,
                                         const FeatureBinder::Binding& binding) const {
   const Output& output = outputs_[bad.feature];
-  return absl::InvalidArgumentError(absl::StrCat(
+  absl::Status error = absl::InvalidArgumentError(absl::StrCat(
       "id ", bad.id, " of feature '", binder_.features()[bad.feature], "' in ",
       DescribeBag(input, binding.positions[bad.feature], bad.bag), " is out of range for table '",
       output.config->name, "', which has ", output.table.rows,
       " rows; map ids to rows as in training, or set the bad-id policy to skip or row0"));
+  error.SetPayload(kBadIdTable, absl::Cord(output.config->name));
+  return error;
 }
 
 }  // namespace regraft

@@ -23,6 +23,12 @@ class RowStore {
     uint8_t* out = nullptr;             // For `indices.size()` rows, end to end.
   };
 
+  // How many rows Read has given.
+  struct Counts {
+    int64_t cached = 0;
+    int64_t fetched = 0;
+  };
+
   virtual ~RowStore() = default;
 
   // Fills in every row, or fails. A row that is missing or has another size is an error.
@@ -34,6 +40,9 @@ class RowStore {
 
   // Removes whichever of the table's first `row_count` rows are there.
   virtual absl::Status Erase(std::string_view table, int64_t row_count) = 0;
+
+  // Zeros from a store that does not count.
+  virtual Counts counts() const { return {}; }
 };
 
 }  // namespace regraft

@@ -10,6 +10,7 @@ namespace regraft {
 inline TableView RowsOf(const EmbeddingTable& table) {
   TableView rows = ViewRows(table.data(), {table.format(), table.layout(), table.dim()});
   rows.pruned_ids = table.takes_pruned_ids();
+  rows.forgiven_ids = table.forgiven_ids_.get();
   return rows;
 }
 

@@ -45,6 +45,11 @@ HWY_INLINE Miss Classify(const BagRange<Id>& bags, int64_t id) {
   return reads ? Miss::kReadRowZero : Miss::kFail;
 }
 
+// Called once for many ids, since threads share the counter and a padding id may be a bad one.
+HWY_INLINE void NoteForgiven(const TableView& table, int64_t count) {
+  if (HWY_UNLIKELY(count > 0) && table.forgiven_ids) *table.forgiven_ids += count;
+}
+
 template <bool kPartial, class D>
 HWY_INLINE void Store(hn::Vec<D> v, D d, float* out, size_t count) {
   if constexpr (kPartial) {
@@ -114,6 +119,7 @@ HWY_NOINLINE const Id* PoolPanel(const BagRange<Id>& bags, size_t column) {
   const int64_t prefetch_end = column == 0 ? bags.prefetch_end : 0;
 
   float* out = feature.out + bags.begin * feature.out_stride + column;
+  int64_t forgiven = 0;
   int64_t i = feature.offsets[bags.begin];
   for (int64_t bag = bags.begin; bag < bags.end; ++bag, out += feature.out_stride) {
     const int64_t bag_end = feature.offsets[bag + 1];
@@ -128,6 +134,7 @@ HWY_NOINLINE const Id* PoolPanel(const BagRange<Id>& bags, size_t column) {
         const Miss miss = Classify(bags, row);
         if (miss == Miss::kFail) return ids + i;
         if (miss == Miss::kSkip) --length;
+        forgiven += miss != Miss::kZeros;
         if (miss != Miss::kReadRowZero) continue;
         row = 0;
       }
@@ -135,6 +142,7 @@ HWY_NOINLINE const Id* PoolPanel(const BagRange<Id>& bags, size_t column) {
     }
     sum.Write(feature.pooling == Pooling::kMean ? length : 1, out, count);
   }
+  if (column == 0) NoteForgiven(*feature.table, forgiven);
   return nullptr;
 }
 
@@ -189,18 +197,23 @@ struct GatherKernel {
     const int64_t end = feature.offsets[bags.end];
 
     float* out = feature.out + (begin - feature.offsets[0]) * feature.out_stride;
+    int64_t forgiven = 0;
     for (int64_t i = begin; i < end; ++i, out += feature.out_stride) {
       if (i < bags.prefetch_end) prefetcher.Prefetch(bags.ids[i + kPrefetchDistance]);
-      const int64_t id = bags.ids[i];
-      const bool hit = static_cast<uint64_t>(id) < rows;
-      if (HWY_LIKELY(hit) || Classify(bags, id) == Miss::kReadRowZero) {
-        CopyRow(reader, hit ? id : 0, dim, out);
-      } else if (Classify(bags, id) == Miss::kFail) {
-        return bags.ids + i;
-      } else {
-        std::fill_n(out, dim, 0.0f);
+      int64_t row = bags.ids[i];
+      if (HWY_UNLIKELY(static_cast<uint64_t>(row) >= rows)) {
+        const Miss miss = Classify(bags, row);
+        if (miss == Miss::kFail) return bags.ids + i;
+        forgiven += miss != Miss::kZeros;
+        if (miss != Miss::kReadRowZero) {
+          std::fill_n(out, dim, 0.0f);
+          continue;
+        }
+        row = 0;
       }
+      CopyRow(reader, row, dim, out);
     }
+    NoteForgiven(*feature.table, forgiven);
     return nullptr;
   }
 

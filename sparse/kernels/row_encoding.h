@@ -1,6 +1,7 @@
 #ifndef REGRAFT_SPARSE_KERNELS_ROW_ENCODING_H_
 #define REGRAFT_SPARSE_KERNELS_ROW_ENCODING_H_
 
+#include <atomic>
 #include <cstdint>
 
 #include "regraft/sparse/kernels/row_format.h"
@@ -63,6 +64,8 @@ struct TableView {
   RowEncoding encoding;
   int64_t row_bytes = encoding.row_bytes();  // Kept for the kernels' inner loops; leave it unset.
   bool pruned_ids = false;                   // As LookupRequest's, for this table alone.
+  // Unless null, it gains the bad ids that a policy lets through on the CPU.
+  std::atomic<int64_t>* forgiven_ids = nullptr;
 
   constexpr const uint8_t* row(int64_t index) const { return data + index * row_stride; }
 };

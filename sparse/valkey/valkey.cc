@@ -1,6 +1,7 @@
 #include "regraft/sparse/valkey/valkey.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -66,9 +67,11 @@ class ValkeyStore final : public RowStore {
     std::vector<Misses> tables;
     std::vector<std::pair<size_t, size_t>> wanted;  // Each command's table and position.
     Commands commands;
+    int64_t cached = 0;
     for (const Rows& rows : reads) {
       ABSL_RETURN_IF_ERROR(CheckRowBytes(rows.row_bytes));
       std::vector<size_t> positions = cache_->Read(rows);
+      cached += std::ssize(rows.indices) - std::ssize(positions);
       if (positions.empty()) continue;
       TableLayout layout(rows.table, rows.row_bytes);
       for (const size_t position : positions) {
@@ -89,8 +92,12 @@ class ValkeyStore final : public RowStore {
       return absl::OkStatus();
     }));
     for (const Misses& table : tables) cache_->Insert(table.rows, table.positions);
+    cached_ += cached;
+    fetched_ += std::ssize(wanted);
     return absl::OkStatus();
   }
+
+  Counts counts() const override { return {cached_, fetched_}; }
 
   absl::Status Write(std::string_view table, int64_t first_row, int64_t row_bytes,
                      std::string_view rows) override {
@@ -222,6 +229,8 @@ class ValkeyStore final : public RowStore {
 
   const std::unique_ptr<Topology> topology_;
   const std::unique_ptr<RowCache> cache_;
+  std::atomic<int64_t> cached_ = 0;
+  std::atomic<int64_t> fetched_ = 0;
   const std::chrono::milliseconds timeout_;
 };
 

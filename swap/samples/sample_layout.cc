@@ -106,9 +106,17 @@ class Locator {
   }
 
   absl::StatusOr<SampleLayout> Prove(Batched batched) const {
+    absl::StatusOr<SampleLayout> layout = Prove(batched, /*has_several=*/false);
+    return layout.ok() ? std::move(layout) : Prove(batched, /*has_several=*/true);
+  }
+
+ private:
+  absl::StatusOr<SampleLayout> Prove(Batched batched, bool has_several) const {
     if (!signature_.batch) return absl::FailedPreconditionError("no input has a batch axis");
     SampleLayout layout = Guess(batched);
     ABSL_ASSIGN_OR_RETURN(batch::FlowState state, FlowsOf(layout.inputs));
+    state.has_several = has_several;
+    layout.holds_for_one = !has_several;
     const batch::Analysis analysis(program_.graph, std::move(state),
                                    SchemaEffects(SparseExtensions()),
                                    BareBagRules(program_.graph, SparseRules()));
@@ -130,7 +138,6 @@ class Locator {
     return layout;
   }
 
- private:
   absl::StatusOr<batch::FlowState> FlowsOf(const std::vector<Placement>& placements) const {
     std::vector<Flow> flows(inputs_.size());
     for (size_t i = 0; i < placements.size(); ++i) {
@@ -153,7 +160,6 @@ class Locator {
       if (placements[i].kind == Kind::kStarts)
         state.flows[inputs_[first_inputs_[i]]] = {.kind = Flow::Kind::kSize};
     }
-    state.has_several = true;
     return state;
   }
 
@@ -165,7 +171,11 @@ class Locator {
 
 }  // namespace
 
-absl::StatusOr<SampleLayout> ProveSampleLayout(const Program& program) {
+absl::StatusOr<SampleLayout> ProveSampleLayout(const Program& program,
+                                               const ExportFindings& findings) {
+  // Only running the eager model shows that a fixed export uses its batch size as a number.
+  if (const std::string fault = findings.padding_fault.value_or(""); !fault.empty())
+    return absl::FailedPreconditionError(fault);
   const Locator locator(program);
   absl::StatusOr<SampleLayout> layout = locator.Prove(Batched::kAlsoDynamicFirstAxes);
   if (layout.ok()) return layout;

@@ -36,12 +36,14 @@ struct Placement {
 struct SampleLayout {
   std::vector<Placement> inputs;
   std::vector<Placement> outputs;
+  bool holds_for_one = false;  // Whether it is proved for a request of one sample too.
 };
 
 // A layout in which samples stay apart: each one's answer is the same whatever others are in its
 // request, provided that there is another. A lone sample is special to `squeeze()`. The error names
 // the operator that stands in the way of a proof.
-absl::StatusOr<SampleLayout> ProveSampleLayout(const Program& program);
+absl::StatusOr<SampleLayout> ProveSampleLayout(const Program& program,
+                                               const ExportFindings& findings);
 
 // What the sizes suggest, for requests of one sample.
 SampleLayout GuessSampleLayout(const Program& program);

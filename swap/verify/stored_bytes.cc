@@ -9,7 +9,6 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "regraft/serialization/files/mapped_file.h"
 #include "regraft/serialization/model_file/checked_pass.h"
 #include "regraft/serialization/model_file/reader.h"
 #include "regraft/serialization/pt2/program_reader.h"
@@ -25,10 +24,14 @@ constexpr int64_t kStepBytes = 4 << 20;
 }  // namespace
 
 absl::StatusOr<std::string> CheckBytes(const std::string& path, ReadProgress progress) {
+  ABSL_ASSIGN_OR_RETURN(const SharedBytes file, MapFile(path));
+  return CheckBytes(file, progress);
+}
+
+absl::StatusOr<std::string> CheckBytes(const SharedBytes& file, ReadProgress progress) {
   const auto report = [&](std::string_view name, uint64_t done, uint64_t total) {
     progress({name, done, total});
   };
-  ABSL_ASSIGN_OR_RETURN(const SharedBytes file, MapFile(path));
   if (model_file::HasMagic(file.bytes)) {
     ABSL_ASSIGN_OR_RETURN(const model_file::Contents contents, model_file::Read(file));
     ABSL_RETURN_IF_ERROR(model_file::VerifyChecksums(contents, report));

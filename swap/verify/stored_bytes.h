@@ -6,6 +6,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "regraft/serialization/files/mapped_file.h"
 #include "regraft/swap/model.h"
 
 // Finds damage in a model's file and in its published rows, by reading all of them.
@@ -15,6 +16,7 @@ using ReadProgress = absl::FunctionRef<void(const SaveProgress&)>;
 
 // Checks the checksums of a `.regraft` file or an archive, and says what was checked.
 absl::StatusOr<std::string> CheckBytes(const std::string& path, ReadProgress progress);
+absl::StatusOr<std::string> CheckBytes(const SharedBytes& file, ReadProgress progress);
 
 // Reads every row of the published tables, which `store` checks. Gives their number.
 absl::StatusOr<int64_t> ReadRowsBack(const Model& model, RowStore& store, ReadProgress progress);

@@ -19,7 +19,7 @@ check_abseil_targets() {
   local target
   for target in $(cd "$root" && grep -rhoP '#include "absl/\K[^.]*' --include='*.cc' --include='*.h' \
     --exclude='*_test.cc' --exclude='*_benchmark.cc' --exclude='testing.*' --exclude-dir=testing \
-    cuda graph serialization sparse swap tools/cli | _abseil_targets); do
+    cuda graph serialization serving/{arrow,batching} sparse swap tools/cli | _abseil_targets); do
     grep -qF "\"$target\"" "$root/third_party/abseil/abseil.bzl" ||
       fail "Add Abseil's target $target to third_party/abseil/abseil.bzl."
   done

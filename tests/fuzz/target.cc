@@ -24,6 +24,7 @@
 #include "regraft/swap/modules/sparse_modules.h"
 #include "regraft/swap/sparse_extensions.h"
 #include "regraft/tests/fuzz/exercise.h"
+#include "regraft/tests/fuzz/server_cases.h"
 #include "regraft/tests/zip_entries.h"
 
 namespace regraft::fuzz {
@@ -229,7 +230,10 @@ const std::vector<Target>& Targets() {
                                                         {"metadata", MetadataCases},
                                                         {"ir_text", IrTextCases},
                                                         {"requests", RequestCases},
-                                                        {"cells", CellCases}};
+                                                        {"cells", CellCases},
+                                                        {"http_infer", HttpInferCases},
+                                                        {"grpc_infer", GrpcInferCases},
+                                                        {"server_config", ServerConfigCases}};
   return targets;
 }
 

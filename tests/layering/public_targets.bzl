@@ -26,6 +26,7 @@ PUBLIC_TARGETS = [
     "//serialization/requests:request_parser",
     "//serialization/requests:value_json",
     "//serving/arrow:table_scorer",
+    "//serving/batching:batcher",
     "//sparse:jagged_tensor",
     "//sparse:key_list",
     "//sparse:keyed_jagged_tensor",
@@ -52,4 +53,5 @@ PUBLIC_TARGETS = [
     "//swap/signature:signature",
     "//third_party/toolchain:toolchain",
     "//tools:regraft",
+    "//tools:server",
 ]

@@ -73,6 +73,15 @@ EXAMPLE(ScoresABatch) {
   return absl::OkStatus();
 }
 
+EXAMPLE(AnswersThroughABatcher) {
+  const Scratch scratch;
+  ABSL_ASSIGN_OR_RETURN(const auto model, regraft::Model::Load("model.pt2"));
+  const regraft::Arguments request = Request(0);
+#include "tests/manual/batcher.inc"
+  ExpectEagerAnswer(result.value(), 0);
+  return absl::OkStatus();
+}
+
 EXAMPLE(StopsOnlyACallThatIsLateOrCancelled) {
   const Scratch scratch;
   ABSL_ASSIGN_OR_RETURN(const auto model, regraft::Model::Load("model.pt2"));

@@ -4,6 +4,7 @@ set -euo pipefail
 export LC_ALL=C
 
 regraft=$PWD/tools/regraft
+server=$PWD/tools/server
 cd "$(dirname "$(readlink -f README.md)")"
 pages=(README.md docs/*.md)
 
@@ -37,7 +38,7 @@ check_examples_are_taken() {
   local block
   awk -v out="$TEST_TMPDIR" -f tests/manual/extract.awk "${pages[@]}"
   for block in "$TEST_TMPDIR"/*.*; do
-    grep -qwF "${block##*/}" tests/manual/*.cc tests/python/test_example.py tests/spark/*.py tests/wheels/run ||
+    grep -qwF "${block##*/}" tests/manual/*.cc tests/python/test_example.py tests/{server,spark}/*.py tests/wheels/run ||
       echo "no test takes the block ${block##*/}"
   done
 }
@@ -50,11 +51,13 @@ check_flags() {
     help+=$("$regraft" "$command" --help)
   done
   lacking <(flags <<<"$help") <(flags docs/cli.md) "is in --help, but not in docs/cli.md"
+  lacking <("$server" --help | flags | grep -vx -e --help -e --version) <(flags docs/server.md) \
+    "is in the server's --help, but not in docs/server.md"
   local score
   score=$(grep -oP '"\K--[a-z0-9-]+' python/regraft/__main__.py)
   lacking <(echo "$score") <(flags docs/tables.md) "is in __main__.py, but not in docs/tables.md"
   # The flags of other programs that the prose names with no "=".
-  help+=" $score --no-deps"
+  help+=" $("$server" --help) $score --no-deps"
   for page in "${pages[@]}"; do
     [[ $page == docs/depending.md ]] ||
       lacking <(prose "$page" | flags) <(flags <<<"$help") "is in $page, but not in --help"

@@ -14,13 +14,12 @@
 #include "regraft/tools/cli/commands.h"
 #include "regraft/tools/cli/flag_names.h"
 #include "regraft/tools/cli/quantize_flag.h"
+#include "regraft/tools/version.h"
 
 namespace regraft::cli {
 namespace {
 
 enum ExitStatus { kDone = 0, kBadInput = 1, kBadUsage = 2 };
-
-constexpr char kVersion[] = "0.1.0";  // A test keeps it equal to that of pyproject.toml.
 
 // NaN passes every check of a range.
 CLI::Validator Within(double least, double most) {

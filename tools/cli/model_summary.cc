@@ -6,7 +6,7 @@
 #include "regraft/swap/model.h"
 #include "regraft/swap/modules/tables.h"
 #include "regraft/swap/signature/derive.h"
-#include "regraft/tools/cli/example_request.h"
+#include "regraft/swap/signature/example_request.h"
 #include "regraft/tools/cli/flag_names.h"
 
 namespace regraft::cli {
@@ -45,7 +45,7 @@ ModelSummary Summarize(const Model& model) {
                        .warnings = model.report().warnings};
   for (std::string& warning : summary.warnings) warning = WithFlagNames(warning);
   for (auto& [path, reason] : summary.not_swapped) reason = WithFlagNames(reason);
-  if (const absl::StatusOr<Value> example = ExampleRequest(model.signature()); example.ok()) {
+  if (const absl::StatusOr<Value> example = swap::ExampleRequest(model.signature()); example.ok()) {
     if (auto json = ToJson(*example, JsonStyle::kBrief); json.ok()) summary.example_request = *json;
   }
   std::set<std::string> seen;

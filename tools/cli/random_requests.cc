@@ -15,7 +15,7 @@
 #include "regraft/sparse/keyed_jagged_tensor.h"
 #include "regraft/swap/modules/tables.h"
 #include "regraft/swap/shared_inputs.h"
-#include "regraft/tools/cli/example_request.h"
+#include "regraft/swap/signature/example_request.h"
 #include "regraft/tools/cli/id_sampler.h"
 
 namespace regraft::cli {
@@ -127,7 +127,7 @@ absl::StatusOr<std::vector<Arguments>> RandomRequests(const Model& model,
                                                       std::optional<int64_t> batch,
                                                       absl::Span<const std::string> shared,
                                                       const BenchFlags& flags) {
-  ABSL_ASSIGN_OR_RETURN(const Value example, ExampleRequest(model.signature(), batch));
+  ABSL_ASSIGN_OR_RETURN(const Value example, swap::ExampleRequest(model.signature(), batch));
   Randomizer randomizer(model.module(), flags);
   randomizer.FitPlainIds(model, example);
   ABSL_ASSIGN_OR_RETURN(const auto once, swap::SharedInputs::Create(model.signature(), shared));

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Usage: ./bazelw run //tools/release:archive -- OUT.tar[.gz|.zst|.xz]
 #
-# Packs the command line with the libraries that it loads, but for glibc's, and their licences.
-# It runs in its runfiles folder.
+# Packs the command line and the server with the libraries that they load, but for glibc's, and
+# their licences. It runs in its runfiles folder.
 set -euo pipefail
 shopt -s nullglob
 # shellcheck source=tools/release/licenses.sh
@@ -11,7 +11,7 @@ source tools/release/licenses.sh
 [[ $# == 1 && $1 =~ \.tar(\.(gz|zst|xz))?$ ]] ||
   die "Usage: ./bazelw run //tools/release:archive -- OUT.tar[.gz|.zst|.xz]"
 output=$(cd "${BUILD_WORKING_DIRECTORY:-.}" && realpath -- "$1")
-program=tools/release/regraft
+programs=(tools/release/regraft{,-server})
 patchelf=../regraft_patchelf/bin/patchelf
 
 stage=$(mktemp -d "$output.XXXXXX")
@@ -33,8 +33,8 @@ add_library() {
   add_licenses "$record" "$root/licenses"
 }
 
-loaded=$(env -u LD_LIBRARY_PATH -u LD_PRELOAD ldd "$program")
-[[ $loaded != *"not found"* ]] || die "The program lacks libraries: $loaded"
+loaded=$(env -u LD_LIBRARY_PATH -u LD_PRELOAD ldd "${programs[@]}" | awk '/^\t/ && !seen[$1]++')
+[[ $loaded != *"not found"* ]] || die "The programs lack libraries: $loaded"
 while read -r name arrow path _; do
   [[ $arrow == "=>" ]] || path=$name
   [[ ${name##*/} =~ ^(ld-linux-x86-64|linux-vdso|lib(c|dl|m|pthread|rt))\.so\. ]] || add_library "$path"
@@ -57,10 +57,10 @@ for folder in "$root"/licenses/lib{gcc,stdcxx}-*; do
 done
 
 cp LICENSE "$root"
-install -m 755 "$program" "$root/bin"
+install -m 755 "${programs[@]}" "$root/bin"
 # An RPATH, unlike a RUNPATH, comes before LD_LIBRARY_PATH, where another libtorch may be.
 # shellcheck disable=SC2016
-"$patchelf" --force-rpath --set-rpath '$ORIGIN/../lib' "$root/bin/regraft"
+"$patchelf" --force-rpath --set-rpath '$ORIGIN/../lib' "$root"/bin/*
 
 tar --create --auto-compress --file "$stage/${output##*/}" --directory "$stage" \
   --sort=name --owner=0 --group=0 --mode=u+w,go=rX regraft

@@ -39,6 +39,15 @@ regraft verify model.regraft
 # Leaves the dense layers to MKL, which then opens its kernels.
 expect_eager_scores model.regraft --disable-pass fuse-linear
 
+# The server has loaded its model once it says that it is ready.
+mkfifo log
+env -i LD_DEBUG=libs LD_DEBUG_OUTPUT=loader "$root/bin/regraft-server" --models model.regraft \
+  --http-port 0 --grpc-port 0 2>log &
+server=$!
+grep -q '"event": "ready"' log || fail "The server did not get ready."
+kill "$server"
+wait "$server" || fail "The server did not stop cleanly."
+
 loaded=$(sed -n 's/.*calling init: //p' loader.* | sort -u)
 grep -qE '/libmkl_(def|mc|avx)' <<<"$loaded" || fail "MKL opened no kernels, so they went untested."
 glibc='^(/usr)?/lib[^ ]*/(ld-linux-x86-64|lib(c|dl|m|pthread|rt))\.so\.[0-9]$'
@@ -52,6 +61,7 @@ fi
 [[ -z $(find "$root" -type l -lname '*/*') ]] || fail "A link leads out of its folder."
 
 grep -q 'Apache License' "$root/LICENSE"
-for package in capnproto cli11 libabseil libhiredis libhwy libstdcxx libtorch llvm-openmp mkl simdjson; do
+for package in capnproto cli11 libabseil libgrpc libhiredis libhwy libstdcxx libtorch llvm-openmp mkl \
+  prometheus-cpp simdjson; do
   [[ -n $(find "$root/licenses/$package"-* -type f -size +0) ]] || fail "$package has no licence."
 done

@@ -1,5 +1,5 @@
-#ifndef REGRAFT_TOOLS_CLI_EXAMPLE_REQUEST_H_
-#define REGRAFT_TOOLS_CLI_EXAMPLE_REQUEST_H_
+#ifndef REGRAFT_SWAP_SIGNATURE_EXAMPLE_REQUEST_H_
+#define REGRAFT_SWAP_SIGNATURE_EXAMPLE_REQUEST_H_
 
 #include <cstdint>
 #include <optional>
@@ -8,7 +8,7 @@
 #include "regraft/graph/runtime/value.h"
 #include "regraft/swap/signature/signature.h"
 
-namespace regraft::cli {
+namespace regraft::swap {
 
 // A request that fits the signature, as a dict of its arguments. Every id in it is 0, which all
 // tables have. Its sizes are the signature's examples, but with `batch` it has that many samples,
@@ -16,6 +16,6 @@ namespace regraft::cli {
 absl::StatusOr<Value> ExampleRequest(const Signature& signature,
                                      std::optional<int64_t> batch = std::nullopt);
 
-}  // namespace regraft::cli
+}  // namespace regraft::swap
 
-#endif  // REGRAFT_TOOLS_CLI_EXAMPLE_REQUEST_H_
+#endif  // REGRAFT_SWAP_SIGNATURE_EXAMPLE_REQUEST_H_

@@ -1,22 +1,21 @@
-#include "regraft/tools/cli/example_request.h"
+#include "regraft/swap/signature/example_request.h"
 
 #include <algorithm>
 #include <map>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include "ATen/ops/full.h"
 #include "ATen/ops/ones.h"
 #include "ATen/ops/zeros.h"
-#include "absl/functional/overload.h"
 #include "absl/status/status_macros.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/graph/runtime/memory_limit.h"
 #include "regraft/sparse/keyed_jagged_tensor.h"
 #include "regraft/sparse/keyed_tensor.h"
+#include "regraft/swap/signature/leaves.h"
 
-namespace regraft::cli {
+namespace regraft::swap {
 namespace {
 
 using Axis = Signature::Axis;
@@ -38,9 +37,7 @@ class ExampleMaker {
       case Port::Kind::kAny:
         return Value(0);
       case Port::Kind::kConstant:
-        return std::visit(absl::Overload{[](std::monostate) { return Value(); },
-                                         [](const auto& constant) { return Value(constant); }},
-                          port.constant);
+        return ConstantOf(port);
       case Port::Kind::kNumber:
         return port.dtype == c10::kBool ? Value(false) : Value(Length(port.count));
       case Port::Kind::kTensor:
@@ -119,4 +116,4 @@ absl::StatusOr<Value> ExampleRequest(const Signature& signature, std::optional<i
   });
 }
 
-}  // namespace regraft::cli
+}  // namespace regraft::swap

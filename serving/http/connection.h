@@ -1,0 +1,48 @@
+#ifndef REGRAFT_SERVING_HTTP_CONNECTION_H_
+#define REGRAFT_SERVING_HTTP_CONNECTION_H_
+
+#include "kj/compat/http.h"
+#include "regraft/serving/http/messages.h"
+#include "regraft/serving/service/byte_budget.h"
+#include "regraft/serving/service/listen_options.h"
+
+namespace regraft::serving::http {
+
+// What the connections of one event loop share. It also words KJ's own errors as JSON.
+class Context final : public kj::HttpServerErrorHandler {
+ public:
+  Context(const ListenOptions& options, ByteBudget& budget, const Handler& handler,
+          kj::Timer& timer);
+
+  const kj::HttpHeaderTable& headers() const { return *table_; }
+
+  // Reads each request of the connection within the limits, has it handled and sends the answer.
+  kj::Own<kj::HttpService> Serve(kj::AsyncIoStream& connection);
+
+  kj::Promise<void> handleClientProtocolError(kj::HttpHeaders::ProtocolError error,
+                                              kj::HttpService::Response& response) override;
+  kj::Promise<void> handleApplicationError(kj::Exception exception,
+                                           kj::Maybe<kj::HttpService::Response&> response) override;
+
+ private:
+  class Connection;
+
+  kj::Promise<void> Send(Response answer, kj::HttpService::Response& response);
+
+  const ListenOptions& options_;
+  ByteBudget& budget_;
+  const Handler& handler_;
+  kj::Timer& timer_;
+  kj::HttpHeaderId content_encoding_;
+  kj::HttpHeaderId json_length_;
+  kj::HttpHeaderId expect_;
+  kj::Own<kj::HttpHeaderTable> table_;
+};
+
+inline kj::Duration ToKj(absl::Duration time) {
+  return absl::ToInt64Nanoseconds(time) * kj::NANOSECONDS;
+}
+
+}  // namespace regraft::serving::http
+
+#endif  // REGRAFT_SERVING_HTTP_CONNECTION_H_

@@ -1,0 +1,86 @@
+#include "regraft/serving/repository/folder.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <functional>
+#include <string_view>
+#include <system_error>
+#include <tuple>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+
+namespace regraft::serving {
+namespace {
+
+namespace fs = std::filesystem;
+
+// In order, and without hidden ones.
+absl::StatusOr<std::vector<std::string>> Subfolders(const fs::path& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::end(entry);
+       entry.increment(error)) {
+    std::error_code is_gone;
+    const std::string name = entry->path().filename();
+    if (!name.starts_with('.') && entry->is_directory(is_gone)) names.push_back(name);
+  }
+  if (error) return absl::ErrnoToStatus(error.value(), "cannot read " + folder.string());
+  std::ranges::sort(names);
+  return names;
+}
+
+bool IsThere(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
+}
+
+// Orders numbers of any length by their value.
+std::tuple<size_t, std::string_view> Magnitude(const VersionFiles& files) {
+  std::string_view digits = files.version;
+  while (digits.starts_with('0')) digits.remove_prefix(1);
+  return {digits.size(), digits};
+}
+
+std::vector<VersionFiles> ListVersions(const fs::path& folder) {
+  std::vector<VersionFiles> versions;
+  for (const std::string& name : Subfolders(folder).value_or(std::vector<std::string>())) {
+    if (!std::ranges::all_of(name, absl::ascii_isdigit)) continue;
+    const fs::path converted = folder / name / "model.regraft";
+    versions.push_back({name, IsThere(converted) ? converted : folder / name / "model.pt2"});
+  }
+  std::ranges::stable_sort(versions, std::greater(), Magnitude);
+  return versions;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<ModelFiles>> ListModels(const fs::path& folder) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> names, Subfolders(folder));
+  std::vector<ModelFiles> models;
+  for (const std::string& name : names) {
+    const fs::path config = folder / name / "config.json";
+    models.push_back({name, IsThere(config) ? config : "", ListVersions(folder / name)});
+  }
+  return models;
+}
+
+ModelFiles SingleModel(const ModelSource& file) {
+  return {
+      file.name.empty() ? file.path.stem().string() : file.name, file.config, {{"1", file.path}}};
+}
+
+std::string Stamp(absl::Span<const fs::path> files) {
+  std::string stamp;
+  for (const fs::path& file : files) {
+    struct stat facts = {};
+    if (stat(file.c_str(), &facts) != 0) facts = {};
+    absl::StrAppend(&stamp, facts.st_dev, ":", facts.st_ino, ":", facts.st_size, ":",
+                    facts.st_ctim.tv_sec, ".", facts.st_ctim.tv_nsec, ";");
+  }
+  return stamp;
+}
+
+}  // namespace regraft::serving

@@ -1,0 +1,41 @@
+#ifndef REGRAFT_SERVING_REPOSITORY_FOLDER_H_
+#define REGRAFT_SERVING_REPOSITORY_FOLDER_H_
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+
+// What is on the disk.
+namespace regraft::serving {
+
+struct ModelSource {
+  std::filesystem::path path;  // A folder of models, or one model's file.
+  // Only for a file. The name is by default the file's, without its extension.
+  std::string name;
+  std::filesystem::path config;
+};
+
+struct VersionFiles {
+  std::string version;
+  std::filesystem::path model;  // It may be missing.
+};
+
+struct ModelFiles {
+  std::string name;
+  std::filesystem::path config;        // Empty if there is none.
+  std::vector<VersionFiles> versions;  // The highest first.
+};
+
+absl::StatusOr<std::vector<ModelFiles>> ListModels(const std::filesystem::path& folder);
+
+ModelFiles SingleModel(const ModelSource& file);
+
+// Changes whenever one of the files is written to, replaced, made or removed.
+std::string Stamp(absl::Span<const std::filesystem::path> files);
+
+}  // namespace regraft::serving
+
+#endif  // REGRAFT_SERVING_REPOSITORY_FOLDER_H_

@@ -1,0 +1,75 @@
+#ifndef REGRAFT_SERVING_SERVICE_SERVICE_H_
+#define REGRAFT_SERVING_SERVICE_SERVICE_H_
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "regraft/serving/monitoring/metrics.h"
+#include "regraft/serving/protocol/infer_request.h"
+#include "regraft/serving/repository/repository.h"
+
+namespace regraft::serving {
+
+// One inference request, in the terms of the front end that took it. The service calls these in
+// order, on any threads. They may throw what libtorch does.
+class Exchange {
+ public:
+  virtual ~Exchange() = default;
+
+  // Whether Decode would hold up the other requests of the front end's thread.
+  virtual bool is_slow_to_decode() const { return false; }
+
+  // It may shorten the deadline.
+  virtual absl::StatusOr<Arguments> Decode(const ServedModel& model, RunOptions& options) = 0;
+  virtual absl::Status Encode(const ServedModel& model, const Value& answer) = 0;
+
+  // Sends what was encoded, or the error. It is called once, even if the others are not.
+  virtual void Finish(const absl::Status& status) = 0;
+};
+
+// The part of Decode that both protocols share.
+absl::StatusOr<Arguments> Bind(const InferRequest& request, const ServedModel& model,
+                               RunOptions& options);
+
+// What the front ends answer from. Thread-safe.
+class Service {
+ public:
+  struct Target {
+    std::string model;
+    std::string version;  // Empty for the one that is served.
+  };
+
+  // The three must outlive this, and this its requests.
+  Service(std::string version, Repository& repository, Workers& workers, Metrics& metrics)
+      : version_(std::move(version)),
+        repository_(repository),
+        workers_(workers),
+        metrics_(metrics) {}
+
+  const std::string& version() const { return version_; }
+  const Repository& repository() const { return repository_; }
+
+  bool is_ready() const { return !is_draining_ && repository_.is_ready(); }
+  void StartDraining() { is_draining_ = true; }
+
+  std::string RenderMetrics() const { return metrics_.Render(repository_.States()); }
+
+  void Infer(const char* protocol, const Target& target, RunOptions options,
+             std::shared_ptr<Exchange> exchange);
+
+ private:
+  class Call;
+
+  const std::string version_;
+  Repository& repository_;
+  Workers& workers_;
+  Metrics& metrics_;
+  std::atomic<bool> is_draining_ = false;
+};
+
+}  // namespace regraft::serving
+
+#endif  // REGRAFT_SERVING_SERVICE_SERVICE_H_

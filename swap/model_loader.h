@@ -1,0 +1,28 @@
+#ifndef REGRAFT_SWAP_MODEL_LOADER_H_
+#define REGRAFT_SWAP_MODEL_LOADER_H_
+
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "regraft/serialization/files/mapped_file.h"
+
+namespace regraft {
+
+class Model;
+struct LoadOptions;
+
+namespace swap {
+
+using OpenFile = absl::FunctionRef<absl::StatusOr<SharedBytes>(const std::string& path)>;
+
+struct ModelLoader {
+  // Model::Load, for a caller that chooses where the files' bytes come from.
+  static absl::StatusOr<Model> Load(const std::string& path, const LoadOptions& options,
+                                    OpenFile open);
+};
+
+}  // namespace swap
+}  // namespace regraft
+
+#endif  // REGRAFT_SWAP_MODEL_LOADER_H_
