@@ -24,7 +24,12 @@ def _parse() -> argparse.Namespace:
     add("--model", action="append", choices=FIRST_RATES, help="may be repeated")
     add("--protocol", action="append", choices=_PROTOCOLS, help="may be repeated")
     add("--rounds", type=int, default=3, help="a figure is their median")
-    add("--seconds", type=float, default=2, help="for each turn; `load` joins its rounds into one")
+    add(
+        "--seconds",
+        type=float,
+        default=2,
+        help="for each turn; `load` has one round, twice as long",
+    )
     add("--scale", type=float, default=1, help="under 1 for fewer, smaller tables")
     flags = parser.parse_intermixed_args()
     for name in ("rounds", "seconds", "scale"):

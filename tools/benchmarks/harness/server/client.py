@@ -1,6 +1,7 @@
 """perf_analyzer as the client of one server, over one protocol."""
 
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -16,7 +17,7 @@ from . import pool, programs
 from .servers import HOST, MODEL, Ports
 
 CONNECTIONS = 64
-_CHECKED_REQUESTS, _TOLERANCE = 512, 1e-5
+_CHECK_SECONDS, _MOST_CHECKED, _TOLERANCE = 1, 1024, 1e-5
 _HUNG_SECONDS = 120
 
 # Left out of the figures. perf_analyzer's own warm-up would not do, since it then connects afresh.
@@ -48,10 +49,7 @@ class Client:
         return self._measure(seconds, *load, f"--max-threads={CONNECTIONS}")
 
     def _measure(self, seconds: float, *load: str) -> Record:
-        window_ms = round(1e3 * (_WARM_UP_SECONDS + seconds) / _WINDOWS / _WINDOW_STRETCH)
-        # Any windows that have answers count as stable, so that every run takes the same time.
-        windows = [f"--measurement-interval={window_ms}", "--stability-percentage=100000"]
-        sent = self._send([*load, *windows], seconds)
+        sent = self._send(_WARM_UP_SECONDS + seconds, *load)
         spans_ns = [(one["timestamp"], one["response_timestamps"][-1]) for one in sent]
         warm_ns = min(start for start, _ in spans_ns) + round(_WARM_UP_SECONDS * 1e9)
         last_ns = max(end for _, end in spans_ns)
@@ -66,10 +64,8 @@ class Client:
 
     def _check(self, ranker: Ranker) -> None:
         """From many connections, so that the server joins requests."""
-        load = [f"--concurrency-range={CONNECTIONS}", f"--request-count={_CHECKED_REQUESTS}"]
-        sent = self._send(load)
-        if len(sent) != _CHECKED_REQUESTS:
-            raise ContestError(f"{self._who} answered {len(sent)} of {_CHECKED_REQUESTS} requests")
+        sent = self._send(_CHECK_SECONDS, f"--concurrency-range={CONNECTIONS}")
+        sent = sent[:: math.ceil(len(sent) / _MOST_CHECKED)]
         inputs = [
             torch.tensor([one["request_inputs"][each.name] for one in sent]).view(-1, *each.shape)
             for each in ranker.inputs
@@ -80,13 +76,17 @@ class Client:
         except AssertionError as error:
             raise ContestError(f"{self._who} is wrong on {ranker.name}: {error}") from None
 
-    def _send(self, options: list[str], seconds: float = 0) -> list[dict[str, Any]]:
+    def _send(self, seconds: float, *load: str) -> list[dict[str, Any]]:
         """Returns perf_analyzer's record of each request: its times, inputs and outputs."""
+        # By time, since `--request-count` waits forever for answers that came before it looked.
+        # Any windows that have answers count as stable, so that every run takes the same time.
+        window_ms = round(1e3 * seconds / _WINDOWS / _WINDOW_STRETCH)
+        windows = [f"--measurement-interval={window_ms}", "--stability-percentage=100000"]
         with tempfile.TemporaryDirectory() as folder:
             profile = Path(folder, "profile.json")
             try:
                 done = subprocess.run(
-                    [*self._command, *options, f"--profile-export-file={profile}"],
+                    [*self._command, *load, *windows, f"--profile-export-file={profile}"],
                     env=self._environment,
                     capture_output=True,
                     text=True,

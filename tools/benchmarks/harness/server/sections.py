@@ -63,12 +63,12 @@ def _throughput(lineup: Lineup, protocol: str, rounds: int, seconds: float) -> I
 
 
 def _load(lineup: Lineup, protocol: str, rounds: int, seconds: float) -> Iterator[list[str]]:
-    """Doubles the rate until no server keeps up. A p99 needs many requests, so a turn is long."""
+    """Doubles the rate until no server keeps up. One long turn serves a p99 better than rounds."""
     clients = {who: lineup.client(who, protocol) for who in (OURS, *PEERS)}
     rate = FIRST_RATES[lineup.ranker.name]
     while clients:
         progress(f"{lineup.ranker.name}, load, {protocol}: {rate:,} a second")
-        records = {who: client.at_rate(rate, rounds * seconds) for who, client in clients.items()}
+        records = {who: client.at_rate(rate, 2 * seconds) for who, client in clients.items()}
         cells = dict.fromkeys((OURS, *PEERS), "")
         for who, record in records.items():
             if record["per_second"] >= _KEPT_UP * rate:
