@@ -25,7 +25,7 @@
 #include "regraft/swap/file/load.h"
 #include "regraft/swap/file/save.h"
 #include "regraft/swap/lowering/padded_module.h"
-#include "regraft/swap/model_loader.h"
+#include "regraft/swap/model_internals.h"
 #include "regraft/swap/modules/sparse_modules.h"
 #include "regraft/swap/passes/raise_lookups.h"
 #include "regraft/swap/resident.h"
@@ -183,11 +183,11 @@ std::shared_ptr<const Signature> SignatureOf(const GraphModule& module,
 }  // namespace
 
 absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& options) {
-  return swap::ModelLoader::Load(path, options, MapFile);
+  return swap::ModelInternals::Load(path, options, MapFile);
 }
 
-absl::StatusOr<Model> swap::ModelLoader::Load(const std::string& path, const LoadOptions& options,
-                                              OpenFile open) {
+absl::StatusOr<Model> swap::ModelInternals::Load(const std::string& path,
+                                                 const LoadOptions& options, OpenFile open) {
   if (options.retrained && options.weights_path.empty()) {
     return absl::InvalidArgumentError(
         "LoadOptions::retrained needs the new weights in LoadOptions::weights_path");
@@ -222,6 +222,10 @@ absl::StatusOr<Model> swap::ModelLoader::Load(const std::string& path, const Loa
     model.shared_ = std::make_shared<const swap::SharedInputs>(std::move(shared));
   }
   return model;
+}
+
+bool swap::ModelInternals::Pads(const Model& model) {
+  return model.entry_ != model.regrafted_->module;
 }
 
 absl::StatusOr<Value> Model::Run(const Arguments& arguments, const RunOptions& options) const {

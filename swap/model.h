@@ -25,7 +25,7 @@ namespace regraft {
 class BlockCache;
 namespace swap {
 class SharedInputs;
-struct ModelLoader;
+struct ModelInternals;
 }  // namespace swap
 
 enum class TableStorage {
@@ -99,7 +99,7 @@ class Model {
   const ExportFindings& findings() const { return regrafted_->findings; }
 
  private:
-  friend struct swap::ModelLoader;
+  friend struct swap::ModelInternals;
 
   std::shared_ptr<const Regrafted> regrafted_;
   // With the warnings about this load's options, which Save leaves out.

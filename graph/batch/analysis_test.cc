@@ -4,6 +4,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "regraft/graph/batch/assertions.h"
+#include "regraft/graph/batch/lone_sample.h"
 #include "regraft/graph/passes/testing.h"
 
 namespace regraft::batch {
@@ -43,7 +45,8 @@ class AnalysisTest : public testing::Test {
         %b: int = call aten.sym_size.int(self=%x, dim=0) )",
                                                         body, " output(%y)"),
                                            {{"B", is_static ? "4" : "s"}}));
-    FlowState state{.batch = is_static ? 4 : Batch(), .is_static = is_static};
+    FlowState state{
+        .batch = is_static ? 4 : Batch(), .is_static = is_static, .has_several = has_several_};
     if (!is_static) state.batch_symbols["s"] = Batch();
     const Bags bags{graph_.Find("ids"), 0, 2};
     state.flows = {{graph_.Find("x"), Flow::Samples()},
@@ -69,6 +72,7 @@ class AnalysisTest : public testing::Test {
     return names;
   }
 
+  bool has_several_ = false;
   ir::Graph graph_;
   std::optional<Analysis> analysis_;
 };
@@ -259,6 +263,52 @@ TEST_F(AnalysisTest, AWriteTaintsEveryViewOfItsTarget) {
 TEST_F(AnalysisTest, WrittenLengthsNoLongerCutTheIds) {
   Analyse("%more: int32[2*B] = call aten.mul_.Tensor(self=%lengths, other=2)" + Pooled());
   EXPECT_FALSE(Of("y").apart);
+}
+
+TEST_F(AnalysisTest, FindsTheAssertionsThatAPartOfTheBatchMightFail) {
+  const auto holds_for_parts = [&](std::string_view condition) {
+    Analyse(absl::StrCat(R"(
+        %n: int = call aten.sym_size.int(self=%ids, dim=0)
+        %longest: int32[] = call aten.max.default(self=%lengths)
+        %most: int = call aten.item.default(self=%longest)
+        %positive: bool[B, 4] = call aten.gt.Scalar(self=%x, other=0) )",
+                         condition, R"(
+        call aten._assert_async.msg(self=%c, assert_msg="")
+        %y: float32[B, 4] = call aten.relu.default(self=%x))"));
+    return !FindAssertionOnTheWholeBatch(graph_, analysis_->state());
+  };
+  EXPECT_TRUE(holds_for_parts("%c: bool = call _operator.le(a=%most, b=4)"));
+  EXPECT_TRUE(holds_for_parts("%c: bool = call _operator.ge(a=%n, b=0)"));
+  EXPECT_TRUE(holds_for_parts("%c: bool = call _operator.gt(a=100, b=%b)"));
+  EXPECT_TRUE(holds_for_parts("%c: bool[] = call aten.all.default(self=%positive)"));
+  EXPECT_TRUE(holds_for_parts(R"(
+      %some: bool[] = call aten.any.default(self=%positive)
+      %c: bool[] = call aten.logical_not.default(self=%some))"));
+
+  EXPECT_FALSE(holds_for_parts("%c: bool = call _operator.ge(a=%most, b=1)"));
+  EXPECT_FALSE(holds_for_parts("%c: bool = call _operator.ge(a=%n, b=4)"));
+  EXPECT_FALSE(holds_for_parts("%c: bool = call _operator.gt(a=%n, b=0)"));
+  EXPECT_FALSE(holds_for_parts("%c: bool = call _operator.eq(a=%b, b=2)"));
+  EXPECT_FALSE(holds_for_parts("%c: bool[] = call aten.any.default(self=%positive)"));
+  EXPECT_FALSE(holds_for_parts(R"(
+      %sum: float32[] = call aten.sum.default(self=%x)
+      %c: bool[] = call aten.lt.Scalar(self=%sum, other=9))"));
+}
+
+TEST_F(AnalysisTest, TellsWhatASqueezeDoesToOneSample) {
+  has_several_ = true;
+  const auto is_squeezed = [&](std::string_view rest) -> std::optional<bool> {
+    Analyse(absl::StrCat("%q: float32[B, 4] = call aten.squeeze.default(self=%x) ", rest));
+    const auto squeezed = SqueezedForOneSample(graph_, analysis_->state());
+    return squeezed ? std::optional(squeezed->contains(graph_.Find("y"))) : std::nullopt;
+  };
+  EXPECT_EQ(is_squeezed("%y: float32[B, 4] = call aten.sigmoid.default(self=%q)"), true);
+  EXPECT_EQ(is_squeezed("%y: float32[B, 4] = call aten.linear.default(input=%q, weight=%w)"), true);
+  EXPECT_EQ(is_squeezed("%y: float32[B, 4] = call aten.add.Tensor(self=%q, other=%q)"), true);
+  EXPECT_EQ(is_squeezed("%y: float32[B, 4] = call aten.add.Tensor(self=%q, other=%x)"), false);
+  EXPECT_EQ(is_squeezed("%y: float32[B, 4] = call aten.squeeze.dim(self=%x, dim=1)"), false);
+  EXPECT_EQ(is_squeezed("%y: float32[B] = call aten.sum.dim_IntList(self=%q, dim=[1])"),
+            std::nullopt);
 }
 
 }  // namespace

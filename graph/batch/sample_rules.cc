@@ -31,22 +31,12 @@ Outcome AsNumbers(Outcome outcome) {
   return outcome;
 }
 
-// With one sample, a `squeeze` that may drop the batch axis gives a result of another rank.
-bool MayDropBatchAxis(const ops::Call& call, const ir::Value& self, const FlowState& state) {
-  if (call.op() != Op::kSqueeze || state.is_static || state.has_several) return false;
-  bool names_it = false;
-  call["dim"].ForEachItem([&](const ir::Argument& dim) {
-    names_it |= dim.is_none() || ops::ReadAxis(dim, Rank(self)) == state.Of(&self).axis;
-  });
-  return names_it && state.Of(&self).outer * state.Of(&self).inner == 1;
-}
-
 Rule Reshape(const ops::Call& call, const ir::Value& self, const FlowState& state) {
   if (state.Of(&self).kind == Kind::kOffsets) return std::nullopt;
   std::optional<Flow> flow = FollowReshape(self, *call.node().output(), state.batch, state);
   if (!flow) return Outcome::Mixes("breaks up the batch axis");
   flow->bags = {};
-  if (!MayDropBatchAxis(call, self, state)) return AsNumbers({{*flow}});
+  if (state.has_several || !MayDropBatchAxis(call, self, state)) return AsNumbers({{*flow}});
   return Outcome::MixesIds(AsNumbers({{*flow}}).flows, "drops the batch axis of a single sample");
 }
 
@@ -188,6 +178,15 @@ Outcome AcrossOtherAxes(const ops::Call& call, const Operands& carriers, const F
 }
 
 }  // namespace
+
+bool MayDropBatchAxis(const ops::Call& call, const ir::Value& self, const FlowState& state) {
+  if (call.op() != Op::kSqueeze || state.is_static) return false;
+  bool names_it = false;
+  call["dim"].ForEachItem([&](const ir::Argument& dim) {
+    names_it |= dim.is_none() || ops::ReadAxis(dim, Rank(self)) == state.Of(&self).axis;
+  });
+  return names_it && state.Of(&self).outer * state.Of(&self).inner == 1;
+}
 
 Outcome FollowSamples(const ops::Call& call, const FlowState& state) {
   const ir::Node& node = call.node();

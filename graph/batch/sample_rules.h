@@ -10,6 +10,9 @@ namespace regraft::batch {
 // result any `bags`.
 Outcome FollowSamples(const ops::Call& call, const FlowState& state);
 
+// With one sample, a `squeeze` that may drop the batch axis gives a result of another rank.
+bool MayDropBatchAxis(const ops::Call& call, const ir::Value& self, const FlowState& state);
+
 }  // namespace regraft::batch
 
 #endif  // REGRAFT_GRAPH_BATCH_SAMPLE_RULES_H_

@@ -134,6 +134,20 @@ bool IsSizeArithmetic(const ir::Node& node) {
   return node.Calls("_operator.add") || node.Calls("_operator.sub") || node.Calls("_operator.mul");
 }
 
+Op NearestOp(const Call& call) {
+  constexpr std::pair<std::string_view, Op> kNearest[] = {
+      {"_operator.eq", Op::kEqual},          {"_operator.lt", Op::kLess},
+      {"_operator.le", Op::kLessOrEqual},    {"_operator.gt", Op::kGreater},
+      {"_operator.ge", Op::kGreaterOrEqual}, {"_operator.and_", Op::kAnd},
+      {"_operator.add", Op::kAdd},           {"aten.max.default", Op::kLargest},
+      {"aten.any.default", Op::kLargest},    {"aten.min.default", Op::kSmallest},
+      {"aten.all.default", Op::kSmallest}};
+  for (const auto& [target, op] : kNearest) {
+    if (call.node().Calls(target)) return op;
+  }
+  return call.op();
+}
+
 bool IsATen(std::string_view target) { return target.starts_with(kATen); }
 
 std::optional<int64_t> ReadAxis(const ir::Argument& argument, int64_t rank) {

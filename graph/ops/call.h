@@ -75,6 +75,11 @@ std::optional<ir::NodeDef> AsReshape(const Call& call);
 // Whether the node adds, subtracts or multiplies Python's numbers.
 bool IsSizeArithmetic(const ir::Node& node);
 
+// The call's operator, or the nearest for what the table does not tell apart: a comparison or `and`
+// of Python's numbers is that of tensors, `max()` and `any()` are kLargest, and `min()` and `all()`
+// are kSmallest. Its operands are then its first arguments.
+Op NearestOp(const Call& call);
+
 // Whether `target` is one of the operators that come with libtorch.
 bool IsATen(std::string_view target);
 

@@ -43,7 +43,6 @@ absl::StatusOr<std::vector<Value>> RunJoined(const Model& model, const Joiner& j
                                              absl::Span<const Request> requests) {
   std::vector<const Part*> parts;
   for (const Request& request : requests) parts.push_back(&*request.part);
-  if (parts.size() == 1) parts.push_back(parts[0]);
   const JoinedOptions options(requests);
   return CatchExceptions([&]() -> absl::StatusOr<std::vector<Value>> {
     ABSL_ASSIGN_OR_RETURN(const Arguments joined, joiner.Join(parts));
@@ -61,20 +60,17 @@ bool HalvingIsFutile(const absl::Status& status) {
 }  // namespace
 
 void RunBatch(const Model& model, const Joiner* joiner, absl::Span<const Request> requests) {
-  const Request& first = requests[0];
-  // The shape of its answer must not depend on whether it had company.
-  const bool needs_twin = first.part && first.part->samples == 1 && !joiner->layout().holds_for_one;
-  if (requests.size() > 1 || needs_twin) {
-    absl::StatusOr<std::vector<Value>> answers = RunJoined(model, *joiner, requests);
-    if (answers.ok() || HalvingIsFutile(answers.status())) {
-      for (size_t i = 0; i < requests.size(); ++i) {
-        answers.ok() ? requests[i].done(std::move((*answers)[i]))
-                     : requests[i].done(answers.status());
-      }
-      return;
-    }
+  if (requests.size() == 1)
+    return requests[0].done(model.Run(requests[0].arguments, requests[0].options));
+  absl::StatusOr<std::vector<Value>> answers = RunJoined(model, *joiner, requests);
+  if (answers.ok()) {
+    for (size_t i = 0; i < requests.size(); ++i) requests[i].done(std::move((*answers)[i]));
+    return;
   }
-  if (requests.size() == 1) return first.done(model.Run(first.arguments, first.options));
+  if (HalvingIsFutile(answers.status())) {
+    for (const Request& request : requests) request.done(answers.status());
+    return;
+  }
   RunBatch(model, joiner, requests.first(requests.size() / 2));
   RunBatch(model, joiner, requests.subspan(requests.size() / 2));
 }

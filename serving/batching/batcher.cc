@@ -35,6 +35,15 @@ bool IsGivenUp(const Request& request, absl::Time now) {
   return request.options.deadline < now || request.options.cancellation.stop_requested();
 }
 
+// When to see whether a waiting request is given up, and so free its place and its memory.
+absl::Time NextLookAt(const Request& request) {
+  constexpr absl::Duration kCancellationCheck = absl::Milliseconds(100);
+  const RunOptions& options = request.options;
+  return options.cancellation.stop_possible()
+             ? std::min(options.deadline, absl::Now() + kCancellationCheck)
+             : options.deadline;
+}
+
 void AnswerGivenUp(const std::list<Request>& requests) {
   for (const Request& request : requests) {
     request.done(
@@ -57,21 +66,24 @@ class Batcher::Queue {
         options_(std::move(options)),
         joiner_(MakeJoiner(model_, options_)) {
     if (joiner_.ok()) {
-      max_samples_ =
-          std::min(options_.max_joined_samples, model_.signature().batch->max.value_or(INT64_MAX));
+      max_samples_ = std::max<int64_t>(
+          1,
+          std::min(options_.max_joined_samples, model_.signature().batch->max.value_or(INT64_MAX)));
     }
   }
 
   ~Queue() {
     std::unique_lock lock(mutex_);
-    turn_ended_.wait(lock, [this] { return turns_ == 0; });
+    work_ended_.wait(lock, [this] { return waiting_.empty(); });
+    turns_ -= workers_->Withdraw(this);  // They may be far back in the line, behind other models'.
+    work_ended_.wait(lock, [this] { return turns_ == 0; });
   }
 
   const absl::Status& joining() const { return joiner_.status(); }
 
   absl::Status Add(Request request) {
     request.part = PartOf(request);
-    const absl::Time deadline = request.options.deadline;
+    const absl::Time look_at = NextLookAt(request);
     std::list<Request> given_up;
     std::unique_lock lock(mutex_);
     if (std::ssize(waiting_) >= options_.max_waiting) given_up = TakeGivenUp();
@@ -79,11 +91,11 @@ class Batcher::Queue {
     if (has_room) waiting_.push_back(std::move(request));
     const bool needs_turn = has_room && turns_ < workers_->count();
     turns_ += needs_turn;
-    const bool needs_sweep = has_room && deadline < next_sweep_;
-    if (needs_sweep) next_sweep_ = deadline;
+    const bool needs_sweep = has_room && look_at < next_sweep_;
+    if (needs_sweep) next_sweep_ = look_at;
     lock.unlock();
 
-    if (needs_turn) workers_->Schedule([this] { TakeTurn(); });
+    if (needs_turn) workers_->Schedule([this] { TakeTurn(); }, this);
     if (needs_sweep) sweep_moved_.notify_one();
     AnswerGivenUp(given_up);
     if (has_room) return absl::OkStatus();
@@ -107,9 +119,9 @@ class Batcher::Queue {
   void TakeTurn() {
     RunNextBatch();
     const std::scoped_lock lock(mutex_);
-    if (!waiting_.empty()) return workers_->Schedule([this] { TakeTurn(); });
+    if (!waiting_.empty()) return workers_->Schedule([this] { TakeTurn(); }, this);
     --turns_;
-    turn_ended_.notify_all();
+    work_ended_.notify_all();
   }
 
   void RunNextBatch() {
@@ -136,7 +148,7 @@ class Batcher::Queue {
     options_.on_batch(samples, waits);
   }
 
-  // Answers each waiting request at its deadline, however busy the workers are.
+  // Answers each waiting request once it is given up, however busy the workers are.
   void Sweep(const std::stop_token& stop) {
     constexpr absl::Duration kLongestSleep = absl::Hours(1);
     while (!stop.stop_requested()) {
@@ -150,7 +162,8 @@ class Batcher::Queue {
       const std::list<Request> given_up = TakeGivenUp();
       next_sweep_ = absl::InfiniteFuture();
       for (const Request& request : waiting_)
-        next_sweep_ = std::min(next_sweep_, request.options.deadline);
+        next_sweep_ = std::min(next_sweep_, NextLookAt(request));
+      work_ended_.notify_all();
       lock.unlock();
       AnswerGivenUp(given_up);
     }
@@ -191,7 +204,7 @@ class Batcher::Queue {
   int64_t max_samples_ = 1;
 
   std::mutex mutex_;
-  std::condition_variable turn_ended_;
+  std::condition_variable work_ended_;
   std::list<Request> waiting_;
   int turns_ = 0;  // Scheduled or running.
   absl::Time next_sweep_ = absl::InfiniteFuture();

@@ -27,9 +27,8 @@ struct BatcherOptions {
 //   absl::StatusOr<Value> scores = batcher.Run(request);  // From many threads.
 //
 // Nothing waits for a batch to fill. Requests are joined only if the model's samples are proved to
-// stay apart, so each gets the answer or the error that it would get alone. But a single sample
-// keeps a batch axis that `squeeze()` would drop. One user's candidates are not joined with
-// others'.
+// stay apart, so each gets the answer or the error that it would get alone. One user's
+// candidates are not joined with others'.
 class Batcher {
  public:
   // The answer may share memory with those of other requests, so it must not be written to.

@@ -9,8 +9,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "regraft/sparse/host_tensor.h"
+#include "regraft/swap/model_internals.h"
 #include "regraft/swap/signature/leaves.h"
 #include "regraft/swap/signature/text.h"
+#include "regraft/swap/sparse_extensions.h"
 
 namespace regraft::batching {
 namespace {
@@ -124,8 +126,10 @@ absl::StatusOr<Value> SliceLeaf(const Value& leaf, const swap::Placement& placem
                                 int64_t count, int64_t total) {
   if (placement.kind == Kind::kWhole) return leaf;
   if (const at::Tensor* rows = RowsOf(leaf, placement.axis);
-      rows && rows->size(placement.axis) == total)
-    return WithRows(leaf, NarrowUnchecked(*rows, placement.axis, first, count));
+      rows && rows->size(placement.axis) == total) {
+    const at::Tensor own = NarrowUnchecked(*rows, placement.axis, first, count);
+    return WithRows(leaf, placement.is_squeezed ? own.squeeze(placement.axis) : own);
+  }
   if (const auto* bags = leaf.As<JaggedTensor>(); bags && bags->batch_size() == total)
     return SliceBags(*bags, first, count);
   const auto* kjt = leaf.As<Kjt>();
@@ -138,6 +142,31 @@ absl::StatusOr<Value> SliceLeaf(const Value& leaf, const swap::Placement& placem
   ABSL_ASSIGN_OR_RETURN(const auto dict,
                         JaggedTensorDict::Create(kjt->keys(), std::move(features)));
   return Kjt::FromDict(dict);
+}
+
+// Whether it holds for fewer ids if it holds for more.
+bool HoldsForParts(const ir::SizeExpr& guard) {
+  if (guard.op() != ir::SizeExpr::Op::kLe && guard.op() != ir::SizeExpr::Op::kLt) return false;
+  const auto& low = guard.operands()[0].linear();
+  const auto& high = guard.operands()[1].linear();
+  if (!low || !high || low->scale < 0) return false;
+  return high->scale == 0 || (low->scale == 0 && high->scale > 0 &&
+                              guard.Evaluate([](std::string_view) { return 0; }) == 1);
+}
+
+// A guard says for which sizes the trace is the model: `if len(ids) < 4` leaves one. A request that
+// fails it must not slip through in a larger batch, and get the other branch's answer.
+absl::StatusOr<std::optional<InputBinder>> GuardsOf(const Model& model) {
+  const Program& program = model.module().program();
+  if (std::ranges::all_of(program.interface.guards, HoldsForParts)) return std::nullopt;
+  if (swap::ModelInternals::Pads(model))
+    return absl::FailedPreconditionError(
+        "the export has a condition on its sizes that padded requests cannot be held to one by "
+        "one");
+  const Extensions extensions = SparseExtensions();
+  return InputBinder::Create(
+      program.graph, program.interface, extensions,
+      ir::SizeNames(program.graph, program.interface.inputs, extensions.container_sizes));
 }
 
 }  // namespace
@@ -158,11 +187,19 @@ absl::StatusOr<Joiner> Joiner::Create(const Model& model) {
       return absl::FailedPreconditionError("'" + port->name +
                                            "' has not just one row for each sample");
   }
-  return Joiner(signature, std::move(layout));
+  if (!layout.whole_batch_assertion.empty())
+    return absl::FailedPreconditionError(layout.whole_batch_assertion +
+                                         " checks the batch as a whole");
+  if (swap::ModelInternals::Pads(model)) {  // The graph then never sees a single sample.
+    layout.holds_for_one = true;
+    for (swap::Placement& output : layout.outputs) output.is_squeezed = false;
+  }
+  ABSL_ASSIGN_OR_RETURN(std::optional<InputBinder> guards, GuardsOf(model));
+  return Joiner(signature, std::move(layout), std::move(guards));
 }
 
-Joiner::Joiner(Signature signature, swap::SampleLayout layout)
-    : signature_(std::move(signature)), layout_(std::move(layout)) {
+Joiner::Joiner(Signature signature, swap::SampleLayout layout, std::optional<InputBinder> guards)
+    : signature_(std::move(signature)), layout_(std::move(layout)), guards_(std::move(guards)) {
   for (const Port* port : swap::LeafPorts(signature_.inputs)) {
     const swap::Placement& placement = layout_.inputs[keys_.size()];
     std::vector<std::string> keys = port->keys;
@@ -183,7 +220,9 @@ std::optional<Part> Joiner::TakeApart(const Arguments& request) const {
     if (*samples) agreed = *samples;
   }
   part.samples = agreed.value_or(0);
-  if (part.samples < std::max<int64_t>(signature_.batch->min, 1)) return std::nullopt;
+  if (part.samples < std::max<int64_t>(signature_.batch->min, layout_.holds_for_one ? 1 : 2))
+    return std::nullopt;
+  if (guards_ && !guards_->Bind(request).ok()) return std::nullopt;
   return part;
 }
 

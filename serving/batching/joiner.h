@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "regraft/graph/runtime/input_binder.h"
 #include "regraft/swap/model.h"
 #include "regraft/swap/samples/sample_layout.h"
 
@@ -41,14 +42,15 @@ class Joiner {
   absl::StatusOr<std::vector<Value>> Split(const Value& answer, Parts parts) const;
 
  private:
-  Joiner(Signature signature, swap::SampleLayout layout);
+  Joiner(Signature signature, swap::SampleLayout layout, std::optional<InputBinder> guards);
 
   // Makes the leaf ready for joining, and adds to the form. Gives its samples, if it has any.
   absl::StatusOr<std::optional<int64_t>> Admit(size_t input, Part& part) const;
 
   Signature signature_;
   swap::SampleLayout layout_;
-  std::vector<KeyList> keys_;  // For each input.
+  std::optional<InputBinder> guards_;  // Nothing if no request need be held to any.
+  std::vector<KeyList> keys_;          // For each input.
 };
 
 }  // namespace regraft::batching

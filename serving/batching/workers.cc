@@ -20,12 +20,18 @@ Workers::~Workers() {
   changed_.notify_all();
 }
 
-void Workers::Schedule(std::function<void()> task) {
+void Workers::Schedule(std::function<void()> task, const void* owner) {
   {
     const std::scoped_lock lock(mutex_);
-    tasks_.push_back(std::move(task));
+    tasks_.push_back({std::move(task), owner});
   }
   changed_.notify_one();
+}
+
+int Workers::Withdraw(const void* owner) {
+  const std::scoped_lock lock(mutex_);
+  return static_cast<int>(
+      std::erase_if(tasks_, [&](const Task& task) { return task.owner == owner; }));
 }
 
 void Workers::Work() {
@@ -34,7 +40,7 @@ void Workers::Work() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [this] { return is_stopping_ || !tasks_.empty(); });
     if (tasks_.empty()) return;
-    const std::function<void()> task = std::move(tasks_.front());
+    const std::function<void()> task = std::move(tasks_.front().run);
     tasks_.pop_front();
     lock.unlock();
     task();

@@ -6,6 +6,7 @@
 #include <functional>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace regraft {
@@ -22,14 +23,26 @@ class Workers {
   int count() const { return static_cast<int>(threads_.size()); }
 
   // Tasks start in order.
-  void Schedule(std::function<void()> task);
+  void Schedule(std::function<void()> task) { Schedule(std::move(task), nullptr); }
 
  private:
+  friend class Batcher;
+
+  struct Task {
+    std::function<void()> run;
+    const void* owner;
+  };
+
+  void Schedule(std::function<void()> task, const void* owner);
+
+  // Drops the owner's tasks that have not started, and gives their number.
+  int Withdraw(const void* owner);
+
   void Work();
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<std::function<void()>> tasks_;
+  std::deque<Task> tasks_;
   bool is_stopping_ = false;
   std::vector<std::jthread> threads_;
 };

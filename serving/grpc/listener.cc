@@ -50,29 +50,24 @@ Reactor* Reply(Context* context, const absl::Status& status = absl::OkStatus()) 
   return reactor;
 }
 
-// gRPC keeps the two messages until the call is finished, and the reactor until it is done.
-class InferCall final : public Reactor {
+// It keeps itself until gRPC is done with it, which is once the answer is sent.
+class InferCall final : public Reactor, public Exchange {
  public:
+  static std::shared_ptr<InferCall> Start(const inference::Request& request,
+                                          inference::Answer& answer, ByteBudget& budget) {
+    std::shared_ptr<InferCall> call(new InferCall(request, answer, budget));
+    return call->self_ = call;
+  }
+
   std::stop_token cancellation() const { return cancellation_.get_token(); }
 
- private:
-  void OnCancel() override { cancellation_.request_stop(); }
-  void OnDone() override { delete this; }
-
-  std::stop_source cancellation_;
-};
-
-class InferExchange final : public Exchange {
- public:
-  InferExchange(const inference::Request& request, inference::Answer& answer, Reactor& reactor,
-                ByteBudget& budget)
-      : request_(request), answer_(answer), reactor_(reactor), hold_(budget) {}
-
-  absl::StatusOr<Arguments> Decode(const ServedModel& model, RunOptions& options) override {
-    if (!hold_.Grow(request_.ByteSizeLong())) return TooManyBytes();
+  absl::StatusOr<Decoded> Decode(const ServedModel& model) override {
     ABSL_ASSIGN_OR_RETURN(InferRequest request, DecodeInfer(request_));
+    // The message has its own copy of the tensors, which may be far larger than on the wire.
+    if (!hold_.Grow(std::max<int64_t>(request.bytes(), request_.ByteSizeLong())))
+      return TooManyBytes();
     wanted_ = std::exchange(request.outputs, {});
-    return Bind(request, model, options);
+    return Bind(request, model, hold_);
   }
 
   absl::Status Encode(const ServedModel& model, const Value& result) override {
@@ -81,17 +76,24 @@ class InferExchange final : public Exchange {
     answer_.set_version(model.version());
     answer_.set_id(request_.id());
     EncodeOutputs(outputs, answer_);
-    return absl::OkStatus();
+    return hold_.Grow(answer_.ByteSizeLong()) ? absl::OkStatus() : TooManyBytes();
   }
 
-  void Finish(const absl::Status& status) override { reactor_.Finish(ToGrpc(status)); }
+  void Finish(const absl::Status& status) override { Reactor::Finish(ToGrpc(status)); }
 
  private:
+  InferCall(const inference::Request& request, inference::Answer& answer, ByteBudget& budget)
+      : request_(request), answer_(answer), hold_(budget) {}
+
+  void OnCancel() override { cancellation_.request_stop(); }
+  void OnDone() override { const std::shared_ptr<InferCall> last = std::move(self_); }
+
   const inference::Request& request_;
   inference::Answer& answer_;
-  Reactor& reactor_;
   ByteBudget::Hold hold_;
   std::vector<std::string> wanted_;
+  std::stop_source cancellation_;
+  std::shared_ptr<InferCall> self_;
 };
 
 class Calls final : public inference::GRPCInferenceService::CallbackService {
@@ -142,13 +144,12 @@ class Calls final : public inference::GRPCInferenceService::CallbackService {
 
   Reactor* ModelInfer(Context* context, const inference::Request* request,
                       inference::Answer* answer) override {
-    auto* call = new InferCall;
+    const std::shared_ptr<InferCall> call = InferCall::Start(*request, *answer, budget_);
     RunOptions options{.cancellation = call->cancellation()};
     if (context->deadline() != std::chrono::system_clock::time_point::max())
       options.deadline = absl::FromChrono(context->deadline());
-    service_.Infer("grpc", {request->model(), request->version()}, std::move(options),
-                   std::make_shared<InferExchange>(*request, *answer, *call, budget_));
-    return call;
+    service_.Infer("grpc", {request->model(), request->version()}, std::move(options), call);
+    return call.get();
   }
 
  private:

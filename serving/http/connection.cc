@@ -1,5 +1,7 @@
 #include "regraft/serving/http/connection.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 
 #include <array>
@@ -29,6 +31,9 @@ std::vector<std::string> Segments(std::string_view url) {
     const kj::String decoded = kj::decodeUriComponent(kj::arrayPtr(raw.data(), raw.size()));
     segments.emplace_back(decoded.begin(), decoded.size());
   }
+  // A client that takes the server for a proxy sends the scheme and the host too.
+  if (url.starts_with("http://") && segments.size() >= 2)
+    segments.erase(segments.begin(), segments.begin() + 2);
   return segments;
 }
 
@@ -70,32 +75,44 @@ class Context::Connection final : public kj::HttpService {
   kj::Promise<void> request(kj::HttpMethod method, kj::StringPtr url,
                             const kj::HttpHeaders& headers, kj::AsyncInputStream& body,
                             Response& response) override {
-    const int64_t limit = context_.options_.max_body_bytes;
-    if (body.tryGetLength().orDefault(0) > static_cast<uint64_t>(limit))
-      return context_.Send(ErrorResponse(BodyTooLarge(limit)), response);
+    const bool is_last = absl::StrContainsIgnoreCase(
+        Header(headers, kj::HttpHeaderId::CONNECTION).value_or(""), "close");
     request_.emplace(Request{.hold = ByteBudget::Hold(context_.budget_),
                              .method = kj::str(method).cStr(),
                              .path = Segments(url.cStr()),
                              .content_encoding = absl::AsciiStrToLower(
                                  Header(headers, context_.content_encoding_).value_or("")),
                              .json_length = Header(headers, context_.json_length_)});
+    return Receive(headers, body)
+        .then([this](kj::Maybe<http::Response> refusal) {
+          Request request = *std::exchange(request_, std::nullopt);
+          KJ_IF_MAYBE (error, refusal) request.refusal = std::move(*error);
+          return Handle(std::move(request));
+        })
+        .then([this, &response, is_last](http::Response answer) {
+          Cork(true);
+          return context_.Send(std::move(answer), response, is_last).then([this] { Cork(false); });
+        });
+  }
+
+ private:
+  // Gives the answer if the body is refused.
+  kj::Promise<kj::Maybe<http::Response>> Receive(const kj::HttpHeaders& headers,
+                                                 kj::AsyncInputStream& body) {
+    const size_t limit = context_.options_.max_body_bytes;
+    if (body.tryGetLength().orDefault(0) > limit)
+      return kj::Maybe(ErrorResponse(BodyTooLarge(limit)));
     auto too_slow = context_.timer_.afterDelay(ToKj(context_.options_.idle_timeout)).then([] {
       return kj::Maybe(ErrorResponse(408, "the body did not arrive in time"));
     });
     return Invite(headers)
         .then([this, &body] { return ReadBody(body); })
-        .exclusiveJoin(std::move(too_slow))
-        .then([this](kj::Maybe<http::Response> refusal) -> kj::Promise<http::Response> {
-          Request request = *std::exchange(request_, std::nullopt);
-          KJ_IF_MAYBE (error, refusal) return std::move(*error);
-          return Handle(std::move(request));
-        })
-        .then([this, &response](http::Response answer) {
-          return context_.Send(std::move(answer), response);
-        });
+        .exclusiveJoin(std::move(too_slow));
   }
 
- private:
+  // KJ writes the headers and the body apart, and as two packets they would wake the client twice.
+  void Cork(int is_on) { stream_.setsockopt(IPPROTO_TCP, TCP_CORK, &is_on, sizeof is_on); }
+
   // KJ ignores `Expect`, and curl then waits a second before it sends a long body.
   kj::Promise<void> Invite(const kj::HttpHeaders& headers) {
     constexpr std::string_view kGoOn = "HTTP/1.1 100 Continue\r\n\r\n";
@@ -104,8 +121,7 @@ class Context::Connection final : public kj::HttpService {
     return stream_.write(kGoOn.data(), kGoOn.size());
   }
 
-  // Gives the answer if the body is refused. Memory is taken as bytes come, not as they are
-  // promised.
+  // Memory is taken as bytes come, not as they are promised.
   kj::Promise<kj::Maybe<http::Response>> ReadBody(kj::AsyncInputStream& body) {
     using Refusal = kj::Maybe<http::Response>;
     if (body.tryGetLength().orDefault(1) == 0) return Refusal();
@@ -178,16 +194,18 @@ kj::Promise<void> Context::handleApplicationError(kj::Exception exception,
   return kj::READY_NOW;
 }
 
-kj::Promise<void> Context::Send(Response answer, kj::HttpService::Response& response) {
+kj::Promise<void> Context::Send(Response answer, kj::HttpService::Response& response,
+                                bool is_last) {
+  is_last_ = is_last;
   kj::HttpHeaders headers(*table_);
   headers.set(kj::HttpHeaderId::CONTENT_TYPE, answer.content_type);
   for (const auto& [name, value] : answer.headers) headers.add(name, value.c_str());
-  auto body = kj::heap<std::string>(std::move(answer.body));
+  auto kept = kj::heap<Response>(std::move(answer));
   kj::Own<kj::AsyncOutputStream> stream =
-      response.send(answer.status, StatusText(answer.status), headers, body->size());
-  kj::Promise<void> sent = stream->write(body->data(), body->size());
+      response.send(kept->status, StatusText(kept->status), headers, kept->body.size());
+  kj::Promise<void> sent = stream->write(kept->body.data(), kept->body.size());
   return timer_.timeoutAfter(ToKj(options_.idle_timeout),
-                             sent.attach(std::move(stream), std::move(body)));
+                             sent.attach(std::move(stream), std::move(kept)));
 }
 
 }  // namespace regraft::serving::http

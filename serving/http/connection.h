@@ -9,7 +9,7 @@
 namespace regraft::serving::http {
 
 // What the connections of one event loop share. It also words KJ's own errors as JSON.
-class Context final : public kj::HttpServerErrorHandler {
+class Context final : public kj::HttpServerErrorHandler, public kj::HttpServerCallbacks {
  public:
   Context(const ListenOptions& options, ByteBudget& budget, const Handler& handler,
           kj::Timer& timer);
@@ -24,10 +24,12 @@ class Context final : public kj::HttpServerErrorHandler {
   kj::Promise<void> handleApplicationError(kj::Exception exception,
                                            kj::Maybe<kj::HttpService::Response&> response) override;
 
+  bool shouldClose() override { return is_last_; }
+
  private:
   class Connection;
 
-  kj::Promise<void> Send(Response answer, kj::HttpService::Response& response);
+  kj::Promise<void> Send(Response answer, kj::HttpService::Response& response, bool is_last = true);
 
   const ListenOptions& options_;
   ByteBudget& budget_;
@@ -37,6 +39,7 @@ class Context final : public kj::HttpServerErrorHandler {
   kj::HttpHeaderId json_length_;
   kj::HttpHeaderId expect_;
   kj::Own<kj::HttpHeaderTable> table_;
+  bool is_last_ = false;  // Whether the answer that is being started ends its connection.
 };
 
 inline kj::Duration ToKj(absl::Duration time) {

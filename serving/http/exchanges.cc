@@ -10,6 +10,7 @@
 #include "regraft/serving/http/infer_json.h"
 #include "regraft/serving/http/inflate.h"
 #include "regraft/serving/protocol/outputs.h"
+#include "regraft/serving/service/overload.h"
 
 namespace regraft::serving::http {
 namespace {
@@ -27,11 +28,16 @@ class HttpExchange : public Exchange {
   }
 
   void Finish(const absl::Status& status) override {
-    respond_(status.ok() ? std::move(response_) : ErrorResponse(status));
+    if (!status.ok()) return respond_(ErrorResponse(status));
+    response_.hold = std::move(request_.hold);
+    respond_(std::move(response_));
   }
 
  protected:
-  // The hold stays, for the tensors that are made of it.
+  absl::Status Hold(size_t bytes) {
+    return request_.hold.Grow(bytes) ? absl::OkStatus() : TooManyBytes();
+  }
+
   absl::StatusOr<std::string> TakeBody() {
     std::string body = std::move(request_.body);
     if (request_.content_encoding.empty()) return body;
@@ -50,17 +56,17 @@ class Infer final : public HttpExchange {
  public:
   using HttpExchange::HttpExchange;
 
-  absl::StatusOr<Arguments> Decode(const ServedModel& model, RunOptions& options) override {
+  absl::StatusOr<Decoded> Decode(const ServedModel& model) override {
     ABSL_ASSIGN_OR_RETURN(const std::string body, TakeBody());
     ABSL_ASSIGN_OR_RETURN(InferRequest request, DecodeInfer(body, request_.json_length, form_));
     wanted_ = std::exchange(request.outputs, {});
-    return Bind(request, model, options);
+    return Bind(request, model, request_.hold);
   }
 
   absl::Status Encode(const ServedModel& model, const Value& answer) override {
     ABSL_ASSIGN_OR_RETURN(const std::vector<WireTensor> outputs, ListOutputs(answer, wanted_));
     ABSL_ASSIGN_OR_RETURN(response_, EncodeInfer(model.name(), model.version(), outputs, form_));
-    return absl::OkStatus();
+    return Hold(response_.body.size());
   }
 
  private:
@@ -72,16 +78,19 @@ class Run final : public HttpExchange {
  public:
   using HttpExchange::HttpExchange;
 
-  absl::StatusOr<Arguments> Decode(const ServedModel& model, RunOptions&) override {
+  absl::StatusOr<Decoded> Decode(const ServedModel& model) override {
     ABSL_ASSIGN_OR_RETURN(const std::string body, TakeBody());
-    return RequestParser(model.model().module().program()).Parse(body);
+    ABSL_RETURN_IF_ERROR(Hold(2 * body.size()));  // About what its tensors take.
+    ABSL_ASSIGN_OR_RETURN(Arguments arguments,
+                          RequestParser(model.model().module().program()).Parse(body));
+    return Decoded{std::move(arguments)};
   }
 
   absl::Status Encode(const ServedModel& model, const Value& answer) override {
     ABSL_ASSIGN_OR_RETURN(response_.body, ToJson(answer));
     response_.body += '\n';
     response_.headers = {{"Regraft-Model-Version", model.version()}};
-    return absl::OkStatus();
+    return Hold(response_.body.size());
   }
 };
 

@@ -69,7 +69,8 @@ class Loop final : private kj::TaskSet::ErrorHandler {
                  .pipelineTimeout = ToKj(shared.options.idle_timeout),
                  .canceledUploadGracePeriod = kLinger,
                  .canceledUploadGraceBytes = size_t{1} << 30,
-                 .errorHandler = context_}) {}
+                 .errorHandler = context_,
+                 .callbacks = context_}) {}
 
   // Serves until the other end of the pipe `drain` is closed, and then drains.
   void Run(kj::AutoCloseFd listening, kj::AutoCloseFd drain) {
@@ -107,13 +108,15 @@ class Loop final : private kj::TaskSet::ErrorHandler {
   }
 
   kj::Promise<void> Refuse(kj::Own<kj::AsyncIoStream> connection) {
-    const Response refusal = ErrorResponse(
+    Response refusal = ErrorResponse(
         429, absl::StrCat("the server has its limit of ", shared_.options.max_connections,
                           " connections; use fewer, or raise its max-connections"));
     auto text =
         kj::str("HTTP/1.1 429 ", StatusText(429),
                 "\r\nConnection: close\r\nContent-Type: ", refusal.content_type,
                 "\r\nContent-Length: ", refusal.body.size(), "\r\n\r\n", refusal.body.c_str());
+    shared_.handler({.hold = ByteBudget::Hold(shared_.budget), .refusal = std::move(refusal)},
+                    [](Response) {});
     kj::Promise<void> closed =
         connection->write(text.begin(), text.size()).then([this, &stream = *connection] {
           stream.shutdownWrite();

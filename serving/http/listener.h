@@ -10,7 +10,8 @@
 
 namespace regraft::serving::http {
 
-// Serves HTTP/1.1 on threads of its own. The handler runs on those, and so must not block.
+// Serves HTTP/1.1 on threads of its own. The handler runs on those, and so must not block. It
+// also hears of what was refused.
 class Listener {
  public:
   // The budget must outlive the result and its requests.

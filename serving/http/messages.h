@@ -17,6 +17,14 @@ namespace regraft::serving::http {
 
 inline constexpr char kJsonLengthHeader[] = "Inference-Header-Content-Length";
 
+struct Response {
+  int status = 200;
+  std::string body;
+  const char* content_type = "application/json";
+  std::vector<std::pair<const char*, std::string>> headers;
+  std::optional<ByteBudget::Hold> hold;  // Kept until it is sent.
+};
+
 struct Request {
   ByteBudget::Hold hold;  // Of the body.
   std::string method;
@@ -26,13 +34,8 @@ struct Request {
   std::string body;
   // Stopped once nobody waits for the answer.
   std::stop_token cancellation;
-};
-
-struct Response {
-  int status = 200;
-  std::string body;
-  const char* content_type = "application/json";
-  std::vector<std::pair<const char*, std::string>> headers;
+  // The answer, if the request was past a limit and so is not whole.
+  std::optional<Response> refusal;
 };
 
 // It may be called on any thread, and must be called once.

@@ -91,14 +91,25 @@ std::optional<Response> Get(const Service& service, const Request& request,
   return json.ok() ? Response{.body = *std::move(json)} : ErrorResponse(json.status());
 }
 
+void Refuse(Service& service, const std::string& model, Response refusal, const Respond& respond) {
+  using enum absl::StatusCode;
+  const int status = refusal.status;
+  service.CountRefusal("http", model,
+                       status == 408   ? kDeadlineExceeded
+                       : status == 415 ? kInvalidArgument
+                                       : kResourceExhausted);
+  respond(std::move(refusal));
+}
+
 void Score(Service& service, const ModelRoute& route, size_t max_body, Request request,
            Respond respond) {
   if (request.method != "POST") return respond(WrongMethod("POST"));
   std::string& encoding = request.content_encoding;
   if (encoding == "identity") encoding.clear();
-  if (!encoding.empty() && encoding != "gzip" && encoding != "deflate")
-    return respond(ErrorResponse(
-        415, "the Content-Encoding is '" + encoding + "'; use gzip, deflate or none"));
+  if (!encoding.empty() && encoding != "gzip" && encoding != "deflate") {
+    const std::string why = "the Content-Encoding is '" + encoding + "'; use gzip, deflate or none";
+    return Refuse(service, route.target.model, ErrorResponse(415, why), respond);
+  }
   RunOptions options{.cancellation = request.cancellation};
   const auto make = route.action == "infer" ? InferExchange : RunExchange;
   service.Infer("http", route.target, std::move(options),
@@ -109,6 +120,8 @@ void Score(Service& service, const ModelRoute& route, size_t max_body, Request r
 
 void Route(Service& service, size_t max_body, Request request, Respond respond) {
   const std::optional<ModelRoute> route = ParseModelRoute(request.path);
+  if (request.refusal)
+    return Refuse(service, route ? route->target.model : "", *std::move(request.refusal), respond);
   if (route && (route->action == "infer" || route->action == "run"))
     return Score(service, *route, max_body, std::move(request), std::move(respond));
   if (IsAt(request, {"v2", "repository", "index"})) {

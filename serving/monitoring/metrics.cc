@@ -48,13 +48,13 @@ Metrics::Metrics() : families_(std::make_unique<Families>()) {}
 Metrics::~Metrics() = default;
 
 void Metrics::CountRequest(const std::string& model, const std::string& protocol,
-                           absl::StatusCode code, absl::Duration time) {
+                           absl::StatusCode code, std::optional<absl::Duration> time) {
   families_->requests
       .Add({{"model", model}, {"protocol", protocol}, {"code", absl::StatusCodeToString(code)}})
       .Increment();
-  if (model.empty()) return;
+  if (!time) return;
   families_->latency.Add({{"model", model}}, families_->seconds)
-      .Observe(absl::ToDoubleSeconds(time));
+      .Observe(absl::ToDoubleSeconds(*time));
 }
 
 void Metrics::CountBatch(const std::string& model, int64_t samples,

@@ -31,7 +31,7 @@ class Metrics {
   ~Metrics();
 
   void CountRequest(const std::string& model, const std::string& protocol, absl::StatusCode code,
-                    absl::Duration time);
+                    std::optional<absl::Duration> time);
   void CountBatch(const std::string& model, int64_t samples,
                   absl::Span<const absl::Duration> waits);
   void CountLoad(const std::string& model, bool is_loaded);

@@ -15,7 +15,7 @@ namespace regraft::serving {
 namespace {
 
 // A broadcast tensor takes no memory until it is written out.
-constexpr int64_t kMaxBytes = 1 << 30;
+constexpr int64_t kMaxBytes = 256 << 20;
 
 using Outputs = std::vector<WireTensor>;
 
@@ -103,7 +103,7 @@ absl::StatusOr<Outputs> ListOutputs(const Value& answer, absl::Span<const std::s
       return absl::UnimplementedError("the protocol has no datatype for '" + output.name + "'");
     if (numbers.numel() > room / numbers.element_size()) {
       return absl::ResourceExhaustedError(absl::StrCat(
-          "the answer is larger than ", kMaxBytes >> 30, " GiB; send smaller batches"));
+          "the answer is larger than ", kMaxBytes >> 20, " MiB; send smaller batches"));
     }
     room -= numbers.numel() * numbers.element_size();
     numbers = numbers.contiguous();

@@ -6,7 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
 #include "regraft/serving/repository/private_copy.h"
-#include "regraft/swap/model_loader.h"
+#include "regraft/swap/model_internals.h"
 #include "regraft/swap/request_fault.h"
 #include "regraft/swap/signature/example_request.h"
 #include "regraft/swap/verify/replay.h"
@@ -46,7 +46,7 @@ absl::StatusOr<CheckedModel> LoadAndCheck(const std::string& path, LoadOptions o
     }
     return bytes;
   };
-  ABSL_ASSIGN_OR_RETURN(Model model, swap::ModelLoader::Load(path, options, open));
+  ABSL_ASSIGN_OR_RETURN(Model model, swap::ModelInternals::Load(path, options, open));
   std::ostringstream account;
   ABSL_RETURN_IF_ERROR(swap::Replay(model, verify, account).status()).SetPrepend() << path << ": ";
   ABSL_RETURN_IF_ERROR(Warm(model)).SetPrepend() << path << ": a trial request failed: ";

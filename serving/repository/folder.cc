@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <functional>
 #include <string_view>
 #include <system_error>
 #include <tuple>
@@ -23,9 +22,12 @@ absl::StatusOr<std::vector<std::string>> Subfolders(const fs::path& folder) {
   std::error_code error;
   for (fs::directory_iterator entry(folder, error); !error && entry != fs::end(entry);
        entry.increment(error)) {
-    std::error_code is_gone;
     const std::string name = entry->path().filename();
-    if (!name.starts_with('.') && entry->is_directory(is_gone)) names.push_back(name);
+    // What cannot be looked at for now must not pass for removed.
+    std::error_code unknown;
+    const bool may_be_folder = entry->is_directory(unknown) ||
+                               (unknown && unknown != std::errc::no_such_file_or_directory);
+    if (!name.starts_with('.') && may_be_folder) names.push_back(name);
   }
   if (error) return absl::ErrnoToStatus(error.value(), "cannot read " + folder.string());
   std::ranges::sort(names);
@@ -38,8 +40,7 @@ bool IsThere(const fs::path& path) {
 }
 
 // Orders numbers of any length by their value.
-std::tuple<size_t, std::string_view> Magnitude(const VersionFiles& files) {
-  std::string_view digits = files.version;
+std::tuple<size_t, std::string_view> Magnitude(std::string_view digits) {
   while (digits.starts_with('0')) digits.remove_prefix(1);
   return {digits.size(), digits};
 }
@@ -51,7 +52,7 @@ std::vector<VersionFiles> ListVersions(const fs::path& folder) {
     const fs::path converted = folder / name / "model.regraft";
     versions.push_back({name, IsThere(converted) ? converted : folder / name / "model.pt2"});
   }
-  std::ranges::stable_sort(versions, std::greater(), Magnitude);
+  std::ranges::stable_sort(versions, IsHigher, &VersionFiles::version);
   return versions;
 }
 
@@ -70,6 +71,10 @@ absl::StatusOr<std::vector<ModelFiles>> ListModels(const fs::path& folder) {
 ModelFiles SingleModel(const ModelSource& file) {
   return {
       file.name.empty() ? file.path.stem().string() : file.name, file.config, {{"1", file.path}}};
+}
+
+bool IsHigher(std::string_view version, std::string_view than) {
+  return Magnitude(version) > Magnitude(than);
 }
 
 std::string Stamp(absl::Span<const fs::path> files) {

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -32,6 +33,8 @@ struct ModelFiles {
 absl::StatusOr<std::vector<ModelFiles>> ListModels(const std::filesystem::path& folder);
 
 ModelFiles SingleModel(const ModelSource& file);
+
+bool IsHigher(std::string_view version, std::string_view than);
 
 // Changes whenever one of the files is written to, replaced, made or removed.
 std::string Stamp(absl::Span<const std::filesystem::path> files);

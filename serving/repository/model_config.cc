@@ -51,7 +51,8 @@ Setter Share(std::optional<double>& field) {
 
 std::map<std::string_view, Setter> SettersOf(ModelConfig& config) {
   swap::LoadSettings& load = config.load;
-  return {{"bad_ids", Text(load.bad_ids)},
+  return {{"allow_reordered_keys", Flag(config.allow_reordered_keys)},
+          {"bad_ids", Text(load.bad_ids)},
           {"dense", Text(load.dense)},
           {"device", Text(load.device)},
           {"disabled_passes", Names(load.disabled_passes)},

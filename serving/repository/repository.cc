@@ -86,7 +86,7 @@ absl::StatusOr<std::vector<ModelFiles>> Repository::Discover() {
   const std::scoped_lock lock(mutex_);
   for (const ModelFiles& files : models) {
     listings_.try_emplace(files.name);
-    watched_.try_emplace(files.name, Rollout(workers_, metrics_));
+    watched_.try_emplace(files.name, Rollout(workers_, metrics_, !has_scanned_));
   }
   return models;
 }

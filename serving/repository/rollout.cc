@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <functional>
-#include <set>
 #include <tuple>
 
 #include "absl/status/status_macros.h"
@@ -11,6 +10,7 @@
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/serving/monitoring/log.h"
 #include "regraft/serving/repository/checked_load.h"
+#include "regraft/serving/repository/takeover.h"
 #include "regraft/swap/settings/load_options.h"
 
 namespace regraft::serving {
@@ -33,72 +33,65 @@ BatcherOptions BatcherOptionsOf(const ModelConfig& config, const std::string& na
           std::bind_front(&Metrics::CountBatch, &metrics, name)};
 }
 
-void LogLoad(ServedModel& served, const std::string& checksums, absl::Duration time) {
-  const Model& model = served.model();
-  for (const std::string& warning : model.report().warnings) {
-    Log("warning", {{"model", served.name()},
-                    {"version", served.version()},
-                    {"message", WithFieldNames(warning)}});
-  }
-  const absl::Status joining = served.batcher().joining();
-  Log("loaded",
-      {{"model", served.name()},
-       {"version", served.version()},
-       {"seconds", absl::ToInt64Milliseconds(time) / 1e3},
-       {"checksums", checksums},
-       {"requests", int64_t{std::ssize(model.stored_requests())}},
-       {"batching", joining.ok() ? "on" : "off, since " + WithFieldNames(joining.message())}});
-}
-
 }  // namespace
 
 // A version as it is on the disk now.
 struct Rollout::Candidate {
-  Candidate(const ModelFiles& model, const VersionFiles& version)
-      : name(model.name), files(version), config_path(model.config) {
-    const absl::StatusOr<std::string> text = ReadModelConfig(model.config);
-    config_text = text.value_or("");
-    config = text.ok() ? ParseModelConfig(*text) : text.status();
+  Candidate(const ModelFiles& model, const VersionFiles& version,
+            const absl::StatusOr<std::string>& text)
+      : name(model.name),
+        files(version),
+        config_path(model.config),
+        config_text(text.value_or("")),
+        config(text.ok() ? ParseModelConfig(*text) : text.status()) {
     if (!config.ok()) {
       config =
           absl::InvalidArgumentError(absl::StrCat(config_path, ": ", config.status().message()));
-    } else if (std::string& weights = config->load.weights; !weights.empty()) {
-      weights = files.model.parent_path() / weights;
+    } else if (!config->load.weights.empty()) {
+      weights = config->load.weights = files.model.parent_path() / config->load.weights;
     }
     stamp = StampNow();
   }
 
-  std::string StampNow() const {
-    return Stamp({files.model, config.ok() ? config->load.weights : ""}) + config_text;
-  }
+  std::string StampNow() const { return Stamp({files.model, weights}) + config_text; }
 
   const std::string& name;
   const VersionFiles& files;
   std::string config_path;
   std::string config_text;
   absl::StatusOr<ModelConfig> config;
+  std::string weights;
   std::string stamp;
 };
 
 std::shared_ptr<ServedModel> Rollout::Advance(const ModelFiles& files) {
+  const absl::StatusOr<std::string> config = ReadModelConfig(files.config);
   std::shared_ptr<ServedModel> next;
-  std::set<std::string> refused;
+  std::map<std::string, std::string> stamps;
   for (const VersionFiles& version : files.versions) {
-    const Candidate candidate(files, version);
-    const bool is_served = version.version == served_version_;
-    if (is_served && candidate.stamp == served_stamp_) break;
+    // What is in memory is better than an older version, unless its folder stays away.
+    const bool is_served_there =
+        stamps.contains(served_version_) || last_stamps_.contains(served_version_);
+    if (is_served_there && IsHigher(served_version_, version.version)) break;
+    const Candidate candidate(files, version, config);
+    stamps[version.version] = candidate.stamp;
+    if (version.version == served_version_ && candidate.stamp == served_stamp_) {
+      refusals_.erase(version.version);
+      break;
+    }
     if (IsWorthTrying(candidate) && (next = Try(candidate))) break;
-    refused.insert(version.version);
-    if (is_served) break;  // What is in memory is better than an older version.
   }
   if (files.versions.empty()) {
-    refused.insert("");
+    stamps[""];
     Refuse(files.name, "", "",
            absl::FailedPreconditionError(
                absl::StrCat("the model's folder has no version that can be read; put the file at ",
                             files.name, "/1/model.regraft or ", files.name, "/1/model.pt2")));
   }
-  std::erase_if(refusals_, [&](const auto& entry) { return !refused.contains(entry.first); });
+  std::erase_if(refusals_, [&](const auto& entry) { return !stamps.contains(entry.first); });
+  last_stamps_ = std::move(stamps);
+  last_config_ = config.value_or("");
+  is_at_start_ = false;
   return next;
 }
 
@@ -108,13 +101,17 @@ std::map<std::string, std::string> Rollout::Refusals() const {
   return reasons;
 }
 
-// A refused version may be a large file that is still being copied, so it must first stand still.
-bool Rollout::IsWorthTrying(const Candidate& candidate) {
-  const auto found = refusals_.find(candidate.files.version);
-  if (found == refusals_.end()) return true;
-  Refusal& refusal = found->second;
-  if (std::exchange(refusal.seen, candidate.stamp) != candidate.stamp) return false;
-  return candidate.stamp != refusal.tried || absl::Now() >= refusal.retry;
+// Files must stand still from one look to the next, since neither a config nor weights show that
+// they are half written. A model's file does, so a new one gets one try at once.
+bool Rollout::IsWorthTrying(const Candidate& candidate) const {
+  const std::string& version = candidate.files.version;
+  const auto last = last_stamps_.find(version);
+  const bool is_still = last != last_stamps_.end() && last->second == candidate.stamp;
+  if (const auto refusal = refusals_.find(version); refusal != refusals_.end())
+    return is_still &&
+           (candidate.stamp != refusal->second.tried || absl::Now() >= refusal->second.retry);
+  return is_still || is_at_start_ ||
+         (candidate.weights.empty() && candidate.config_text == last_config_);
 }
 
 std::shared_ptr<ServedModel> Rollout::Try(const Candidate& candidate) {
@@ -127,6 +124,8 @@ std::shared_ptr<ServedModel> Rollout::Try(const Candidate& candidate) {
   metrics_.CountLoad(candidate.name, true);
   served_version_ = candidate.files.version;
   served_stamp_ = candidate.stamp;
+  served_keys_ = KeysOf(**served);
+  refusals_.erase(served_version_);
   return *std::move(served);
 }
 
@@ -151,6 +150,9 @@ absl::StatusOr<std::shared_ptr<ServedModel>> Rollout::Load(const Candidate& cand
   auto served =
       std::make_shared<ServedModel>(candidate.name, version, std::move(checked.model), store,
                                     workers_, BatcherOptionsOf(config, candidate.name, metrics_));
+  ABSL_RETURN_IF_ERROR(CheckKeys(served_keys_, *served, config.allow_reordered_keys)).SetPrepend()
+      << path.string() << ": ";
+  WarnOfStrayConfigs(*served, path, candidate.config_path);
   LogLoad(*served, checked.checksums, absl::Now() - start);
   store_ = store;
   store_settings_ = config.load;
@@ -174,8 +176,7 @@ void Rollout::Refuse(const std::string& model, const std::string& version, const
     Log("refused", {{"model", model}, {"version", version}, {"message", reason}});
     metrics_.CountLoad(model, false);
   }
-  refusal = {reason, stamp, stamp,
-             MayPass(cause) ? absl::Now() + kRetryAfter : absl::InfiniteFuture()};
+  refusal = {reason, stamp, MayPass(cause) ? absl::Now() + kRetryAfter : absl::InfiniteFuture()};
 }
 
 }  // namespace regraft::serving

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -19,8 +20,9 @@ namespace regraft::serving {
 // thread-safe.
 class Rollout {
  public:
-  Rollout(std::shared_ptr<Workers> workers, Metrics& metrics)
-      : workers_(std::move(workers)), metrics_(metrics) {}
+  // Files that are there when the server starts are not watched to stand still first.
+  Rollout(std::shared_ptr<Workers> workers, Metrics& metrics, bool is_at_start)
+      : workers_(std::move(workers)), metrics_(metrics), is_at_start_(is_at_start) {}
 
   // The version that should take over from the one that it gave last. Null if none should.
   std::shared_ptr<ServedModel> Advance(const ModelFiles& files);
@@ -35,11 +37,10 @@ class Rollout {
   struct Refusal {
     std::string reason;
     std::string tried;  // The files' stamp then.
-    std::string seen;   // And at the last look.
     absl::Time retry = absl::InfiniteFuture();
   };
 
-  bool IsWorthTrying(const Candidate& candidate);
+  bool IsWorthTrying(const Candidate& candidate) const;
   std::shared_ptr<ServedModel> Try(const Candidate& candidate);
   absl::StatusOr<std::shared_ptr<ServedModel>> Load(const Candidate& candidate);
   absl::StatusOr<std::shared_ptr<RowStore>> StoreFor(const swap::LoadSettings& settings);
@@ -48,8 +49,13 @@ class Rollout {
 
   std::shared_ptr<Workers> workers_;
   Metrics& metrics_;
+  bool is_at_start_;
   std::string served_version_;
   std::string served_stamp_;
+  std::map<std::string, std::string> served_keys_;  // Its metadata's parameters.
+  // At the last look: each version's stamp, and the config.
+  std::map<std::string, std::string> last_stamps_;
+  std::optional<std::string> last_config_;
   std::map<std::string, Refusal> refusals_;  // By version.
   // The next version shares the store, and so finds its cache warm.
   std::weak_ptr<RowStore> store_;

@@ -7,8 +7,8 @@
 
 namespace regraft::serving {
 
-// Bounds the bytes of all the requests in hand, which the limits on each and on their number would
-// let reach many gigabytes. Thread-safe.
+// Bounds the bytes of all the requests and answers in hand, which the limits on each and on their
+// number would let reach many gigabytes. Thread-safe.
 class ByteBudget {
  public:
   // One request's share, which it gives back when it goes. Not thread-safe.
@@ -16,6 +16,11 @@ class ByteBudget {
    public:
     explicit Hold(ByteBudget& budget) : budget_(&budget) {}
     Hold(Hold&& other) noexcept : budget_(other.budget_), bytes_(std::exchange(other.bytes_, 0)) {}
+    Hold& operator=(Hold&& other) noexcept {
+      std::swap(budget_, other.budget_);
+      std::swap(bytes_, other.bytes_);
+      return *this;
+    }
     ~Hold() { budget_->left_ += bytes_; }
 
     // False if there is no room, and then the request should be refused.

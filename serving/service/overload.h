@@ -23,7 +23,8 @@ inline bool IsOverload(const absl::Status& status) {
 }
 
 inline absl::Status TooManyBytes() {
-  return OverloadError("the server holds as many bytes of requests as it may; try again later");
+  return OverloadError(
+      "the server holds as many bytes of requests and answers as it may; try again later");
 }
 
 }  // namespace regraft::serving

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <functional>
 
+#include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/serving/repository/model_config.h"
@@ -22,12 +23,11 @@ absl::StatusCode CodeForClients(absl::StatusCode of_run) {
 
 }  // namespace
 
-absl::StatusOr<Arguments> Bind(const InferRequest& request, const ServedModel& model,
-                               RunOptions& options) {
-  if (request.timeout_us > 0)
-    options.deadline =
-        std::min(options.deadline, absl::Now() + absl::Microseconds(request.timeout_us));
-  return model.inputs().ToArguments(request.inputs);
+absl::StatusOr<Exchange::Decoded> Bind(const InferRequest& request, const ServedModel& model,
+                                       ByteBudget::Hold& hold) {
+  if (!hold.Grow(request.bytes())) return TooManyBytes();
+  ABSL_ASSIGN_OR_RETURN(Arguments arguments, model.inputs().ToArguments(request.inputs));
+  return Exchange::Decoded{std::move(arguments), request.timeout_us};
 }
 
 // One request on its way. It keeps its version loaded.
@@ -42,15 +42,22 @@ class Service::Call : public std::enable_shared_from_this<Call> {
         exchange_(std::move(exchange)) {}
 
   void Submit() {
-    absl::StatusOr<Arguments> request =
-        CatchExceptions([&] { return exchange_->Decode(*model_, options_); });
+    absl::StatusOr<Exchange::Decoded> request =
+        CatchExceptions([&] { return exchange_->Decode(*model_); });
     if (!request.ok()) return Finish(request.status());
-    const absl::Status queued = model_->batcher().Submit(
-        *std::move(request), options_, std::bind_front(&Call::Answer, shared_from_this()));
+    if (request->timeout_us > 0) {
+      options_.deadline = std::min(options_.deadline,
+                                   absl::Now() - Age() + absl::Microseconds(request->timeout_us));
+    }
+    const absl::Status queued =
+        model_->batcher().Submit(std::move(request->arguments), options_,
+                                 std::bind_front(&Call::Answer, shared_from_this()));
     if (!queued.ok()) Finish(OverloadError(WithFieldNames(queued.message())));
   }
 
  private:
+  absl::Duration Age() const { return absl::FromChrono(std::chrono::steady_clock::now() - start_); }
+
   void Answer(const absl::StatusOr<Value>& answer) {
     if (answer.ok())
       return Finish(CatchExceptions([&] { return exchange_->Encode(*model_, *answer); }));
@@ -63,8 +70,7 @@ class Service::Call : public std::enable_shared_from_this<Call> {
   }
 
   void Finish(const absl::Status& status) {
-    metrics_.CountRequest(model_->name(), protocol_, status.code(),
-                          absl::FromChrono(std::chrono::steady_clock::now() - start_));
+    metrics_.CountRequest(model_->name(), protocol_, status.code(), Age());
     exchange_->Finish(status);
   }
 
@@ -81,14 +87,17 @@ void Service::Infer(const char* protocol, const Target& target, RunOptions optio
   absl::StatusOr<std::shared_ptr<ServedModel>> model =
       repository_.Find(target.model, target.version);
   if (!model.ok()) {
-    metrics_.CountRequest(repository_.Has(target.model) ? target.model : "", protocol,
-                          model.status().code(), absl::ZeroDuration());
+    CountRefusal(protocol, target.model, model.status().code());
     return exchange->Finish(model.status());
   }
   const bool is_slow = exchange->is_slow_to_decode();
   const auto call = std::make_shared<Call>(metrics_, protocol, std::move(options),
                                            *std::move(model), std::move(exchange));
-  is_slow ? workers_.Schedule([call] { call->Submit(); }) : call->Submit();
+  is_slow ? decoders_.Schedule([call] { call->Submit(); }) : call->Submit();
+}
+
+void Service::CountRefusal(const char* protocol, const std::string& model, absl::StatusCode code) {
+  metrics_.CountRequest(repository_.Has(model) ? model : "", protocol, code, std::nullopt);
 }
 
 }  // namespace regraft::serving

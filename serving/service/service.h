@@ -2,6 +2,7 @@
 #define REGRAFT_SERVING_SERVICE_SERVICE_H_
 
 #include <atomic>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "regraft/serving/monitoring/metrics.h"
 #include "regraft/serving/protocol/infer_request.h"
 #include "regraft/serving/repository/repository.h"
+#include "regraft/serving/service/byte_budget.h"
 
 namespace regraft::serving {
 
@@ -22,17 +24,21 @@ class Exchange {
   // Whether Decode would hold up the other requests of the front end's thread.
   virtual bool is_slow_to_decode() const { return false; }
 
-  // It may shorten the deadline.
-  virtual absl::StatusOr<Arguments> Decode(const ServedModel& model, RunOptions& options) = 0;
+  struct Decoded {
+    Arguments arguments;
+    int64_t timeout_us = 0;  // From the request's arrival. Unless it is positive, there is none.
+  };
+
+  virtual absl::StatusOr<Decoded> Decode(const ServedModel& model) = 0;
   virtual absl::Status Encode(const ServedModel& model, const Value& answer) = 0;
 
   // Sends what was encoded, or the error. It is called once, even if the others are not.
   virtual void Finish(const absl::Status& status) = 0;
 };
 
-// The part of Decode that both protocols share.
-absl::StatusOr<Arguments> Bind(const InferRequest& request, const ServedModel& model,
-                               RunOptions& options);
+// The part of Decode that both protocols share. The hold grows by the request's tensors.
+absl::StatusOr<Exchange::Decoded> Bind(const InferRequest& request, const ServedModel& model,
+                                       ByteBudget::Hold& hold);
 
 // What the front ends answer from. Thread-safe.
 class Service {
@@ -42,12 +48,13 @@ class Service {
     std::string version;  // Empty for the one that is served.
   };
 
-  // The three must outlive this, and this its requests.
-  Service(std::string version, Repository& repository, Workers& workers, Metrics& metrics)
+  // The references must outlive this, and this its requests. Slow decoding has threads of its own,
+  // since behind the models' work a request would learn late that their queue is full.
+  Service(std::string version, Repository& repository, Metrics& metrics, int decoders)
       : version_(std::move(version)),
         repository_(repository),
-        workers_(workers),
-        metrics_(metrics) {}
+        metrics_(metrics),
+        decoders_(decoders) {}
 
   const std::string& version() const { return version_; }
   const Repository& repository() const { return repository_; }
@@ -60,14 +67,17 @@ class Service {
   void Infer(const char* protocol, const Target& target, RunOptions options,
              std::shared_ptr<Exchange> exchange);
 
+  // For a request that never got as far as Infer. The model's name may be anything.
+  void CountRefusal(const char* protocol, const std::string& model, absl::StatusCode code);
+
  private:
   class Call;
 
   const std::string version_;
   Repository& repository_;
-  Workers& workers_;
   Metrics& metrics_;
   std::atomic<bool> is_draining_ = false;
+  Workers decoders_;
 };
 
 }  // namespace regraft::serving

@@ -8,6 +8,8 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "regraft/graph/batch/analysis.h"
+#include "regraft/graph/batch/assertions.h"
+#include "regraft/graph/batch/lone_sample.h"
 #include "regraft/graph/ir/describe.h"
 #include "regraft/graph/runtime/schema_effects.h"
 #include "regraft/swap/batch/bare_bags.h"
@@ -106,20 +108,18 @@ class Locator {
   }
 
   absl::StatusOr<SampleLayout> Prove(Batched batched) const {
-    absl::StatusOr<SampleLayout> layout = Prove(batched, /*has_several=*/false);
-    return layout.ok() ? std::move(layout) : Prove(batched, /*has_several=*/true);
-  }
-
- private:
-  absl::StatusOr<SampleLayout> Prove(Batched batched, bool has_several) const {
     if (!signature_.batch) return absl::FailedPreconditionError("no input has a batch axis");
     SampleLayout layout = Guess(batched);
     ABSL_ASSIGN_OR_RETURN(batch::FlowState state, FlowsOf(layout.inputs));
-    state.has_several = has_several;
-    layout.holds_for_one = !has_several;
+    state.has_several = true;
     const batch::Analysis analysis(program_.graph, std::move(state),
                                    SchemaEffects(SparseExtensions()),
                                    BareBagRules(program_.graph, SparseRules()));
+    const auto squeezed = batch::SqueezedForOneSample(program_.graph, analysis.state());
+    layout.holds_for_one = squeezed.has_value();
+    if (const ir::Node* assertion =
+            batch::FindAssertionOnTheWholeBatch(program_.graph, analysis.state()))
+      layout.whole_batch_assertion = Describe(*assertion);
     const std::vector<size_t> firsts = FirstLeaves(program_.interface.outputs);
     for (size_t i = 0; i < layout.outputs.size(); ++i) {
       for (size_t leaf = firsts[i]; leaf < firsts[i + 1]; ++leaf) {
@@ -133,15 +133,17 @@ class Locator {
               Describe(result->producer()), " gives a result with no axis that is just the batch"));
         }
         layout.outputs[i] = {has_rows ? Kind::kRows : Kind::kWhole, flow.axis};
+        layout.outputs[i].is_squeezed = squeezed && squeezed->contains(result);
       }
     }
     return layout;
   }
 
+ private:
   absl::StatusOr<batch::FlowState> FlowsOf(const std::vector<Placement>& placements) const {
     std::vector<Flow> flows(inputs_.size());
     for (size_t i = 0; i < placements.size(); ++i) {
-      const auto& [kind, axis, bounds, keys] = placements[i];
+      const auto& [kind, axis, bounds, keys, is_squeezed] = placements[i];
       if (kind == Kind::kWhole || kind == Kind::kBags) continue;
       Flow& flow = flows[first_inputs_[i]];
       const batch::Bags bags{inputs_[first_inputs_[bounds]], 0, std::max<int64_t>(keys.size(), 1)};

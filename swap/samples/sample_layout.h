@@ -29,6 +29,7 @@ struct Placement {
   int64_t axis = 0;
   size_t bounds = 0;
   std::vector<std::string> keys;  // Of ids or their bounds, if those are several features' in turn.
+  bool is_squeezed = false;       // Whether a result lacks its `axis` if there is just one sample.
 };
 
 // How to put samples into one request, and to take its answer apart again. The entries are in the
@@ -37,6 +38,8 @@ struct SampleLayout {
   std::vector<Placement> inputs;
   std::vector<Placement> outputs;
   bool holds_for_one = false;  // Whether it is proved for a request of one sample too.
+  // An assertion that a request might pass in company and fail alone. Empty if there is none.
+  std::string whole_batch_assertion;
 };
 
 // A layout in which samples stay apart: each one's answer is the same whatever others are in its

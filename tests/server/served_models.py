@@ -104,6 +104,24 @@ class Squeezed(nn.Linear):
         return super().forward(x).squeeze()
 
 
+class SqueezedThenSummed(nn.Module):
+    """It sums another axis for a single sample."""
+
+    def forward(self, steps: torch.Tensor) -> torch.Tensor:
+        return steps.squeeze(0).sum(1)
+
+
+class OddIsOther(nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return -x if x.shape[0] % 2 else x + 1
+
+
+class ChecksTheSum(nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        torch._assert_async(x.sum() > 0, "the sum must be positive")
+        return x + 1
+
+
 class Bags(nn.EmbeddingBag):
     def forward(self, ids: torch.Tensor, offsets: torch.Tensor) -> torch.Tensor:
         return super().forward(ids, offsets)
@@ -187,11 +205,18 @@ def export_rankers(root: Path) -> None:
 
 
 def export_for_batching(root: Path) -> None:
-    """Each has six small requests. Where they are of two kinds, those alternate."""
+    """Each has six or seven small requests. Where they are of two kinds, those alternate."""
     batches, batch = (3, 1, 2, 1, 1, 2), Dim("batch")
     requests = [{"x": torch.randn(n, 3)} for n in batches]
     export_stock(root / "squeezed", Squeezed(3, 1), requests, {"x": {0: batch}})
     export_stock(root / "centred", Centred(), requests, {"x": {0: batch}})
+
+    positive = [{"x": request["x"].abs()} for request in requests]
+    export_stock(root / "checks_the_sum", ChecksTheSum(), positive, {"x": {0: batch}})
+    even_first = [requests[2], *requests]
+    export_stock(root / "odd_is_other", OddIsOther(), even_first, {"x": {0: Dim.AUTO}})
+    steps = [{"steps": torch.randn(n, 5, 3)} for n in batches]
+    export_stock(root / "squeezed_then_summed", SqueezedThenSummed(), steps, {"steps": {0: batch}})
 
     gains = torch.randn(2, 3)
     requests = [request | {"gain": gains[i % 2]} for i, request in enumerate(requests)]
@@ -215,6 +240,8 @@ def main(root: Path) -> None:
     torch.manual_seed(0)
     export_rankers(root)
     export(root / "odd_names", OddNames(), [odd_request(3)])
+    reordered = KEYS[1::-1] + KEYS[2:]
+    export(root / "reordered", Ranker(ROWS, reordered), [impressions(3, ROWS, reordered)])
     export(root / "plain", Plain(), [plain_request(batch) for batch in (4, 1, 2, 3)])
     export(root / "history", History(), [history_request(batch) for batch in (4, 1)])
     export_for_batching(root)

@@ -37,7 +37,7 @@ def batches_of(wait_together):
 
 
 @pytest.mark.parametrize(
-    "name", ["small_0", "plain", "bags", "bags_with_last_offset", "time_first"]
+    "name", ["small_0", "plain", "bags", "bags_with_last_offset", "time_first", "squeezed"]
 )
 def test_small_requests_are_one_batch(batches_of, exported, name):
     assert batches_of(exported[name], exported[name].cases[:12]) == 1
@@ -70,15 +70,25 @@ def test_only_equal_lengths_and_equal_unbatched_inputs_are_joined(batches_of, ex
     assert batches_of(exported[name], exported[name].cases) == 2
 
 
-@pytest.mark.parametrize(("most", "batches"), [(64, 1), (1, 5)])
-def test_a_squeezed_sample_has_its_axis_joined_or_alone(batches_of, exported, most, batches):
-    model = exported["squeezed"]
-    cases = [Case(inputs, {"result": outputs["result"].ravel()}) for inputs, outputs in model.cases]
-    assert batches_of(model, cases, max_joined_samples=most) == batches
+def test_single_samples_run_alone_if_a_squeeze_changes_more_than_their_shape(batches_of, exported):
+    model = exported["squeezed_then_summed"]
+    assert batches_of(model, model.cases) in (3, 4)  # One of the six finds the queue full.
 
 
-def test_a_model_that_mixes_samples_is_not_joined(batches_of, exported):
-    assert batches_of(exported["centred"], exported["centred"].cases) == 5
+@pytest.mark.parametrize("name", ["centred", "checks_the_sum"])
+def test_a_model_that_looks_at_the_whole_batch_is_not_joined(batches_of, exported, name):
+    assert batches_of(exported[name], exported[name].cases) == 5
+
+
+def test_a_request_that_the_trace_does_not_hold_for_is_refused_in_company(wait_together, exported):
+    model = exported["odd_is_other"]
+    cases = [model.cases[index] for index in (0, 2, 4, 3, 2, 4, 6)]
+    _, calls = wait_together(model, [case.inputs for case in cases])
+    for index, call in calls.items():
+        if len(cases[index].inputs["x"]) % 2:
+            assert has_code(call.answer.exception(), INVALID)
+        else:
+            assert_close(call.answer.result().outputs, cases[index].outputs)
 
 
 def test_a_bad_request_fails_alone_as_it_would_alone(wait_together, rankers, grpc):

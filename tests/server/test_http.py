@@ -40,6 +40,16 @@ def test_a_query_is_no_part_of_the_route(server):
     assert server.request("GET", "/v2/health/ready?probe=1").json() == {"ready": True}
 
 
+def test_a_client_that_asks_for_the_connection_to_close_can_read_to_its_end(server):
+    with contextlib.closing(server.connect()) as connection:
+        connection.sock.settimeout(30)  # Well within the idle timeout.
+        connection.send(
+            b"GET http://localhost/v2/health/live HTTP/1.0\r\nConnection: close\r\n\r\n"
+        )
+        with connection.sock.makefile("rb") as stream:
+            assert stream.read().endswith(b'{"live": true}')
+
+
 def test_a_client_that_expects_100_continue_gets_it(server, case):
     body = json.dumps(json_request(case.inputs)).encode()
     with contextlib.closing(server.connect()) as connection:

@@ -85,10 +85,10 @@ def test_floats_that_are_not_finite_come_and_go(client):
     assert_close(outputs, {"result[0]": x})
 
 
-def test_a_single_sample_keeps_the_axis_that_squeeze_would_drop(client, models):
+def test_a_squeezed_sample_has_no_axis_as_in_eager(client, models):
     inputs, expected = models["squeezed"].cases[1]
     assert expected["result"].shape == ()
-    assert_close(client.infer("squeezed", inputs).outputs, {"result": expected["result"][None]})
+    assert_close(client.infer("squeezed", inputs).outputs, expected)
 
 
 @pytest.mark.parametrize("algorithm", ["gzip", "deflate"])

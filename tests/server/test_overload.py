@@ -63,6 +63,17 @@ def test_a_full_queue_refuses_and_recovers(folder, serve, http, grpc, case):
     server.wait_for_metric("requests_total", 3, code="RESOURCE_EXHAUSTED")
 
 
+def test_a_long_body_waits_for_no_worker_to_be_refused(folder, serve, http, grpc, case):
+    folder.configure("plain", {"max_waiting": 1})
+    server = serve("--workers", 1)
+    inputs = grown(case, LIMIT).inputs
+    with worker_held(server):
+        late = server.request("POST", INFER, json_request(inputs, parameters={"timeout": 1000}))
+        assert late.error(504)
+        fill_queue(grpc(server), "plain", [case.inputs] * 2)
+        http(server).refusal(OVERLOADED, "plain", inputs)
+
+
 @pytest.mark.skipif(is_sanitized(), reason="a sanitizer takes several times that memory")
 def test_the_requests_in_hand_are_bounded(serve, case):
     server, block = serve(), bytes(2**26 - 1)
@@ -104,6 +115,7 @@ def test_the_limit_on_a_body_is_exact(serve, case):
         response = server.request("POST", INFER, form(body.ljust(LIMIT)), headers)
         assert_close(json_outputs(response.json()), case.outputs)
         assert server.request("POST", INFER, form(body.ljust(LIMIT + 1)), headers).error(413)
+    server.wait_for_metric("requests_total", 3, model="plain", code="RESOURCE_EXHAUSTED")
 
 
 def test_a_client_that_expects_100_continue_is_spared_a_large_body(serve):

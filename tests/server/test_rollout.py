@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from busy import worker_held
 from known_answers import assert_close, fixture
 from model_folder import damaged
 from servers import BIN, eventually, execute
@@ -154,3 +155,50 @@ def test_writing_over_the_served_file_harms_no_request(folder, serve, rankers):
         file.write_bytes(rankers[0].file.read_bytes())
         server.wait_for("unloaded", model="ranker", version=1)
         traffic.wait_for_answers(1)
+
+
+def test_keys_in_another_order_are_refused_unless_allowed(folder, serve, http, rankers, exported):
+    folder.add("ranker", 1, rankers[0])
+    client = http(server := serve())
+    folder.add("ranker", 2, exported["reordered"])
+    assert "allow_reordered_keys" in server.wait_for("refused", version=2)["message"]
+    assert_serves(client, 1, rankers[0])
+
+    folder.configure("ranker", {"allow_reordered_keys": True})
+    server.wait_for("unloaded", model="ranker", version=1)
+    assert "features.keys" in server.wait_for("warning", version=2)["message"]
+    assert_serves(client, 2, exported["reordered"])
+
+
+def test_weights_that_are_still_being_written_are_left_alone(folder, serve, http, exported):
+    model, retrained = exported["apart"], exported["retrained"]
+    folder.add("ranker", 1, model, weights="tables.safetensors", retrained=True)
+    client = http(server := serve())
+    whole = (retrained.folder / "tables.safetensors").read_bytes()
+    unfinished = whole[:-4000] + bytes(4000)  # As a download that made its room first.
+    file = folder.write(
+        "ranker", 2, {"tables.safetensors": unfinished, "model.pt2": model.file.read_bytes()}
+    )
+    folder.add("marker", 1, fixture("dlrm_ir"))  # It takes two readings.
+    eventually(lambda: file.touch() or server.events("loaded", model="marker"), "the marker")
+    assert_serves(client, 1, model)
+
+    folder.replace(file, whole)
+    server.wait_for("unloaded", model="ranker", version=1)
+    assert_serves(client, 2, retrained)
+
+
+def test_busy_workers_hold_up_no_rollout(folder, serve, grpc, rankers, exported):
+    folder.add("counter", 1, exported["counter"])
+    folder.add("ranker", 1, rankers[0])
+    client = grpc(server := serve("--workers", 1))
+    with worker_held(server):
+        call = client.start("ranker", rankers[0].cases[0].inputs, timeout=1000)
+        assert call.answer.exception()
+        folder.add("ranker", 2, rankers[1])
+        server.wait_for("unloaded", model="ranker", version=1)
+
+
+def test_a_config_in_the_wrong_place_gets_a_warning(folder, serve, rankers):
+    folder.write("ranker", 1, {"model.pt2": rankers[0].file.read_bytes(), "config.json": b"{}"})
+    assert "1/config.json is not read" in serve().wait_for("warning")["message"]

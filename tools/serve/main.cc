@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <thread>
 
@@ -15,6 +16,7 @@
 #include "absl/log/log_sink.h"
 #include "absl/log/log_sink_registry.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "regraft/serving/monitoring/log.h"
 #include "regraft/tools/serve/server.h"
 #include "regraft/tools/version.h"
@@ -97,6 +99,8 @@ void RaiseFileLimit() {
 
 // Frees nothing, since another thread may be in the middle of a long load.
 [[noreturn]] void Exit(const absl::Status& status) {
+  static std::mutex only_once;
+  only_once.lock();
   Log("stopped", {{"message", status.message()}});
   std::_Exit(status.ok() ? kDone : kFailed);
 }
@@ -117,6 +121,11 @@ void RaiseFileLimit() {
   const std::jthread stopper([&] {
     int signal = 0;
     sigwait(&stops, &signal);
+    // One long operator does not see that it was cancelled, and gRPC would wait for it.
+    const std::jthread impatient([&] {
+      absl::SleepFor(options.listen.drain_timeout + absl::Seconds(1));
+      Exit(absl::OkStatus());
+    });
     (*server)->Drain();
     Exit(absl::OkStatus());
   });

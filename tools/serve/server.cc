@@ -46,7 +46,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   ABSL_ASSIGN_OR_RETURN(parts->repository,
                         Repository::Open(options.models, parts->workers, parts->metrics));
   Service& service =
-      parts->service.emplace(kVersion, *parts->repository, *parts->workers, parts->metrics);
+      parts->service.emplace(kVersion, *parts->repository, parts->metrics, std::max(1, cores / 2));
   ABSL_ASSIGN_OR_RETURN(
       parts->http, http::Listener::Start(options.listen, options.http_port,
                                          std::max(1, cores / kCoresForAnEventLoop), parts->budget,

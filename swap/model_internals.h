@@ -1,5 +1,5 @@
-#ifndef REGRAFT_SWAP_MODEL_LOADER_H_
-#define REGRAFT_SWAP_MODEL_LOADER_H_
+#ifndef REGRAFT_SWAP_MODEL_INTERNALS_H_
+#define REGRAFT_SWAP_MODEL_INTERNALS_H_
 
 #include <string>
 
@@ -16,13 +16,17 @@ namespace swap {
 
 using OpenFile = absl::FunctionRef<absl::StatusOr<SharedBytes>(const std::string& path)>;
 
-struct ModelLoader {
+// What the front ends need of a Model, and other repositories are not promised.
+struct ModelInternals {
   // Model::Load, for a caller that chooses where the files' bytes come from.
   static absl::StatusOr<Model> Load(const std::string& path, const LoadOptions& options,
                                     OpenFile open);
+
+  // Whether requests are padded before the graph sees them.
+  static bool Pads(const Model& model);
 };
 
 }  // namespace swap
 }  // namespace regraft
 
-#endif  // REGRAFT_SWAP_MODEL_LOADER_H_
+#endif  // REGRAFT_SWAP_MODEL_INTERNALS_H_

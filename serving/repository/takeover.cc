@@ -1,0 +1,76 @@
+#include "regraft/serving/repository/takeover.h"
+
+#include <set>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "regraft/serialization/json/json_reader.h"
+#include "regraft/serving/monitoring/log.h"
+#include "regraft/serving/repository/model_config.h"
+
+namespace regraft::serving {
+namespace {
+
+void Warn(const ServedModel& served, const std::string& message) {
+  Log("warning", {{"model", served.name()}, {"version", served.version()}, {"message", message}});
+}
+
+std::multiset<std::string> Unordered(const std::string& json) {
+  const std::vector<std::string> keys = JsonDocument::Parse(json).value().root().Strings();
+  return {keys.begin(), keys.end()};
+}
+
+}  // namespace
+
+void WarnOfStrayConfigs(const ServedModel& served, const std::filesystem::path& model,
+                        const std::filesystem::path& config) {
+  const std::filesystem::path folder = model.parent_path();
+  for (const std::filesystem::path& stray :
+       {folder / "config.json", folder.parent_path() / "config.pbtxt"}) {
+    std::error_code ignored;
+    if (!std::filesystem::exists(stray, ignored) ||
+        std::filesystem::equivalent(stray, config, ignored))
+      continue;
+    Warn(served, stray.string() +
+                     " is not read; a model's settings are in NAME/config.json, or for one file in "
+                     "the config that the server is given");
+  }
+}
+
+std::map<std::string, std::string> KeysOf(const ServedModel& served) {
+  return served.metadata().ok() ? served.metadata()->parameters
+                                : std::map<std::string, std::string>();
+}
+
+absl::Status CheckKeys(const std::map<std::string, std::string>& before, const ServedModel& next,
+                       bool may_reorder) {
+  for (const auto& [name, keys] : KeysOf(next)) {
+    const auto old = before.find(name);
+    if (old == before.end() || old->second == keys) continue;
+    const std::string change =
+        absl::StrCat("'", name, "' changes from ", old->second, " to ", keys);
+    if (!may_reorder && name.ends_with(".keys") && Unordered(old->second) == Unordered(keys)) {
+      return absl::FailedPreconditionError(
+          change +
+          ", which gives wrong scores to clients that count on the old order; export in that "
+          "order, or set the config's allow_reordered_keys");
+    }
+    Warn(next, change + "; clients that count on the old ones must read the metadata again");
+  }
+  return absl::OkStatus();
+}
+
+void LogLoad(ServedModel& served, const std::string& checksums, absl::Duration time) {
+  const Model& model = served.model();
+  for (const std::string& warning : model.report().warnings) Warn(served, WithFieldNames(warning));
+  const absl::Status joining = served.batcher().joining();
+  Log("loaded",
+      {{"model", served.name()},
+       {"version", served.version()},
+       {"seconds", absl::ToInt64Milliseconds(time) / 1e3},
+       {"checksums", checksums},
+       {"requests", int64_t{std::ssize(model.stored_requests())}},
+       {"batching", joining.ok() ? "on" : "off, since " + WithFieldNames(joining.message())}});
+}
+
+}  // namespace regraft::serving
