@@ -45,25 +45,30 @@ std::optional<std::string> Header(const kj::HttpHeaders& headers, kj::HttpHeader
 // Takes an answer from any thread to the event loop's.
 class Mailbox {
  public:
-  explicit Mailbox(kj::Own<kj::CrossThreadPromiseFulfiller<void>> bell) : bell_(std::move(bell)) {}
-
   void Put(Response response) {
-    {
-      const std::scoped_lock lock(mutex_);
-      response_ = std::move(response);
-    }
-    bell_->fulfill();
+    const std::scoped_lock lock(mutex_);
+    response_ = std::move(response);
+    if (bell_) bell_->fulfill();
+  }
+
+  // Nothing if the answer is there already.
+  kj::Maybe<kj::Promise<void>> Wait() {
+    const std::scoped_lock lock(mutex_);
+    if (response_) return nullptr;
+    auto [answered, bell] = kj::newPromiseAndCrossThreadFulfiller<void>();
+    bell_ = std::move(bell);
+    return std::move(answered);
   }
 
   Response Take() {
     const std::scoped_lock lock(mutex_);
-    return std::move(response_);
+    return *std::move(response_);
   }
 
  private:
-  kj::Own<kj::CrossThreadPromiseFulfiller<void>> bell_;
   std::mutex mutex_;
-  Response response_;
+  std::optional<Response> response_;
+  kj::Own<kj::CrossThreadPromiseFulfiller<void>> bell_;
 };
 
 }  // namespace
@@ -137,15 +142,18 @@ class Context::Connection final : public kj::HttpService {
 
   // Dropping the promise cancels the request.
   kj::Promise<http::Response> Handle(Request request) {
-    auto [answered, bell] = kj::newPromiseAndCrossThreadFulfiller<void>();
-    const auto mailbox = std::make_shared<Mailbox>(std::move(bell));
+    const auto mailbox = std::make_shared<Mailbox>();
     std::stop_source cancellation;
     request.cancellation = cancellation.get_token();
+    request.has_company = context_.HasCompany();
     context_.handler_(std::move(request),
                       [mailbox](http::Response answer) { mailbox->Put(std::move(answer)); });
-    return answered.exclusiveJoin(FailOnHangUp())
-        .attach(kj::defer([cancellation] { cancellation.request_stop(); }))
-        .then([mailbox] { return mailbox->Take(); });
+    KJ_IF_MAYBE (answered, mailbox->Wait()) {
+      return answered->exclusiveJoin(FailOnHangUp())
+          .attach(kj::defer([cancellation] { cancellation.request_stop(); }))
+          .then([mailbox] { return mailbox->Take(); });
+    }
+    return mailbox->Take();
   }
 
   // KJ sees a connection that is reset, but not one that is closed in the usual way.
@@ -172,6 +180,9 @@ Context::Context(const ListenOptions& options, ByteBudget& budget, const Handler
   expect_ = builder.add("Expect");
   table_ = builder.build();
 }
+
+// KJ's clock moves only when the loop polls, so requests that see one time were found together.
+bool Context::HasCompany() { return std::exchange(last_poll_, timer_.now()) == timer_.now(); }
 
 kj::Own<kj::HttpService> Context::Serve(kj::AsyncIoStream& connection) {
   return kj::heap<Connection>(*this, connection);

@@ -31,6 +31,9 @@ class Context final : public kj::HttpServerErrorHandler, public kj::HttpServerCa
 
   kj::Promise<void> Send(Response answer, kj::HttpService::Response& response, bool is_last = true);
 
+  // Called for each request.
+  bool HasCompany();
+
   const ListenOptions& options_;
   ByteBudget& budget_;
   const Handler& handler_;
@@ -39,6 +42,7 @@ class Context final : public kj::HttpServerErrorHandler, public kj::HttpServerCa
   kj::HttpHeaderId json_length_;
   kj::HttpHeaderId expect_;
   kj::Own<kj::HttpHeaderTable> table_;
+  kj::TimePoint last_poll_ = kj::origin<kj::TimePoint>();  // That found a request.
   bool is_last_ = false;  // Whether the answer that is being started ends its connection.
 };
 

@@ -27,6 +27,8 @@ class HttpExchange : public Exchange {
     return !request_.content_encoding.empty() || request_.body.size() > kSlowBytes;
   }
 
+  bool has_company() const override { return request_.has_company; }
+
   void Finish(const absl::Status& status) override {
     if (!status.ok()) return respond_(ErrorResponse(status));
     response_.hold = std::move(request_.hold);
@@ -83,7 +85,7 @@ class Run final : public HttpExchange {
     ABSL_RETURN_IF_ERROR(Hold(2 * body.size()));  // About what its tensors take.
     ABSL_ASSIGN_OR_RETURN(Arguments arguments,
                           RequestParser(model.model().module().program()).Parse(body));
-    return Decoded{std::move(arguments)};
+    return Decoded{std::move(arguments), body.size()};
   }
 
   absl::Status Encode(const ServedModel& model, const Value& answer) override {

@@ -34,6 +34,7 @@ struct Request {
   std::string body;
   // Stopped once nobody waits for the answer.
   std::stop_token cancellation;
+  bool has_company = false;  // Whether its event loop found another at the same time.
   // The answer, if the request was past a limit and so is not whole.
   std::optional<Response> refusal;
 };

@@ -59,6 +59,7 @@ std::map<std::string_view, Setter> SettersOf(ModelConfig& config) {
           {"keep_fp32", Names(load.fp32_modules)},
           {"max_batch", Count(load.max_batch, 1)},
           {"max_ids", Count(load.max_ids, 0)},
+          {"max_inline_us", Count(config.max_inline_us, 0)},
           {"max_joined_samples", Count(config.max_joined_samples, 1)},
           {"max_request_memory", Count(load.max_request_memory, 0)},
           {"max_small_request", Count(config.max_small_request, 1)},

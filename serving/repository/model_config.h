@@ -21,6 +21,7 @@ struct ModelConfig {
   std::optional<int64_t> max_joined_samples;
   std::optional<int64_t> max_small_request;
   std::optional<int64_t> max_waiting;
+  int64_t max_inline_us = 500;
   bool allow_reordered_keys = false;
 };
 

@@ -147,9 +147,9 @@ absl::StatusOr<std::shared_ptr<ServedModel>> Rollout::Load(const Candidate& cand
     return absl::AbortedError(path.string() +
                               ": the files changed while they were read; they will be read again");
   }
-  auto served =
-      std::make_shared<ServedModel>(candidate.name, version, std::move(checked.model), store,
-                                    workers_, BatcherOptionsOf(config, candidate.name, metrics_));
+  auto served = std::make_shared<ServedModel>(
+      candidate.name, version, std::move(checked.model), store, workers_,
+      BatcherOptionsOf(config, candidate.name, metrics_), absl::Microseconds(config.max_inline_us));
   ABSL_RETURN_IF_ERROR(CheckKeys(served_keys_, *served, config.allow_reordered_keys)).SetPrepend()
       << path.string() << ": ";
   WarnOfStrayConfigs(*served, path, candidate.config_path);

@@ -17,13 +17,14 @@ namespace regraft::serving {
 
 ServedModel::ServedModel(std::string name, std::string version, Model model,
                          std::shared_ptr<RowStore> store, std::shared_ptr<Workers> workers,
-                         BatcherOptions options)
+                         BatcherOptions options, absl::Duration max_inline)
     : name_(std::move(name)),
       version_(std::move(version)),
       model_(std::move(model)),
       store_(std::move(store)),
       inputs_(model_.signature()),
       metadata_(DescribeSignature(model_.signature())),
+      shortcut_(store_ ? absl::ZeroDuration() : max_inline),  // A store may take seconds.
       batcher_(model_, std::move(workers), std::move(options)) {
   std::set<const std::atomic<int64_t>*> seen;  // Tied tables may share a count.
   for (const TableRef& table : ListTables(model_.module())) {

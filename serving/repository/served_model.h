@@ -12,6 +12,7 @@
 #include "regraft/serving/monitoring/metrics.h"
 #include "regraft/serving/protocol/input_names.h"
 #include "regraft/serving/protocol/metadata.h"
+#include "regraft/serving/repository/shortcut.h"
 #include "regraft/swap/model.h"
 
 namespace regraft::serving {
@@ -20,7 +21,7 @@ namespace regraft::serving {
 class ServedModel {
  public:
   ServedModel(std::string name, std::string version, Model model, std::shared_ptr<RowStore> store,
-              std::shared_ptr<Workers> workers, BatcherOptions options);
+              std::shared_ptr<Workers> workers, BatcherOptions options, absl::Duration max_inline);
 
   const std::string& name() const { return name_; }
   const std::string& version() const { return version_; }
@@ -28,6 +29,7 @@ class ServedModel {
   const InputNames& inputs() const { return inputs_; }
   const absl::StatusOr<Metadata>& metadata() const { return metadata_; }
   Batcher& batcher() { return batcher_; }
+  Shortcut& shortcut() { return shortcut_; }
 
   // Counts a bad id, and logs a fault that is not the request's, at most once a second.
   void NoteFailure(const absl::Status& status);
@@ -44,6 +46,7 @@ class ServedModel {
   std::map<std::string, std::atomic<int64_t>> refused_ids_;  // For every table, from the start.
   std::multimap<std::string, const std::atomic<int64_t>*> forgiven_ids_;
   std::atomic<int64_t> last_logged_second_ = 0;
+  Shortcut shortcut_;
   Batcher batcher_;
 };
 

@@ -9,6 +9,7 @@
 #include "regraft/graph/runtime/catch_exceptions.h"
 #include "regraft/serving/repository/model_config.h"
 #include "regraft/serving/service/overload.h"
+#include "regraft/swap/signature/samples.h"
 
 namespace regraft::serving {
 namespace {
@@ -27,15 +28,16 @@ absl::StatusOr<Exchange::Decoded> Bind(const InferRequest& request, const Served
                                        ByteBudget::Hold& hold) {
   if (!hold.Grow(request.bytes())) return TooManyBytes();
   ABSL_ASSIGN_OR_RETURN(Arguments arguments, model.inputs().ToArguments(request.inputs));
-  return Exchange::Decoded{std::move(arguments), request.timeout_us};
+  return Exchange::Decoded{std::move(arguments), static_cast<size_t>(request.bytes()),
+                           request.timeout_us};
 }
 
 // One request on its way. It keeps its version loaded.
 class Service::Call : public std::enable_shared_from_this<Call> {
  public:
-  Call(Metrics& metrics, const char* protocol, RunOptions options,
+  Call(Service& service, const char* protocol, RunOptions options,
        std::shared_ptr<ServedModel> model, std::shared_ptr<Exchange> exchange)
-      : metrics_(metrics),
+      : service_(service),
         protocol_(protocol),
         options_(std::move(options)),
         model_(std::move(model)),
@@ -49,6 +51,8 @@ class Service::Call : public std::enable_shared_from_this<Call> {
       options_.deadline = std::min(options_.deadline,
                                    absl::Now() - Age() + absl::Microseconds(request->timeout_us));
     }
+    bytes_ = request->bytes;
+    if (was_idle_ && TakeShortcut(request->arguments)) return;
     const absl::Status queued =
         model_->batcher().Submit(std::move(request->arguments), options_,
                                  std::bind_front(&Call::Answer, shared_from_this()));
@@ -58,7 +62,18 @@ class Service::Call : public std::enable_shared_from_this<Call> {
  private:
   absl::Duration Age() const { return absl::FromChrono(std::chrono::steady_clock::now() - start_); }
 
+  bool TakeShortcut(const Arguments& request) {
+    const auto answer = model_->shortcut().TryRun(model_->model(), request, bytes_, options_);
+    if (!answer) return false;
+    service_.metrics_.CountBatch(model_->name(),
+                                 swap::CountSamples(model_->model().signature(), request),
+                                 {absl::ZeroDuration()});
+    Answer(*answer);
+    return true;
+  }
+
   void Answer(const absl::StatusOr<Value>& answer) {
+    if (answer.ok() && was_idle_) model_->shortcut().Learn(bytes_, Age());
     if (answer.ok())
       return Finish(CatchExceptions([&] { return exchange_->Encode(*model_, *answer); }));
     model_->NoteFailure(answer.status());
@@ -70,16 +85,19 @@ class Service::Call : public std::enable_shared_from_this<Call> {
   }
 
   void Finish(const absl::Status& status) {
-    metrics_.CountRequest(model_->name(), protocol_, status.code(), Age());
+    --service_.calls_;
+    service_.metrics_.CountRequest(model_->name(), protocol_, status.code(), Age());
     exchange_->Finish(status);
   }
 
-  Metrics& metrics_;
+  Service& service_;
   const char* protocol_;
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   RunOptions options_;
   const std::shared_ptr<ServedModel> model_;
   const std::shared_ptr<Exchange> exchange_;
+  const bool was_idle_ = service_.Enter(exchange_->has_company());
+  size_t bytes_ = 0;
 };
 
 void Service::Infer(const char* protocol, const Target& target, RunOptions options,
@@ -91,9 +109,17 @@ void Service::Infer(const char* protocol, const Target& target, RunOptions optio
     return exchange->Finish(model.status());
   }
   const bool is_slow = exchange->is_slow_to_decode();
-  const auto call = std::make_shared<Call>(metrics_, protocol, std::move(options),
-                                           *std::move(model), std::move(exchange));
+  const auto call = std::make_shared<Call>(*this, protocol, std::move(options), *std::move(model),
+                                           std::move(exchange));
   is_slow ? decoders_.Schedule([call] { call->Submit(); }) : call->Submit();
+}
+
+// Under load a call is alone now and then, but is better left to wait for others to join it.
+bool Service::Enter(bool has_company) {
+  constexpr int kEnough = 4;
+  if (calls_++ == 0 && !has_company) return ++alone_in_a_row_ >= kEnough;
+  alone_in_a_row_ = 0;
+  return false;
 }
 
 void Service::CountRefusal(const char* protocol, const std::string& model, absl::StatusCode code) {

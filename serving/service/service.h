@@ -23,9 +23,12 @@ class Exchange {
 
   // Whether Decode would hold up the other requests of the front end's thread.
   virtual bool is_slow_to_decode() const { return false; }
+  // Whether that thread seems to have others to read.
+  virtual bool has_company() const { return false; }
 
   struct Decoded {
     Arguments arguments;
+    size_t bytes = 0;        // A measure of its size.
     int64_t timeout_us = 0;  // From the request's arrival. Unless it is positive, there is none.
   };
 
@@ -73,10 +76,15 @@ class Service {
  private:
   class Call;
 
+  // Counts a call in. True if it is alone, as the last few were.
+  bool Enter(bool has_company);
+
   const std::string version_;
   Repository& repository_;
   Metrics& metrics_;
   std::atomic<bool> is_draining_ = false;
+  std::atomic<int> calls_ = 0;
+  std::atomic<int64_t> alone_in_a_row_ = 0;
   Workers decoders_;
 };
 

@@ -32,6 +32,7 @@ TEST(ServerConfigTest, EveryStoredFieldKeepsItsMeaning) {
   EXPECT_EQ(config.max_joined_samples, 128);
   EXPECT_EQ(config.max_small_request, 8);
   EXPECT_EQ(config.max_waiting, 100);
+  EXPECT_EQ(config.max_inline_us, 200);
   EXPECT_TRUE(config.allow_reordered_keys);
 }
 
