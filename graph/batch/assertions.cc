@@ -43,7 +43,7 @@ class Trends {
   Trend OfCall(const ops::Call& call) const {
     const ir::Node& node = call.node();
     if (call.Is(Op::kSize, Op::kOtherSizeQuery)) return Trend::kTally;
-    const auto arguments = node.arguments();
+    const auto& arguments = node.arguments();
     if (arguments.empty()) return Trend::kUnknown;
     const ir::Argument& a = arguments[0].argument;
     const ir::Argument& b = arguments[arguments.size() > 1].argument;

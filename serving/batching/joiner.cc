@@ -163,7 +163,7 @@ absl::StatusOr<std::optional<InputBinder>> GuardsOf(const Model& model) {
     return absl::FailedPreconditionError(
         "the export has a condition on its sizes that padded requests cannot be held to one by "
         "one");
-  const Extensions extensions = SparseExtensions();
+  const Extensions& extensions = SparseExtensions();
   return InputBinder::Create(
       program.graph, program.interface, extensions,
       ir::SizeNames(program.graph, program.interface.inputs, extensions.container_sizes));

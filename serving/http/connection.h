@@ -27,7 +27,7 @@ class Context final : public kj::HttpServerErrorHandler, public kj::HttpServerCa
   bool shouldClose() override { return is_last_; }
 
  private:
-  class Connection;
+  class Connection;  // NOLINT(cppcoreguidelines-virtual-class-destructor): it is final.
 
   kj::Promise<void> Send(Response answer, kj::HttpService::Response& response, bool is_last = true);
 

@@ -154,7 +154,7 @@ class Loops final : public Listener {
   absl::Status Add(int listening) {
     kj::AutoCloseFd own(fcntl(listening, F_DUPFD_CLOEXEC, 0));
     int ends[2];
-    if (own < 0 || pipe2(ends, O_CLOEXEC) != 0)
+    if (own.get() < 0 || pipe2(ends, O_CLOEXEC) != 0)
       return absl::ErrnoToStatus(errno, "cannot start an event loop");
     drain_signals_.emplace_back(ends[1]);
     threads_.emplace_back([this, port = own.release(), drain = ends[0]] {
