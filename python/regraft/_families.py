@@ -33,6 +33,12 @@ def trusts_offsets(operator: object) -> bool:
     return any(name in str(operator) for name in _TRUSTING)
 
 
+def takes_as_ids(call: torch.fx.Node, value: torch.fx.Node) -> bool:
+    """Whether `value` is the ids of a call that pools bags, and not also its offsets."""
+    is_bag = call.target in (*BAGS, _ATEN.embedding_bag.default)
+    return is_bag and [argument is value for argument in call.args[1:3]] == [True, False]
+
+
 def is_forbidden(space: str, base: str) -> bool:
     """Whether the runtime refuses every overload of the operator `base` of that namespace."""
     is_raw = base.startswith("_nested_view_from_") or ("sparse_" in base and "_tensor" in base)

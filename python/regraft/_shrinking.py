@@ -26,8 +26,11 @@ class Shrinker:
         self._example = example
         self._sizes = sizes
         tensors = filter(torch.is_tensor, _requests.parts(example).values())
-        # The tensors that may be ids, offsets or lengths that an operator trusts, by their id.
-        self._trusted = {id(t) for t in tensors if t.dim() == 1 and _is_trusted(symbols.input(t))}
+        vectors = {id(t): symbols.input(t) for t in tensors if t.dim() == 1}
+        # The tensors that may be ids, offsets or lengths that an operator trusts, by their id, and
+        # those of them that are not known to be ids.
+        self._trusted = {key for key, source in vectors.items() if _is_trusted(source)}
+        self._bounds = {key for key in self._trusted if _is_trusted(vectors[key], as_ids=False)}
 
     def groups(self) -> list[Group]:
         """Those of the batch come last."""
@@ -89,9 +92,9 @@ class Shrinker:
             target, now = target_of[id(size)], cut.get(id(part), part)
             kept = mask if len(mask) == _count(size) else torch.arange(_count(size)) < target
             if torch.is_tensor(part):
-                is_trusted = id(part) in self._trusted
-                may_be_offsets = is_trusted and bool(part.diff().min() >= 0)
-                if target < is_trusted + may_be_offsets:  # There would be no bag.
+                may_be_bounds = id(part) in self._bounds
+                may_be_offsets = may_be_bounds and bool(part.diff().min() >= 0)
+                if target < may_be_bounds + may_be_offsets:  # There would be no bag.
                     return None
                 cut[id(part)] = now.index_select(size.dim, kept.nonzero()[:, 0])
             elif size.tensor is part.values():
@@ -117,7 +120,7 @@ def _count(size: FreeSize) -> int:
     return size.tensor.size(size.dim) // size.step
 
 
-def _is_trusted(source: fx.Node) -> bool:
+def _is_trusted(source: fx.Node, as_ids: bool = True) -> bool:
     """Whether integers flow from `source` to an operator that trusts them, or into a subgraph."""
     pending, seen = [source], {source}
     while pending:
@@ -126,6 +129,8 @@ def _is_trusted(source: fx.Node) -> bool:
         if all(torch.is_tensor(value) and value.is_floating_point() for value in values):
             continue
         for user in node.users.keys() - seen:
+            if not as_ids and _families.takes_as_ids(user, node):
+                continue
             holds_graph = isinstance(user.target, torch._ops.HigherOrderOperator)
             if holds_graph or _families.trusts_offsets(user.target):
                 return True

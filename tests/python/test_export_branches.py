@@ -103,6 +103,20 @@ def test_a_branch_for_an_empty_vector_of_ids_is_refused(path):
     refusal(path, {"past": torch.arange(0), "items": torch.arange(3)})
 
 
+def test_a_branch_for_no_ids_in_plain_tensors_is_refused(path):
+    def forward(s, ids, offsets):
+        return s.bag(ids, offsets) + (1 if ids.numel() == 0 else 0)
+
+    def bags(count):
+        return {"ids": torch.arange(count), "offsets": torch.tensor([0, 0, 1]).clamp(max=count)}
+
+    model = net(forward, bag=torch.nn.EmbeddingBag(9, 2))
+    with pytest.warns(UserWarning, match="'ids' is 0,"):
+        regraft.export(model, bags(7), path)
+    programs.assert_serves(path, model, [bags(1), bags(5)])
+    assert "to differ from 0" in refusal(path, bags(0))
+
+
 def test_a_branch_for_one_bag_of_plain_tensors_is_refused(path):
     def forward(s, offsets, ids):
         pooled = s.bag(ids, offsets)
