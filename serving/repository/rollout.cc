@@ -82,7 +82,7 @@ std::shared_ptr<ServedModel> Rollout::Advance(const ModelFiles& files) {
     if (IsWorthTrying(candidate) && (next = Try(candidate))) break;
   }
   if (files.versions.empty()) {
-    stamps[""];
+    stamps.emplace("", "");  // So that its refusal is kept.
     Refuse(files.name, "", "",
            absl::FailedPreconditionError(
                absl::StrCat("the model's folder has no version that can be read; put the file at ",

@@ -2,7 +2,9 @@
 
 #include <sys/resource.h>
 
+#include <atomic>
 #include <csignal>
+#include <cstdint>
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
@@ -74,7 +76,8 @@ void AddOptions(CLI::App& app, ServerOptions& options) {
                        "Print the version and exit");
 }
 
-// gRPC and Protobuf log through Abseil, in a form of its own.
+// gRPC and Protobuf log through Abseil, in a form of its own. Each malformed request can make them,
+// so this passes on one line a second.
 class LibraryLog final : public absl::LogSink {
  public:
   LibraryLog() {
@@ -84,9 +87,14 @@ class LibraryLog final : public absl::LogSink {
   }
 
   void Send(const absl::LogEntry& entry) override {
-    if (entry.log_severity() >= absl::LogSeverity::kWarning)
+    if (entry.log_severity() < absl::LogSeverity::kWarning) return;
+    const int64_t second = absl::ToUnixSeconds(entry.timestamp());
+    if (last_second_.exchange(second) != second)
       Log("warning", {{"message", entry.text_message()}});
   }
+
+ private:
+  std::atomic<int64_t> last_second_ = 0;
 };
 
 // The usual soft limit is below that on connections.
