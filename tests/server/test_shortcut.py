@@ -4,6 +4,7 @@ import pytest
 
 from busy import ENDLESS, until_it_runs
 from known_answers import assert_close
+from servers import eventually
 
 ALWAYS = 60_000_000  # In microseconds, so that even a sanitizer's build is quick.
 
@@ -13,13 +14,19 @@ def test_requests_in_turn_skip_the_queue_if_allowed(folder, serve, connect, rank
     folder.add("ranker", 1, rankers[0], max_inline_us=limit)
     client = connect(server := serve())
     inputs, expected = rankers[0].cases[0]
-    waits = []
-    for _ in range(2):
-        for _ in range(10):
-            assert_close(client.infer("ranker", inputs).outputs, expected)
-        waits.append(server.metric("queue_seconds_sum"))
-    assert server.metric("batch_samples_sum") == 20 * len(inputs["dense"])
-    assert (waits[0] == waits[1]) == (limit == ALWAYS)
+    sent = []
+
+    def skips_the_queue():
+        before = server.metric("queue_seconds_sum")
+        assert_close(client.infer("ranker", inputs).outputs, expected)
+        sent.append(len(inputs["dense"]))
+        return server.metric("queue_seconds_sum") == before
+
+    if limit:  # Not every time: one that comes on the heels of another does not count as alone.
+        eventually(skips_the_queue, "a request that skips the queue")
+    else:
+        assert not any(skips_the_queue() for _ in range(20))
+    assert server.metric("batch_samples_sum") == sum(sent)
 
 
 def test_a_run_that_turns_out_long_moves_to_a_worker(folder, serve, http, grpc, exported):
