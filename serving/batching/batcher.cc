@@ -66,9 +66,8 @@ class Batcher::Queue {
         options_(std::move(options)),
         joiner_(MakeJoiner(model_, options_)) {
     if (joiner_.ok()) {
-      max_samples_ = std::max<int64_t>(
-          1,
-          std::min(options_.max_joined_samples, model_.signature().batch->max.value_or(INT64_MAX)));
+      max_samples_ =
+          std::min(options_.max_joined_samples, model_.signature().batch->max.value_or(INT64_MAX));
     }
   }
 

@@ -29,7 +29,6 @@ absl::Status Unfit() { return absl::InvalidArgumentError("the value does not fit
 
 // All but the size of `axis`.
 void AppendForm(const at::Tensor& tensor, int64_t axis, std::string& form) {
-  if (!tensor.defined()) return;
   absl::StrAppend(&form, "t", static_cast<int>(tensor.scalar_type()));
   for (int64_t i = 0; i < tensor.dim(); ++i)
     absl::StrAppend(&form, ",", i == axis ? -1 : tensor.size(i));

@@ -20,7 +20,6 @@
 #include "regraft/serving/grpc/infer_proto.h"
 #include "regraft/serving/grpc/metadata_proto.h"
 #include "regraft/serving/protocol/outputs.h"
-#include "regraft/serving/service/overload.h"
 #include "regraft/serving/service/service.h"
 
 namespace regraft::serving::rpc {
@@ -64,8 +63,7 @@ class InferCall final : public Reactor, public Exchange {
   absl::StatusOr<Decoded> Decode(const ServedModel& model) override {
     ABSL_ASSIGN_OR_RETURN(InferRequest request, DecodeInfer(request_));
     // The message has its own copy of the tensors, which may be far larger than on the wire.
-    if (!hold_.Grow(std::max<int64_t>(request.bytes(), request_.ByteSizeLong())))
-      return TooManyBytes();
+    ABSL_RETURN_IF_ERROR(hold_.Grow(std::max<int64_t>(request.bytes(), request_.ByteSizeLong())));
     wanted_ = std::exchange(request.outputs, {});
     return Bind(request, model, hold_);
   }
@@ -76,7 +74,7 @@ class InferCall final : public Reactor, public Exchange {
     answer_.set_version(model.version());
     answer_.set_id(request_.id());
     EncodeOutputs(outputs, answer_);
-    return hold_.Grow(answer_.ByteSizeLong()) ? absl::OkStatus() : TooManyBytes();
+    return hold_.Grow(answer_.ByteSizeLong());
   }
 
   void Finish(const absl::Status& status) override { Reactor::Finish(ToGrpc(status)); }

@@ -10,7 +10,6 @@
 #include "regraft/serving/http/infer_json.h"
 #include "regraft/serving/http/inflate.h"
 #include "regraft/serving/protocol/outputs.h"
-#include "regraft/serving/service/overload.h"
 
 namespace regraft::serving::http {
 namespace {
@@ -36,10 +35,6 @@ class HttpExchange : public Exchange {
   }
 
  protected:
-  absl::Status Hold(size_t bytes) {
-    return request_.hold.Grow(bytes) ? absl::OkStatus() : TooManyBytes();
-  }
-
   absl::StatusOr<std::string> TakeBody() {
     std::string body = std::move(request_.body);
     if (request_.content_encoding.empty()) return body;
@@ -68,7 +63,7 @@ class Infer final : public HttpExchange {
   absl::Status Encode(const ServedModel& model, const Value& answer) override {
     ABSL_ASSIGN_OR_RETURN(const std::vector<WireTensor> outputs, ListOutputs(answer, wanted_));
     ABSL_ASSIGN_OR_RETURN(response_, EncodeInfer(model.name(), model.version(), outputs, form_));
-    return Hold(response_.body.size());
+    return request_.hold.Grow(response_.body.size());
   }
 
  private:
@@ -82,7 +77,7 @@ class Run final : public HttpExchange {
 
   absl::StatusOr<Decoded> Decode(const ServedModel& model) override {
     ABSL_ASSIGN_OR_RETURN(const std::string body, TakeBody());
-    ABSL_RETURN_IF_ERROR(Hold(2 * body.size()));  // About what its tensors take.
+    ABSL_RETURN_IF_ERROR(request_.hold.Grow(2 * body.size()));  // About what its tensors take.
     ABSL_ASSIGN_OR_RETURN(Arguments arguments,
                           RequestParser(model.model().module().program()).Parse(body));
     return Decoded{std::move(arguments), body.size()};
@@ -92,7 +87,7 @@ class Run final : public HttpExchange {
     ABSL_ASSIGN_OR_RETURN(response_.body, ToJson(answer));
     response_.body += '\n';
     response_.headers = {{"Regraft-Model-Version", model.version()}};
-    return Hold(response_.body.size());
+    return request_.hold.Grow(response_.body.size());
   }
 };
 

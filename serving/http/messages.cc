@@ -1,5 +1,6 @@
 #include "regraft/serving/http/messages.h"
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "regraft/serialization/json/json_writer.h"
 #include "regraft/serving/service/overload.h"
@@ -42,7 +43,7 @@ Response ErrorResponse(const absl::Status& error) {
 absl::Status AppendToBody(std::string_view more, size_t limit, std::string& body,
                           ByteBudget::Hold& hold) {
   if (body.size() + more.size() > limit) return BodyTooLarge(limit);
-  if (!hold.Grow(std::ssize(more))) return TooManyBytes();
+  ABSL_RETURN_IF_ERROR(hold.Grow(std::ssize(more)));
   body += more;
   return absl::OkStatus();
 }

@@ -24,4 +24,9 @@ void Log(std::string_view event, std::initializer_list<LogField> fields) {
   std::fwrite(line.data(), 1, line.size(), stderr);
 }
 
+bool OnceASecond::IsDue() {
+  const int64_t second = absl::ToUnixSeconds(absl::Now());
+  return last_second_.exchange(second) != second;
+}
+
 }  // namespace regraft::serving

@@ -5,8 +5,6 @@
 #include <utility>
 
 #include "absl/strings/cord.h"
-#include "absl/time/clock.h"
-#include "regraft/serving/monitoring/log.h"
 #include "regraft/serving/repository/model_config.h"
 #include "regraft/sparse/embedding/bad_id_table.h"
 #include "regraft/sparse/embedding/table_rows.h"
@@ -40,8 +38,7 @@ void ServedModel::NoteFailure(const absl::Status& status) {
       ++count->second;
   }
   if (swap::IsRequestsFault(status) || absl::IsCancelled(status)) return;
-  const int64_t second = absl::ToUnixSeconds(absl::Now());
-  if (last_logged_second_.exchange(second) == second) return;
+  if (!failure_log_.IsDue()) return;
   Log("failed", {{"model", name_},
                  {"code", absl::StatusCodeToString(status.code())},
                  {"message", WithFieldNames(status.message())}});

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "regraft/serving/batching/batcher.h"
+#include "regraft/serving/monitoring/log.h"
 #include "regraft/serving/monitoring/metrics.h"
 #include "regraft/serving/protocol/input_names.h"
 #include "regraft/serving/protocol/metadata.h"
@@ -45,7 +46,7 @@ class ServedModel {
   const absl::StatusOr<Metadata> metadata_;
   std::map<std::string, std::atomic<int64_t>> refused_ids_;  // For every table, from the start.
   std::multimap<std::string, const std::atomic<int64_t>*> forgiven_ids_;
-  std::atomic<int64_t> last_logged_second_ = 0;
+  OnceASecond failure_log_;
   Shortcut shortcut_;
   Batcher batcher_;
 };

@@ -5,6 +5,9 @@
 #include <cstdint>
 #include <utility>
 
+#include "absl/status/status.h"
+#include "regraft/serving/service/overload.h"
+
 namespace regraft::serving {
 
 // Bounds the bytes of all the requests and answers in hand, which the limits on each and on their
@@ -23,10 +26,12 @@ class ByteBudget {
     }
     ~Hold() { budget_->left_ += bytes_; }
 
-    // False if there is no room, and then the request should be refused.
-    [[nodiscard]] bool Grow(int64_t bytes) {
+    // An overload if there is no room.
+    absl::Status Grow(int64_t bytes) {
       bytes_ += bytes;
-      return (budget_->left_ -= bytes) >= 0;
+      if ((budget_->left_ -= bytes) >= 0) return absl::OkStatus();
+      return OverloadError(
+          "the server holds as many bytes of requests and answers as it may; try again later");
     }
 
    private:

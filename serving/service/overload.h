@@ -22,11 +22,6 @@ inline bool IsOverload(const absl::Status& status) {
   return status.GetPayload(kOverloadPayload).has_value();
 }
 
-inline absl::Status TooManyBytes() {
-  return OverloadError(
-      "the server holds as many bytes of requests and answers as it may; try again later");
-}
-
 }  // namespace regraft::serving
 
 #endif  // REGRAFT_SERVING_SERVICE_OVERLOAD_H_

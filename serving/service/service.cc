@@ -26,7 +26,7 @@ absl::StatusCode CodeForClients(absl::StatusCode of_run) {
 
 absl::StatusOr<Exchange::Decoded> Bind(const InferRequest& request, const ServedModel& model,
                                        ByteBudget::Hold& hold) {
-  if (!hold.Grow(request.bytes())) return TooManyBytes();
+  ABSL_RETURN_IF_ERROR(hold.Grow(request.bytes()));
   ABSL_ASSIGN_OR_RETURN(Arguments arguments, model.inputs().ToArguments(request.inputs));
   return Exchange::Decoded{std::move(arguments), static_cast<size_t>(request.bytes()),
                            request.timeout_us};

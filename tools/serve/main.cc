@@ -2,9 +2,7 @@
 
 #include <sys/resource.h>
 
-#include <atomic>
 #include <csignal>
-#include <cstdint>
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
@@ -87,14 +85,12 @@ class LibraryLog final : public absl::LogSink {
   }
 
   void Send(const absl::LogEntry& entry) override {
-    if (entry.log_severity() < absl::LogSeverity::kWarning) return;
-    const int64_t second = absl::ToUnixSeconds(entry.timestamp());
-    if (last_second_.exchange(second) != second)
+    if (entry.log_severity() >= absl::LogSeverity::kWarning && limit_.IsDue())
       Log("warning", {{"message", entry.text_message()}});
   }
 
  private:
-  std::atomic<int64_t> last_second_ = 0;
+  OnceASecond limit_;
 };
 
 // The usual soft limit is below that on connections.
