@@ -21,12 +21,16 @@
 #include "regraft/serialization/pt2/program_reader.h"
 #include "regraft/sparse/embedding/deferred_checks.h"
 #include "regraft/sparse/embedding/device_lookup.h"
+#include "regraft/swap/deltas/lineage.h"
+#include "regraft/swap/deltas/take_delta.h"
 #include "regraft/swap/file/graph_uses.h"
+#include "regraft/swap/file/identity.h"
 #include "regraft/swap/file/load.h"
 #include "regraft/swap/file/save.h"
 #include "regraft/swap/lowering/padded_module.h"
 #include "regraft/swap/model_internals.h"
 #include "regraft/swap/modules/sparse_modules.h"
+#include "regraft/swap/modules/tables.h"
 #include "regraft/swap/passes/raise_lookups.h"
 #include "regraft/swap/resident.h"
 #include "regraft/swap/shared_inputs.h"
@@ -66,8 +70,10 @@ DenseOptions DenseOptionsOf(const LoadOptions& options) {
           options.dense.fp32_modules};
 }
 
-absl::StatusOr<Regrafted> LoadExport(const SharedBytes& file, const Serializer& serializer,
-                                     const LoadOptions& options, swap::OpenFile open) {
+absl::StatusOr<Regrafted> LoadExport(const SharedBytes& file, const LoadOptions& options,
+                                     swap::OpenFile open) {
+  ABSL_ASSIGN_OR_RETURN(const SerializerRegistry serializer,
+                        AllSerializers(options.serializers, LookupOptionsOf(options)));
   ABSL_ASSIGN_OR_RETURN(ExportedProgram exported, pt2::ReadProgram(file));
   swap::SuppliedWeights supplied;
   if (!options.weights_path.empty()) {
@@ -85,6 +91,8 @@ absl::StatusOr<Regrafted> LoadExport(const SharedBytes& file, const Serializer& 
                                  options.disabled_passes, DenseOptionsOf(options)}));
   regrafted.report.weights_supplied = supplied.filled_in;
   regrafted.report.answers_outdated = supplied.outdate_answers || options.retrained;
+  ABSL_ASSIGN_OR_RETURN(std::string identity, swap::ArchiveIdentity(file.bytes));
+  regrafted.lineage = std::make_shared<const swap::Lineage>(Revision{std::move(identity)});
   return regrafted;
 }
 
@@ -123,12 +131,13 @@ uint64_t MemoryForLoading(const std::string& path, const LoadOptions& options) {
 
 absl::StatusOr<Regrafted> LoadEitherKind(const std::string& path, const LoadOptions& options,
                                          swap::OpenFile open) {
-  ABSL_ASSIGN_OR_RETURN(const SerializerRegistry serializer,
-                        AllSerializers(options.serializers, LookupOptionsOf(options)));
   ABSL_ASSIGN_OR_RETURN(const SharedBytes file, open(path));
-  if (!model_file::HasMagic(file.bytes)) return LoadExport(file, serializer, options, open);
+  if (!model_file::HasMagic(file.bytes)) return LoadExport(file, options, open);
   ABSL_RETURN_IF_ERROR(RefuseExportOptions(options));
-  return swap::LoadModelFile(file, serializer, options.tables == TableStorage::kResident,
+  const auto serializers = [&](const LookupOptions& lookup) {
+    return AllSerializers(options.serializers, lookup);
+  };
+  return swap::LoadModelFile(file, serializers, options.tables == TableStorage::kResident,
                              {.lookup = LookupOptionsOf(options),
                               .disabled_passes = options.disabled_passes,
                               .dense = DenseOptionsOf(options)});
@@ -180,10 +189,35 @@ std::shared_ptr<const Signature> SignatureOf(const GraphModule& module,
       swap::DeriveSignature(program.graph, program.interface, pad));
 }
 
+absl::StatusOr<Regrafted> TakeDeltaFile(const Regrafted& model, const SharedBytes& file,
+                                        const LoadOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(const swap::DeltaFile delta, swap::ReadDelta(file));
+  // A lookup that is rebuilt keeps the options that it has.
+  const std::vector<TableRef> tables = ListTables(*model.module);
+  ABSL_ASSIGN_OR_RETURN(
+      const SerializerRegistry serializer,
+      AllSerializers(options.serializers,
+                     tables.empty() ? LookupOptionsOf(options) : *tables[0].options));
+  return swap::TakeDelta(model, delta, serializer, options.max_overlay_bytes);
+}
+
+Regrafted WithLineage(Regrafted model) {
+  if (!model.lineage) model.lineage = std::make_shared<const swap::Lineage>();
+  return model;
+}
+
 }  // namespace
 
 absl::StatusOr<Model> Model::Load(const std::string& path, const LoadOptions& options) {
-  return swap::ModelInternals::Load(path, options, MapFile);
+  ABSL_ASSIGN_OR_RETURN(Model model, swap::ModelInternals::Load(path, options, MapFile));
+  for (const std::string& delta : options.deltas) {
+    ABSL_ASSIGN_OR_RETURN(model, model.WithDelta(delta));
+  }
+  return model;
+}
+
+absl::StatusOr<Model> Model::WithDelta(const std::string& path) const {
+  return swap::ModelInternals::WithDelta(*this, path, MapFile);
 }
 
 absl::StatusOr<Model> swap::ModelInternals::Load(const std::string& path,
@@ -205,7 +239,7 @@ absl::StatusOr<Model> swap::ModelInternals::Load(const std::string& path,
   RegraftReport report = model.report();
   WarnOfOptions(*model.regrafted_, model.signature(), options, report.warnings);
   model.report_ = std::make_shared<const RegraftReport>(std::move(report));
-  model.max_request_memory_ = options.max_request_memory;
+  model.options_ = std::make_shared<const LoadOptions>(options);
   if (options.pad) {
     ABSL_ASSIGN_OR_RETURN(model.entry_,
                           CatchExceptions([&] { return Pad(*model.regrafted_, *options.pad); }),
@@ -224,20 +258,52 @@ absl::StatusOr<Model> swap::ModelInternals::Load(const std::string& path,
   return model;
 }
 
+absl::StatusOr<Model> swap::ModelInternals::WithDelta(const Model& model, const std::string& path,
+                                                      OpenFile open) {
+  Model next = model;
+  const auto take = [&]() -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(const SharedBytes file, open(path));
+    ABSL_ASSIGN_OR_RETURN(Regrafted regrafted,
+                          TakeDeltaFile(*model.regrafted_, file, *model.options_));
+    if (regrafted.module != model.regrafted_->module) {
+      next.entry_ = regrafted.module;
+      if (const std::optional<PadOptions>& pad = model.options_->pad) {
+        ABSL_ASSIGN_OR_RETURN(next.entry_, Pad(regrafted, *pad));
+      }
+    }
+    RegraftReport report = model.report();
+    report.answers_outdated = regrafted.report.answers_outdated;
+    next.report_ = std::make_shared<const RegraftReport>(std::move(report));
+    next.regrafted_ = std::make_shared<const Regrafted>(std::move(regrafted));
+    return absl::OkStatus();
+  };
+  ABSL_RETURN_IF_ERROR(CatchExceptions(take)).SetPrepend() << path << ": ";
+  return next;
+}
+
+const swap::Lineage& swap::ModelInternals::LineageOf(const Model& model) {
+  return *model.regrafted_->lineage;
+}
+
+const Revision& Model::revision() const { return regrafted_->lineage->revision; }
+
 bool swap::ModelInternals::Pads(const Model& model) {
   return model.entry_ != model.regrafted_->module;
 }
 
 absl::StatusOr<Value> Model::Run(const Arguments& arguments, const RunOptions& options) const {
   BlockCache::Lease blocks(*blocks_);
-  const MemoryLimit limit(max_request_memory_,
+  const MemoryLimit limit(options_->max_request_memory,
                           "send smaller batches, or raise LoadOptions::max_request_memory",
                           &blocks);
+  const RowUpdates& updates = regrafted_->lineage->updates;
+  const CallContext context(options, updates.empty() ? nullptr : &updates);
+  const RowUpdates::Scope scope(context.updates());
   DeferredChecks checks;
   absl::StatusOr<Value> result = CatchExceptions([&]() -> absl::StatusOr<Value> {
-    if (!shared_) return entry_->CallWith(arguments, CallContext(options));
+    if (!shared_) return entry_->CallWith(arguments, context);
     ABSL_ASSIGN_OR_RETURN(const Arguments spread, shared_->Spread(arguments));
-    return entry_->CallWith(spread, CallContext(options));
+    return entry_->CallWith(spread, context);
   });
   ABSL_RETURN_IF_ERROR(checks.Run());
   return result;
@@ -253,10 +319,11 @@ absl::StatusOr<SaveReport> Model::Save(const std::string& path, const SaveOption
 }
 
 Model::Model(Regrafted regrafted)
-    : regrafted_(std::make_shared<const Regrafted>(std::move(regrafted))),
+    : regrafted_(std::make_shared<const Regrafted>(WithLineage(std::move(regrafted)))),
       report_(regrafted_, &regrafted_->report),
       entry_(regrafted_->module),
-      blocks_(std::make_shared<BlockCache>()) {
+      blocks_(std::make_shared<BlockCache>()),
+      options_(std::make_shared<const LoadOptions>()) {
   CHECK(entry_) << "a Model needs a module";
   signature_ = SignatureOf(module());
 }

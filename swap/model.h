@@ -17,6 +17,7 @@
 #include "regraft/sparse/keyed_tensor.h"
 #include "regraft/swap/lowering/pad_options.h"
 #include "regraft/swap/regraft.h"
+#include "regraft/swap/revision.h"
 #include "regraft/swap/save_options.h"
 #include "regraft/swap/signature/signature.h"
 
@@ -66,6 +67,10 @@ struct LoadOptions {
   std::vector<std::string> shared;
   // Where the processor has no bfloat16, asking for that gives a warning and float32.
   DenseOptions dense;
+  // Files to take in order, as Model::WithDelta does.
+  std::vector<std::string> deltas;
+  // The most that deltas may add to the model, as docs/deltas.md counts it; 0 is no bound.
+  uint64_t max_overlay_bytes = uint64_t{4} << 30;
 };
 
 // A recommender, ready to score. Immutable and thread-safe; copies share everything.
@@ -85,14 +90,23 @@ class Model {
   // the arguments are never written to. Uses libtorch's intra-op threads.
   absl::StatusOr<Value> Run(const Arguments& arguments, const RunOptions& options = {}) const;
 
-  // Writes a `.regraft` file, in little memory however large the tables are. It appears whole or
-  // not at all, and may replace the file that this model was loaded from. The model does not
-  // change. Fails as kDataLoss if the file that it was loaded from does not match its checksums.
+  // A model with the new rows and dense weights of a delta, which shares all else with this one.
+  // This one stays as it is, whatever the outcome, and the file is not needed afterwards. New rows
+  // take time in proportion to their number; new dense weights plan the graph again.
+  absl::StatusOr<Model> WithDelta(const std::string& path) const;
+
+  // Writes a `.regraft` file, with any deltas folded in, and in little memory however large the
+  // tables are. It appears whole or not at all, and may replace the file that this model was loaded
+  // from. The model does not change. Fails as kDataLoss if the file that it was loaded from does
+  // not match its checksums.
   absl::StatusOr<SaveReport> Save(const std::string& path, const SaveOptions& options = {}) const;
 
   // What Run takes and gives, with the padding that was asked for.
   const Signature& signature() const { return *signature_; }
 
+  const Revision& revision() const;
+
+  // Its tables are as they were loaded: only Run and Save see the rows of deltas.
   const GraphModule& module() const { return *regrafted_->module; }
   const RegraftReport& report() const { return *report_; }
   const std::vector<StoredRequest>& stored_requests() const { return regrafted_->stored_requests; }
@@ -108,7 +122,7 @@ class Model {
   std::shared_ptr<const Signature> signature_;
   std::shared_ptr<const swap::SharedInputs> shared_;  // Null if there are none.
   std::shared_ptr<BlockCache> blocks_;
-  uint64_t max_request_memory_ = LoadOptions().max_request_memory;
+  std::shared_ptr<const LoadOptions> options_;
 };
 
 }  // namespace regraft

@@ -14,13 +14,20 @@ struct LoadOptions;
 
 namespace swap {
 
+struct Lineage;
+
 using OpenFile = absl::FunctionRef<absl::StatusOr<SharedBytes>(const std::string& path)>;
 
 // What the front ends need of a Model, and other repositories are not promised.
 struct ModelInternals {
-  // Model::Load, for a caller that chooses where the files' bytes come from.
+  // Model::Load and Model::WithDelta, for a caller that chooses where the files' bytes come from.
+  // The first leaves the options' deltas to the caller.
   static absl::StatusOr<Model> Load(const std::string& path, const LoadOptions& options,
                                     OpenFile open);
+  static absl::StatusOr<Model> WithDelta(const Model& model, const std::string& path,
+                                         OpenFile open);
+
+  static const Lineage& LineageOf(const Model& model);
 
   // Whether requests are padded before the graph sees them.
   static bool Pads(const Model& model);

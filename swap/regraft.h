@@ -16,6 +16,10 @@
 
 namespace regraft {
 
+namespace swap {
+struct Lineage;
+}
+
 // Makes a module of your own from the stand-in that holds the traced one's weights.
 using ModuleFactory = std::function<absl::StatusOr<ModulePtr>(const Module& stand_in)>;
 
@@ -48,6 +52,7 @@ struct Regrafted {
   std::vector<StoredRequest> stored_requests;
   ExportFindings findings;
   std::shared_ptr<const SourceChecksums> checksums;  // Saving checks them. May be null.
+  std::shared_ptr<const swap::Lineage> lineage;      // For deltas. May be null, except in a Model.
 };
 
 // Rebuilds the export's modules with `serializer`, unlifts the graph, swaps the modules in for

@@ -129,7 +129,8 @@ absl::StatusOr<bool> Override(const Weights& supplied, ExportedProgram& exported
 
 absl::StatusOr<SuppliedWeights> SupplyWeights(const SharedBytes& file, const std::string& path,
                                               ExportedProgram& exported) {
-  ABSL_ASSIGN_OR_RETURN(const auto supplied, ReadSafetensors(file));
+  ABSL_ASSIGN_OR_RETURN(const Safetensors contents, ReadSafetensors(file));
+  const Weights& supplied = contents.tensors;
   std::vector<std::string> unknown;
   for (const auto& [name, tensor] : supplied) {
     const auto weight = exported.weights.find(name);

@@ -18,19 +18,25 @@ struct RunOptions {
   Profile* profile = nullptr;                    // Gains the call's times, unless it is null.
 };
 
+// The rows that take the place of tables' own in a call. The graph only hands them on.
+class RowUpdates;
+
 // What one call of a model carries down to each step and module. Threads may share it.
 class CallContext {
  public:
   CallContext() = default;
-  explicit CallContext(RunOptions options) : options_(std::move(options)) {}
+  explicit CallContext(RunOptions options, const RowUpdates* updates = nullptr)
+      : options_(std::move(options)), updates_(updates) {}
 
   const RunOptions& options() const { return options_; }
+  const RowUpdates* updates() const { return updates_; }  // Null if there are none.
 
   // An error if the call should stop. Work that takes long should ask now and then.
   absl::Status CheckLive() const;
 
  private:
   RunOptions options_;
+  const RowUpdates* updates_ = nullptr;
 };
 
 }  // namespace regraft

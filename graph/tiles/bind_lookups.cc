@@ -104,7 +104,7 @@ BoundStep BindLookups(const Program& program, absl::Span<const Step> steps) {
       feature.AddBags(tile, next, bags);
       next += feature.ids.per_sample() * tile.samples;
     }
-    return source->Read(bags, ids.data(), is_weighted ? weights.data() : nullptr);
+    return source->Read(bags, ids.data(), is_weighted ? weights.data() : nullptr, tile.updates);
   };
 }
 

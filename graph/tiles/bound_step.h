@@ -30,6 +30,7 @@ struct Tile {
   void* const* buffers;  // Where each has the first sample's entries.
   int64_t samples;
   Team team;  // For a step that is large enough to share out.
+  const RowUpdates* updates = nullptr;
 };
 
 // False if a bad id is to fail the call. Keeps no reference to the program.

@@ -138,7 +138,7 @@ bool Executable::RunSamples(const Call& call, int64_t begin, int64_t end) const 
         };
         for (const auto& place : stage.buffers)
           starts[place.buffer] = const_cast<void*>(start_of(place));
-        const Tile tile{starts.data(), std::min(at_once, count - done), call.team};
+        const Tile tile{starts.data(), std::min(at_once, count - done), call.team, call.updates};
         if (!call.is_live() || !RunParts(stage, tile, call.times)) return false;
       }
     }

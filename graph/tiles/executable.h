@@ -36,6 +36,7 @@ class Executable {
     absl::FunctionRef<bool()> is_live;
     // Unless it is empty, each of parts() adds its time here, from all threads.
     absl::Span<std::chrono::nanoseconds> times;
+    const RowUpdates* updates = nullptr;  // For its lookups.
   };
 
   // Nothing if a step is out of bounds, or if a sample needs more than kMaxScratchFloats.

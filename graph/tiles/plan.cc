@@ -50,12 +50,13 @@ bool Plan::Run(const Executable::Call& call) const {
   absl::InlinedVector<float*, 16> carried;
   for (size_t i = 0; i + 1 < carried_.size(); ++i) carried.push_back(memory.data() + carried_[i]);
   const size_t once_parts = call.times.empty() ? 0 : once_->parts().size();
-  if (!once_->Run({call.inputs, carried, 1, call.team, call.is_live, call.times.first(once_parts)}))
+  if (!once_->Run({call.inputs, carried, 1, call.team, call.is_live, call.times.first(once_parts),
+                   call.updates}))
     return false;
   absl::InlinedVector<const void*, 32> inputs(call.inputs.begin(), call.inputs.end());
   inputs.insert(inputs.end(), carried.begin(), carried.end());
   return each_.Run({inputs, call.outputs, call.samples, call.team, call.is_live,
-                    call.times.subspan(once_parts)});
+                    call.times.subspan(once_parts), call.updates});
 }
 
 }  // namespace regraft::tiles

@@ -6,6 +6,10 @@
 
 #include "absl/types/span.h"
 
+namespace regraft {
+class RowUpdates;
+}
+
 namespace regraft::tiles {
 
 // Tables that a tile program can read. A module that is also one of these takes a tensor of ids for
@@ -27,9 +31,10 @@ class RowSource {
   // Each feature's width. Empty if the rows are not in this process's memory.
   virtual std::vector<int64_t> LocalWidths() const = 0;
 
-  // `weights` is null, or has a factor for each id. False if a bad id is to fail the call.
-  virtual bool Read(absl::Span<const Bags> bags, const int64_t* ids,
-                    const float* weights) const = 0;
+  // `weights` is null, or has a factor for each id, and `updates` are the call's. False if a bad id
+  // is to fail the call.
+  virtual bool Read(absl::Span<const Bags> bags, const int64_t* ids, const float* weights,
+                    const RowUpdates* updates) const = 0;
 };
 
 }  // namespace regraft::tiles

@@ -60,6 +60,15 @@ def _add_options(score: argparse.ArgumentParser) -> list[argparse.Action]:
         load("--weights", metavar="FILE", type=Path, help="safetensors for tables exported apart"),
         load("--retrained", action="store_true", help="the weights are newer than the export"),
         load(
+            "--delta",
+            dest="deltas",
+            metavar="FILE",
+            type=Path,
+            action="append",
+            help="new rows and weights; may be repeated, in order",
+        ),
+        load("--max-overlay", metavar="BYTES", type=int, help="what deltas may add; 0 is no bound"),
+        load(
             "--tables", choices=["mapped", "resident"], help="map them, or copy them to huge pages"
         ),
         load(
@@ -88,7 +97,13 @@ def _score(flags: argparse.Namespace) -> list[str]:
 
     options = {k: v for k, v in vars(flags).items() if k in LoadOptions.__annotations__}
     files.check_target(
-        flags.target, [flags.source, flags.model, options.get("weights", flags.model)]
+        flags.target,
+        [
+            flags.source,
+            flags.model,
+            options.get("weights", flags.model),
+            *options.get("deltas", ()),
+        ],
     )
     if len(gather := dict(flags.gather)) < len(flags.gather):
         raise Error("`gather` names an input twice; list all its columns in one, with commas")

@@ -12,6 +12,8 @@
 #include "regraft/graph/runtime/dtype.h"
 #include "regraft/python/runtime/loaded_model.h"
 #include "regraft/python/runtime/values.h"
+#include "regraft/serialization/model_file/reader.h"
+#include "regraft/swap/file/identity.h"
 #include "regraft/swap/settings/load_options.h"
 #include "regraft/swap/signature/text.h"
 #include "regraft/swap/verify/replay.h"
@@ -30,12 +32,32 @@ std::string PathOf(const nb::bytes& path) {
   return text;
 }
 
-LoadedModel Load(const nb::bytes& path, const nb::bytes& weights, LoadSettings settings) {
+LoadedModel Load(const nb::bytes& path, const nb::bytes& weights,
+                 const std::vector<nb::bytes>& deltas, LoadSettings settings) {
   std::string file = PathOf(path);
   settings.weights = PathOf(weights);
+  for (const nb::bytes& delta : deltas) settings.deltas.push_back(PathOf(delta));
   const OutsidePython outside;
   Model model = Take(Model::Load(file, Take(swap::ToLoadOptions(settings))));
   return {std::move(model), std::move(file), std::move(settings)};
+}
+
+LoadedModel WithDelta(const LoadedModel& loaded, const nb::bytes& path) {
+  const std::string file = PathOf(path);
+  const OutsidePython outside;
+  return {Take(loaded.model.WithDelta(file)), loaded.path, loaded.settings};
+}
+
+// Of a `.regraft` file, which is not loaded and so needs no store.
+nb::tuple ReadRevision(const nb::bytes& path) {
+  const Revision revision =
+      swap::RevisionOf(Take(model_file::Read(Take(MapFile(PathOf(path))))).header);
+  return nb::make_tuple(ToText(revision.identity), revision.sequence);
+}
+
+nb::tuple FieldsOfRevision(const LoadedModel& loaded) {
+  const auto& [identity, sequence, rows, bytes] = loaded.model.revision();
+  return nb::make_tuple(ToText(identity), sequence, rows, bytes);
 }
 
 nb::object Run(const LoadedModel& loaded, const nb::dict& inputs) {
@@ -78,7 +100,7 @@ std::string CheckStoredBytes(const LoadedModel& loaded) {
   uncached.store_cache_bytes = 0;
   std::string checked = Take(swap::CheckBytes(loaded.path, IgnoreProgress));
   if (const std::shared_ptr<RowStore> store = Take(swap::Connect(uncached)))
-    Take(swap::ReadRowsBack(loaded.model, *store, IgnoreProgress));
+    Take(swap::ReadRowsBack(loaded.model, store, IgnoreProgress));
   return checked;
 }
 
@@ -147,6 +169,7 @@ void DefineModel(nb::module_& module) {
       .def_rw("max_batch", &LoadSettings::max_batch, nullable)
       .def_rw("max_ids", &LoadSettings::max_ids, nullable)
       .def_rw("max_request_memory", &LoadSettings::max_request_memory, nullable)
+      .def_rw("max_overlay", &LoadSettings::max_overlay_bytes, nullable)
       .def_rw("store", &LoadSettings::store, nullable)
       .def_rw("store_cache", &LoadSettings::store_cache_bytes, nullable)
       .def_rw("store_deadline", &LoadSettings::store_deadline_ms, nullable)
@@ -155,11 +178,14 @@ void DefineModel(nb::module_& module) {
       .def_rw("keep_fp32", &LoadSettings::fp32_modules);
   nb::class_<LoadedModel>(module, "Model")
       .def_static("load", Load)
+      .def("with_delta", WithDelta)
       .def("describe", Describe)
+      .def("revision", FieldsOfRevision)
       .def("run", Run)
       .def("save", Save, nb::arg(), nullable, nb::arg())
       .def("check_stored_bytes", CheckStoredBytes)
       .def("replay", Replay, nullable, nullable);
+  module.def("read_revision", ReadRevision);
 }
 
 }  // namespace regraft::python

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "regraft/serialization/files/tensor_view.h"
 #include "regraft/serialization/json/json_reader.h"
 
@@ -54,7 +55,7 @@ absl::StatusOr<at::Tensor> ReadTensor(const Json& entry, const SharedBytes& data
 
 }  // namespace
 
-absl::StatusOr<std::map<std::string, at::Tensor>> ReadSafetensors(const SharedBytes& file) {
+absl::StatusOr<Safetensors> ReadSafetensors(const SharedBytes& file) {
   uint64_t header_size = 0;
   const bool has_header = file.bytes.size() > sizeof header_size && file.bytes[8] == '{';
   if (has_header) std::memcpy(&header_size, file.bytes.data(), sizeof header_size);
@@ -67,15 +68,24 @@ absl::StatusOr<std::map<std::string, at::Tensor>> ReadSafetensors(const SharedBy
                         _.SetPrepend() << "its header is ");
   const SharedBytes data{file.owner, file.bytes.substr(sizeof header_size + header_size)};
 
-  std::map<std::string, at::Tensor> tensors;
+  Safetensors contents;
   for (const auto& [name, entry] : header.root().Fields()) {
-    if (name == "__metadata__") continue;
+    if (name == "__metadata__") {
+      if (!entry.is_object()) continue;
+      for (const auto& [key, value] : entry.Fields())
+        contents.metadata.emplace(key,
+                                  value.is_string() ? std::string(value.String()) : value.Text());
+      continue;
+    }
     absl::StatusOr<at::Tensor> tensor = ReadTensor(entry, data);
     ABSL_RETURN_IF_ERROR(header.status().ok() ? tensor.status() : header.status()).SetPrepend()
         << "tensor '" << name << "': ";
-    tensors.emplace(name, *std::move(tensor));
+    if (!contents.tensors.emplace(name, *std::move(tensor)).second) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("two tensors are named '", name, "'; write the file again"));
+    }
   }
-  return tensors;
+  return contents;
 }
 
 }  // namespace regraft

@@ -10,11 +10,14 @@
 
 namespace regraft {
 
-// The tensors of a safetensors file by name, as read-only views of its bytes.
-//
+struct Safetensors {
+  std::map<std::string, at::Tensor> tensors;    // Read-only views of the file's bytes.
+  std::map<std::string, std::string> metadata;  // What is not a string comes as its JSON.
+};
+
 // A tensor of a dtype that no model can have, such as F4, comes as its bytes, of the dtype kBits8.
 // So it does no harm unless it is to stand for a weight, and then it is refused.
-absl::StatusOr<std::map<std::string, at::Tensor>> ReadSafetensors(const SharedBytes& file);
+absl::StatusOr<Safetensors> ReadSafetensors(const SharedBytes& file);
 
 }  // namespace regraft
 

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <tuple>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "regraft/tools/testing/status_matchers.h"
@@ -24,7 +25,8 @@ auto ReadBeside(std::string_view other) {
   std::ofstream(path, std::ios::binary)
       << std::string_view(reinterpret_cast<const char*>(&size), sizeof size) << header
       << std::string_view("\0\0\x80\x3f", 4) << "12345678";
-  return ReadSafetensors(MapFile(path).value());
+  ABSL_ASSIGN_OR_RETURN(Safetensors contents, ReadSafetensors(MapFile(path).value()));
+  return contents.tensors;
 }
 
 TEST(SafetensorsTest, ReadsTheDTypesOfTorchAndKeepsTheBytesOfAnyOther) {

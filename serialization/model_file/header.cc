@@ -78,6 +78,30 @@ void EncodeExample(const Example& example, wire::Example::Builder out) {
   out.setAnswer(ToText(example.answer));
 }
 
+void EncodeLineage(const Lineage& lineage, wire::Lineage::Builder out) {
+  out.setIdentity(ToText(lineage.identity));
+  out.setSequence(lineage.sequence);
+  Fill(out.initAliases(lineage.aliases.size()), lineage.aliases, [](const auto& alias, auto entry) {
+    entry.setName(ToText(alias.first));
+    entry.setTarget(ToText(alias.second.target));
+    entry.setIsPart(alias.second.is_part);
+  });
+}
+
+void EncodePatches(const SharedRows::Patches& patches, wire::SharedRows::Patches::Builder out) {
+  out.setStoreKey(ToText(patches.store_key));
+  Fill(out.initParts(patches.parts.size()), patches.parts, [](const auto& part, auto entry) {
+    entry.setStoreKey(ToText(part.first));
+    entry.setRows(part.second);
+  });
+  out.setPlaces(patches.places);
+}
+
+void EncodeSharedRows(const SharedRows& rows, wire::SharedRows::Builder out) {
+  out.setUser(ToText(rows.user));
+  Fill(out.initPatches(rows.patches.size()), rows.patches, EncodePatches);
+}
+
 // A dot would make a deeper tree than the nesting limit allows.
 absl::StatusOr<std::string> DecodeName(capnp::Text::Reader text) {
   std::string name = FromText(text);
@@ -130,6 +154,31 @@ Findings DecodeFindings(wire::Findings::Reader findings) {
   return decoded;
 }
 
+Lineage DecodeLineage(wire::Lineage::Reader lineage) {
+  Lineage decoded{FromText(lineage.getIdentity()), lineage.getSequence()};
+  for (const auto alias : lineage.getAliases()) {
+    decoded.aliases[FromText(alias.getName())] = {FromText(alias.getTarget()), alias.getIsPart()};
+  }
+  return decoded;
+}
+
+absl::StatusOr<SharedRows> DecodeSharedRows(wire::SharedRows::Reader rows, size_t tensor_count) {
+  SharedRows decoded{FromText(rows.getUser())};
+  for (const auto patches : rows.getPatches()) {
+    if (patches.getPlaces() >= tensor_count)
+      return absl::DataLossError("patches lack their tensor");
+    auto& entry = decoded.patches.emplace_back(FromText(patches.getStoreKey()));
+    entry.places = patches.getPlaces();
+    int64_t total = 0;
+    for (const auto part : patches.getParts()) {
+      if (part.getRows() <= 0 || __builtin_add_overflow(total, part.getRows(), &total))
+        return absl::DataLossError("a patch has an impossible number of rows");
+      entry.parts.emplace_back(FromText(part.getStoreKey()), part.getRows());
+    }
+  }
+  return decoded;
+}
+
 absl::StatusOr<Header> DecodeRoot(wire::Header::Reader root) {
   Header header{.report = DecodeReport(root.getReport()),
                 .findings = DecodeFindings(root.getFindings()),
@@ -148,6 +197,11 @@ absl::StatusOr<Header> DecodeRoot(wire::Header::Reader root) {
   ABSL_ASSIGN_OR_RETURN(header.root, DecodeModule(root.getRoot(), header.tensors.size()));
   for (const auto example : root.getExamples()) {
     header.examples.push_back({FromText(example.getRequest()), FromText(example.getAnswer())});
+  }
+  if (root.hasLineage()) header.lineage = DecodeLineage(root.getLineage());
+  if (root.hasSharedRows()) {
+    ABSL_ASSIGN_OR_RETURN(header.shared_rows,
+                          DecodeSharedRows(root.getSharedRows(), header.tensors.size()));
   }
   return header;
 }
@@ -169,6 +223,8 @@ absl::StatusOr<std::string> EncodeHeader(const Header& header) {
     EncodeFindings(header.findings, out.initFindings());
     out.setWeightsSupplied(header.weights_supplied);
     out.setExamplesOutdated(header.examples_outdated);
+    if (header.lineage) EncodeLineage(*header.lineage, out.initLineage());
+    if (header.shared_rows) EncodeSharedRows(*header.shared_rows, out.initSharedRows());
     const kj::Array<capnp::word> words = capnp::messageToFlatArray(message);
     return std::string(words.asChars().begin(), words.asChars().size());
   });

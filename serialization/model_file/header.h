@@ -2,10 +2,12 @@
 #define REGRAFT_SERIALIZATION_MODEL_FILE_HEADER_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -55,6 +57,30 @@ struct Example {
   std::string answer;
 };
 
+struct Alias {
+  std::string target;
+  bool is_part = false;
+};
+
+using Aliases = std::map<std::string, Alias, std::less<>>;
+
+struct Lineage {
+  std::string identity;
+  int64_t sequence = 0;
+  Aliases aliases;
+};
+
+struct SharedRows {
+  struct Patches {
+    std::string store_key;
+    std::vector<std::pair<std::string, int64_t>> parts;  // Each one's key and its number of rows.
+    uint32_t places = 0;
+  };
+
+  std::string user;
+  std::vector<Patches> patches;
+};
+
 struct Header {
   ir::Graph graph;
   ir::Interface interface;
@@ -66,6 +92,8 @@ struct Header {
   Findings findings;
   bool weights_supplied = false;
   bool examples_outdated = false;
+  std::optional<Lineage> lineage;
+  std::optional<SharedRows> shared_rows;
 };
 
 // The header as a Cap'n Proto message, whose size does not depend on the blocks' fields.

@@ -89,6 +89,12 @@ ChecksummedParts ListChecksums(const Contents& contents) {
                      .mapped = contents.blocks[i]});
   }
   NameBuffers(contents.header, contents.header.root, "", parts);
+  if (const auto& shared = contents.header.shared_rows) {
+    for (const SharedRows::Patches& patches : shared->patches) {
+      parts[contents.header.tensors[patches.places].block].names.push_back("the changed rows of " +
+                                                                           patches.store_key);
+    }
+  }
   return parts;
 }
 

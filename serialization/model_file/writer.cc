@@ -47,7 +47,8 @@ absl::Status WriteBlock(AtomicFile& file, Block& block,
 absl::Status WriteHeader(AtomicFile& file, const Header& header, uint64_t measured_size) {
   ABSL_ASSIGN_OR_RETURN(const std::string bytes, EncodeHeader(header));
   if (bytes.size() != measured_size) return absl::InternalError("the header changed its size");
-  const Preamble preamble{.header_checksum = static_cast<uint32_t>(absl::ComputeCrc32c(bytes)),
+  const Preamble preamble{.version = header.shared_rows ? 2u : 1u,
+                          .header_checksum = static_cast<uint32_t>(absl::ComputeCrc32c(bytes)),
                           .header_size = bytes.size()};
   ABSL_RETURN_IF_ERROR(
       file.WriteAt(0, {reinterpret_cast<const char*>(&preamble), sizeof(preamble)}));

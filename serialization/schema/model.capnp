@@ -40,6 +40,51 @@ struct Header {
 
   examplesOutdated @9 :Bool;
   # Whether weights have changed since the export, so that the answers in `examples` do not hold.
+
+  lineage @10 :Lineage;
+  # Null in the first release's files.
+
+  sharedRows @11 :SharedRows;
+  # Needs format version 2. Null unless deltas were folded into a file with published tables.
+}
+
+# Deltas.
+
+struct Lineage {
+  identity @0 :Text;    # That of the export, which deltas name as their base.
+  sequence @1 :Int64;   # Of the last numbered delta that was folded in, or 0.
+  aliases @2 :List(Alias);
+
+  struct Alias {
+    # A name in the model's `state_dict` that the graph does not read a weight by.
+
+    name @0 :Text;
+    target @1 :Text;  # The dotted path of a buffer, or another alias. Empty if it is unused.
+    isPart @2 :Bool;  # Whether it shares memory with the target without being the same view of it.
+  }
+}
+
+struct SharedRows {
+  user @0 :Text;
+  # By which the store knows that this file needs rows. The keys of those that it wrote start with it.
+
+  patches @1 :List(Patches);
+
+  struct Patches {
+    # Where those rows of a published table are that have changed since.
+
+    storeKey @0 :Text;  # The table's.
+    parts @1 :List(Part);
+
+    places @2 :UInt32;
+    # An index into Header.tensors, of contiguous int64 [2, n]: rising ids, and where each one's row
+    # is when the parts are laid end to end.
+  }
+
+  struct Part {
+    storeKey @0 :Text;
+    rows @1 :Int64;
+  }
 }
 
 # Weights.

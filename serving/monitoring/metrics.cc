@@ -20,6 +20,20 @@ auto& Register(auto builder, const std::string& name, const std::string& help,
   return builder.Name("regraft_" + name).Help(help).Register(registry);
 }
 
+void AddDeltas(const DeltaState& deltas, const prometheus::Labels& labels,
+               prometheus::Registry& registry) {
+  const auto set = [&](const std::string& name, const std::string& help, double value) {
+    Register(BuildGauge(), name, help, registry).Add(labels).Set(value);
+  };
+  set("delta_sequence", "That of the last numbered delta.", deltas.revision.sequence);
+  set("delta_age_seconds", "Since the last delta, or else the model's file, was written.",
+      absl::ToDoubleSeconds(deltas.age));
+  set("deltas_waiting", "Files that have not been taken.", deltas.waiting);
+  set("overlay_rows", "Distinct rows that deltas have changed.", deltas.revision.overlay_rows);
+  set("overlay_bytes", "What deltas have added.", deltas.revision.overlay_bytes);
+  set("overlay_max_bytes", "The bound on that, or 0.", deltas.max_overlay_bytes);
+}
+
 }  // namespace
 
 struct Metrics::Families {
@@ -34,6 +48,8 @@ struct Metrics::Families {
                                 "Inference requests that were answered.", registry);
   Counters& loads =
       Register(BuildCounter(), "loads_total", "Attempts to load a version.", registry);
+  Counters& deltas =
+      Register(BuildCounter(), "deltas_total", "Attempts to take a delta.", registry);
   Histograms& latency = Register(BuildHistogram(), "request_seconds",
                                  "From a request's last byte to its answer.", registry);
   Histograms& queue =
@@ -71,6 +87,11 @@ void Metrics::CountLoad(const std::string& model, bool is_loaded) {
   families_->loads.Add({{"model", model}, {"outcome", "refused"}}).Increment(!is_loaded);
 }
 
+void Metrics::CountDelta(const std::string& model, bool is_taken) {
+  families_->deltas.Add({{"model", model}, {"outcome", "taken"}}).Increment(is_taken);
+  families_->deltas.Add({{"model", model}, {"outcome", "refused"}}).Increment(!is_taken);
+}
+
 std::string Metrics::Render(absl::Span<const VersionState> versions) const {
   prometheus::Registry now;
   auto& loaded =
@@ -78,10 +99,11 @@ std::string Metrics::Render(absl::Span<const VersionState> versions) const {
   Counters& bad_ids = Register(BuildCounter(), "bad_ids_total", "Ids out of a table's range.", now);
   Counters& rows =
       Register(BuildCounter(), "store_rows_total", "Published rows that were read.", now);
-  for (const auto& [model, version, is_served, by_table, store] : versions) {
+  for (const auto& [model, version, is_served, by_table, store, deltas] : versions) {
     // A version that was loaded again may be both.
     loaded.Add({{"model", model}, {"version", version}}).Increment(is_served);
     if (!is_served) continue;
+    AddDeltas(deltas, {{"model", model}, {"version", version}}, now);
     for (const auto& [table, count] : by_table)
       bad_ids.Add({{"model", model}, {"version", version}, {"table", table}}).Increment(count);
     if (!store) continue;

@@ -11,8 +11,16 @@
 #include "absl/time/time.h"
 #include "absl/types/span.h"
 #include "regraft/sparse/embedding/row_store.h"
+#include "regraft/swap/revision.h"
 
 namespace regraft::serving {
+
+struct DeltaState {
+  Revision revision;
+  absl::Duration age;
+  int64_t waiting = 0;
+  uint64_t max_overlay_bytes = 0;
+};
 
 // What is read from a version at each scrape, and so goes when it does.
 struct VersionState {
@@ -21,6 +29,7 @@ struct VersionState {
   bool is_served = false;                  // Or else it is draining.
   std::map<std::string, int64_t> bad_ids;  // By table.
   std::optional<RowStore::Counts> store;
+  DeltaState deltas;
 };
 
 // The server's metrics, which docs/server.md lists. Thread-safe. Names must be UTF-8, and never a
@@ -35,6 +44,7 @@ class Metrics {
   void CountBatch(const std::string& model, int64_t samples,
                   absl::Span<const absl::Duration> waits);
   void CountLoad(const std::string& model, bool is_loaded);
+  void CountDelta(const std::string& model, bool is_taken);
 
   // In Prometheus's text format.
   std::string Render(absl::Span<const VersionState> versions) const;

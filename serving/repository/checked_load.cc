@@ -16,6 +16,7 @@ namespace regraft::serving {
 namespace {
 
 constexpr absl::Duration kLongestWarming = absl::Seconds(5);
+constexpr absl::Duration kRetryAfter = absl::Seconds(10);
 
 // A model may well refuse a made-up request, or loop on it. Any other failure would recur.
 absl::Status Warm(const Model& model) {
@@ -27,6 +28,13 @@ absl::Status Warm(const Model& model) {
       model.Run(request, {.deadline = absl::Now() + kLongestWarming}).status();
   return swap::IsRequestsFault(status) || absl::IsDeadlineExceeded(status) ? absl::OkStatus()
                                                                            : status;
+}
+
+absl::Status Try(const Model& model, const std::string& path, const swap::VerifyOptions& verify) {
+  std::ostringstream account;
+  ABSL_RETURN_IF_ERROR(swap::Replay(model, verify, account).status()).SetPrepend() << path << ": ";
+  ABSL_RETURN_IF_ERROR(Warm(model)).SetPrepend() << path << ": a trial request failed: ";
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -47,10 +55,21 @@ absl::StatusOr<CheckedModel> LoadAndCheck(const std::string& path, LoadOptions o
     return bytes;
   };
   ABSL_ASSIGN_OR_RETURN(Model model, swap::ModelInternals::Load(path, options, open));
-  std::ostringstream account;
-  ABSL_RETURN_IF_ERROR(swap::Replay(model, verify, account).status()).SetPrepend() << path << ": ";
-  ABSL_RETURN_IF_ERROR(Warm(model)).SetPrepend() << path << ": a trial request failed: ";
+  ABSL_RETURN_IF_ERROR(Try(model, path, verify));
   return CheckedModel{std::move(model), std::move(checksums)};
+}
+
+absl::StatusOr<Model> UpdateAndCheck(const Model& model, const std::string& delta,
+                                     const swap::VerifyOptions& verify) {
+  ABSL_ASSIGN_OR_RETURN(Model next, swap::ModelInternals::WithDelta(model, delta, ReadPrivateCopy));
+  ABSL_RETURN_IF_ERROR(Try(next, delta, verify));
+  return next;
+}
+
+absl::Time NextTry(const absl::Status& cause) {
+  const bool may_pass = absl::IsUnavailable(cause) || absl::IsDeadlineExceeded(cause) ||
+                        absl::IsResourceExhausted(cause) || absl::IsNotFound(cause);
+  return may_pass ? absl::Now() + kRetryAfter : absl::InfiniteFuture();
 }
 
 }  // namespace regraft::serving

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "regraft/swap/model.h"
 #include "regraft/swap/verify/verify_options.h"
 
@@ -18,6 +19,14 @@ struct CheckedModel {
 // and it has been warmed.
 absl::StatusOr<CheckedModel> LoadAndCheck(const std::string& path, LoadOptions options,
                                           const swap::VerifyOptions& verify);
+
+// The model after a delta, held to the same standard.
+absl::StatusOr<Model> UpdateAndCheck(const Model& model, const std::string& delta,
+                                     const swap::VerifyOptions& verify);
+
+// When to try the same files again. A store may come back, or get its rows; most causes are for
+// good.
+absl::Time NextTry(const absl::Status& cause);
 
 }  // namespace regraft::serving
 

@@ -21,7 +21,8 @@ struct ModelSource {
 
 struct VersionFiles {
   std::string version;
-  std::filesystem::path model;  // It may be missing.
+  std::filesystem::path model;   // It may be missing.
+  std::filesystem::path deltas;  // A folder, which may be missing too. Empty for one file.
 };
 
 struct ModelFiles {
@@ -33,6 +34,13 @@ struct ModelFiles {
 absl::StatusOr<std::vector<ModelFiles>> ListModels(const std::filesystem::path& folder);
 
 ModelFiles SingleModel(const ModelSource& file);
+
+// The names of the deltas in a folder, in the order in which they are taken. A folder that is
+// missing has none.
+absl::StatusOr<std::vector<std::string>> ListDeltas(const std::filesystem::path& folder);
+
+// That order, in which a run of digits counts as a number.
+bool ComesBefore(const std::string& delta, const std::string& other);
 
 bool IsHigher(std::string_view version, std::string_view than);
 

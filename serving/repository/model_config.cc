@@ -61,6 +61,7 @@ std::map<std::string_view, Setter> SettersOf(ModelConfig& config) {
           {"max_ids", Count(load.max_ids, 0)},
           {"max_inline_us", Count(config.max_inline_us, 0)},
           {"max_joined_samples", Count(config.max_joined_samples, 1)},
+          {"max_overlay", Count(load.max_overlay_bytes, 0)},
           {"max_request_memory", Count(load.max_request_memory, 0)},
           {"max_small_request", Count(config.max_small_request, 1)},
           {"max_waiting", Count(config.max_waiting, 1)},
@@ -114,14 +115,16 @@ absl::StatusOr<std::string> ReadModelConfig(const std::filesystem::path& path) {
 }
 
 std::string WithFieldNames(std::string_view message) {
-  return absl::StrReplaceAll(message, {{"BatcherOptions::", "the config's "},
-                                       {"DenseOptions::fp32_modules", "the config's keep_fp32"},
-                                       {"LoadOptions::", "the config's "},
-                                       {"LoadOptions::weights_path", "the config's weights"},
-                                       {"PadOptions::", "the config's "},
-                                       {"ValkeyOptions::cache_bytes", "the config's store_cache"},
-                                       {"ValkeyOptions::deadline", "the config's store_deadline"},
-                                       {"VerifyOptions::", "the config's "}});
+  return absl::StrReplaceAll(message,
+                             {{"BatcherOptions::", "the config's "},
+                              {"DenseOptions::fp32_modules", "the config's keep_fp32"},
+                              {"LoadOptions::", "the config's "},
+                              {"LoadOptions::max_overlay_bytes", "the config's max_overlay"},
+                              {"LoadOptions::weights_path", "the config's weights"},
+                              {"PadOptions::", "the config's "},
+                              {"ValkeyOptions::cache_bytes", "the config's store_cache"},
+                              {"ValkeyOptions::deadline", "the config's store_deadline"},
+                              {"VerifyOptions::", "the config's "}});
 }
 
 }  // namespace regraft::serving

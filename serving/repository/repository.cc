@@ -125,9 +125,10 @@ void Repository::FreeDrained() {
   for (std::shared_ptr<ServedModel>& model : drained) {
     const std::string name = model->name();
     const std::string version = model->version();
+    const bool lives_on = model->has_successor();
     model = nullptr;
     malloc_trim(0);
-    Log("unloaded", {{"model", name}, {"version", version}});
+    if (!lives_on) Log("unloaded", {{"model", name}, {"version", version}});
   }
 }
 

@@ -16,14 +16,6 @@
 namespace regraft::serving {
 namespace {
 
-constexpr absl::Duration kRetryAfter = absl::Seconds(10);
-
-// Whether the same files may load later: a store may come back, or get its rows.
-bool MayPass(const absl::Status& cause) {
-  return absl::IsUnavailable(cause) || absl::IsDeadlineExceeded(cause) ||
-         absl::IsResourceExhausted(cause) || absl::IsNotFound(cause);
-}
-
 BatcherOptions BatcherOptionsOf(const ModelConfig& config, const std::string& name,
                                 Metrics& metrics) {
   const BatcherOptions defaults;
@@ -81,6 +73,9 @@ std::shared_ptr<ServedModel> Rollout::Advance(const ModelFiles& files) {
     }
     if (IsWorthTrying(candidate) && (next = Try(candidate))) break;
   }
+  if (const auto served = served_.lock(); served && !next && stamps.contains(served_version_))
+    next = deltas_->Advance(*served);
+  if (next) served_ = next;
   if (files.versions.empty()) {
     stamps.emplace("", "");  // So that its refusal is kept.
     Refuse(files.name, "", "",
@@ -131,7 +126,7 @@ std::shared_ptr<ServedModel> Rollout::Try(const Candidate& candidate) {
 
 absl::StatusOr<std::shared_ptr<ServedModel>> Rollout::Load(const Candidate& candidate) {
   const absl::Time start = absl::Now();
-  const auto& [version, path] = candidate.files;
+  const std::filesystem::path& path = candidate.files.model;
   ABSL_ASSIGN_OR_RETURN(const ModelConfig config, candidate.config);
   if (std::error_code unreadable; !std::filesystem::exists(path, unreadable) && !unreadable) {
     return absl::FailedPreconditionError(
@@ -148,11 +143,16 @@ absl::StatusOr<std::shared_ptr<ServedModel>> Rollout::Load(const Candidate& cand
                               ": the files changed while they were read; they will be read again");
   }
   auto served = std::make_shared<ServedModel>(
-      candidate.name, version, std::move(checked.model), store, workers_,
-      BatcherOptionsOf(config, candidate.name, metrics_), absl::Microseconds(config.max_inline_us));
+      ServedModel::Setting{candidate.name, candidate.files.version, store, workers_,
+                           BatcherOptionsOf(config, candidate.name, metrics_),
+                           absl::Microseconds(config.max_inline_us), options.max_overlay_bytes},
+      std::move(checked.model));
   ABSL_RETURN_IF_ERROR(CheckKeys(served_keys_, *served, config.allow_reordered_keys)).SetPrepend()
       << path.string() << ": ";
   WarnOfStrayConfigs(*served, path, candidate.config_path);
+  auto deltas = std::make_unique<DeltaFeed>(candidate.files, config.verify, metrics_);
+  if (std::shared_ptr<ServedModel> fresh = deltas->Advance(*served)) served = std::move(fresh);
+  deltas_ = std::move(deltas);
   LogLoad(*served, checked.checksums, absl::Now() - start);
   store_ = store;
   store_settings_ = config.load;
@@ -176,7 +176,7 @@ void Rollout::Refuse(const std::string& model, const std::string& version, const
     Log("refused", {{"model", model}, {"version", version}, {"message", reason}});
     metrics_.CountLoad(model, false);
   }
-  refusal = {reason, stamp, MayPass(cause) ? absl::Now() + kRetryAfter : absl::InfiniteFuture()};
+  refusal = {reason, stamp, NextTry(cause)};
 }
 
 }  // namespace regraft::serving

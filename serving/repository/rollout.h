@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "regraft/serving/monitoring/metrics.h"
+#include "regraft/serving/repository/delta_feed.h"
 #include "regraft/serving/repository/folder.h"
 #include "regraft/serving/repository/model_config.h"
 #include "regraft/serving/repository/served_model.h"
@@ -24,7 +25,8 @@ class Rollout {
   Rollout(std::shared_ptr<Workers> workers, Metrics& metrics, bool is_at_start)
       : workers_(std::move(workers)), metrics_(metrics), is_at_start_(is_at_start) {}
 
-  // The version that should take over from the one that it gave last. Null if none should.
+  // What should take over from the one that it gave last: another version, or the same after new
+  // deltas. Null if nothing should.
   std::shared_ptr<ServedModel> Advance(const ModelFiles& files);
 
   // For each version that would be served if it loaded, why it does not. A model that has no
@@ -50,6 +52,8 @@ class Rollout {
   std::shared_ptr<Workers> workers_;
   Metrics& metrics_;
   bool is_at_start_;
+  std::weak_ptr<ServedModel> served_;
+  std::unique_ptr<DeltaFeed> deltas_;
   std::string served_version_;
   std::string served_stamp_;
   std::map<std::string, std::string> served_keys_;  // Its metadata's parameters.

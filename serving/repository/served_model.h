@@ -18,14 +18,28 @@
 
 namespace regraft::serving {
 
-// One version of a model, with all that its requests need. Thread-safe.
+// One version of a model between two deltas, with all that its requests need. Thread-safe.
 class ServedModel {
  public:
-  ServedModel(std::string name, std::string version, Model model, std::shared_ptr<RowStore> store,
-              std::shared_ptr<Workers> workers, BatcherOptions options, absl::Duration max_inline);
+  // What stays the same from one delta to the next.
+  struct Setting {
+    std::string name;
+    std::string version;
+    std::shared_ptr<RowStore> store;  // May be null.
+    std::shared_ptr<Workers> workers;
+    BatcherOptions batching;
+    absl::Duration max_inline;
+    uint64_t max_overlay_bytes = 0;
+  };
 
-  const std::string& name() const { return name_; }
-  const std::string& version() const { return version_; }
+  ServedModel(Setting setting, Model model);
+
+  // The same version after some deltas. It goes on with this one's counts.
+  std::shared_ptr<ServedModel> Succeed(Model model);
+  bool has_successor() const { return has_successor_; }
+
+  const std::string& name() const { return setting_.name; }
+  const std::string& version() const { return setting_.version; }
   const Model& model() const { return model_; }
   const InputNames& inputs() const { return inputs_; }
   const absl::StatusOr<Metadata>& metadata() const { return metadata_; }
@@ -35,17 +49,25 @@ class ServedModel {
   // Counts a bad id, and logs a fault that is not the request's, at most once a second.
   void NoteFailure(const absl::Status& status);
 
+  // For the metrics: when the newest file that it has was written, and how many deltas it lacks.
+  void NoteWritten(absl::Time time) { written_ = absl::ToUnixMicros(time); }
+  void NoteWaiting(int64_t deltas) { waiting_ = deltas; }
+
   VersionState State(bool is_served) const;
 
  private:
-  const std::string name_;
-  const std::string version_;
+  using Counts = std::map<std::string, std::atomic<int64_t>>;
+
+  const Setting setting_;
   const Model model_;
-  const std::shared_ptr<RowStore> store_;  // May be null.
   const InputNames inputs_;
   const absl::StatusOr<Metadata> metadata_;
-  std::map<std::string, std::atomic<int64_t>> refused_ids_;  // For every table, from the start.
+  std::shared_ptr<Counts> refused_ids_ =
+      std::make_shared<Counts>();  // Has every table from the start.
   std::multimap<std::string, const std::atomic<int64_t>*> forgiven_ids_;
+  std::atomic<int64_t> written_ = 0;
+  std::atomic<int64_t> waiting_ = 0;
+  std::atomic<bool> has_successor_ = false;
   OnceASecond failure_log_;
   Shortcut shortcut_;
   Batcher batcher_;

@@ -1,10 +1,12 @@
 #include "regraft/sparse/embedding/fetched_rows.h"
 
+#include <algorithm>
+#include <utility>
 #include <variant>
 
-#include <algorithm>
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"
+#include "regraft/sparse/embedding/row_overlay.h"
 
 namespace regraft {
 
@@ -26,8 +28,16 @@ struct FetchedRows::LocalTable {
     return {key, view.row_bytes, indices, bytes.get()};
   }
 
+  void Overwrite() {
+    for (int64_t i = 0; overlay && i < view.rows; ++i) {
+      if (const uint8_t* fresh = overlay->Find(indices[i]))
+        std::copy_n(fresh, view.row_bytes, &bytes[i * view.row_bytes]);
+    }
+  }
+
   std::string_view key;
   TableView view;
+  const RowOverlay* overlay = nullptr;
   absl::flat_hash_map<int64_t, int64_t> numbers;
   std::vector<int64_t> indices;
   std::unique_ptr<uint8_t[]> bytes;
@@ -52,7 +62,10 @@ absl::StatusOr<std::unique_ptr<const FetchedRows>> FetchedRows::Fetch(
   for (size_t i = 0; i < keys.size(); ++i) {
     FeatureLookup& feature = self->features_.emplace_back(request.features[i]);
     LocalTable* table = keys[i].empty() ? nullptr : table_for(keys[i], *feature.table);
-    if (table) feature.table = &table->view;
+    if (table) {
+      feature.table = &table->view;
+      table->overlay = std::exchange(feature.overlay, nullptr);
+    }
     const int64_t first = feature.offsets[0];
     const int64_t last = feature.offsets[feature.num_bags];
     for (int64_t bag = 0; bag <= feature.num_bags; ++bag) {
@@ -89,6 +102,7 @@ absl::StatusOr<std::unique_ptr<const FetchedRows>> FetchedRows::Fetch(
   if (!reads.empty()) {
     ABSL_RETURN_IF_ERROR(store.Read(reads));
   }
+  for (const auto& table : self->tables_) table->Overwrite();
   return self;
 }
 

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <cstddef>
+#include <cstdlib>
 #include <memory>
 
 #include "absl/status/status.h"
@@ -25,6 +26,12 @@ absl::StatusOr<std::shared_ptr<void>> AllocateHugePages(size_t bytes) {
   std::align(kHugePageBytes, size, aligned, space);
   madvise(aligned, size, MADV_HUGEPAGE);  // Only advice, so a refusal is no error.
   return std::shared_ptr<void>(aligned, [base, mapped](void*) { munmap(base, mapped); });
+}
+
+absl::StatusOr<std::shared_ptr<void>> AllocateZeros(size_t bytes) {
+  if (bytes >= 2 * kHugePageBytes) return AllocateHugePages(bytes);
+  if (void* zeros = std::calloc(bytes + 1, 1)) return std::shared_ptr<void>(zeros, std::free);
+  return absl::ResourceExhaustedError(absl::StrCat("cannot allocate ", bytes, " bytes"));
 }
 
 }  // namespace regraft

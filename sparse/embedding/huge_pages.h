@@ -14,6 +14,9 @@ inline constexpr size_t kHugePageBytes = size_t{2} << 20;
 // are off or used up, the system backs it with ordinary ones.
 absl::StatusOr<std::shared_ptr<void>> AllocateHugePages(size_t bytes);
 
+// Zeros, on huge pages if there are enough to fill a few.
+absl::StatusOr<std::shared_ptr<void>> AllocateZeros(size_t bytes);
+
 }  // namespace regraft
 
 #endif  // REGRAFT_SPARSE_EMBEDDING_HUGE_PAGES_H_

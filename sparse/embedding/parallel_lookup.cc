@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "ATen/Parallel.h"
+#include "regraft/sparse/embedding/overlaid_lookup.h"
 #include "regraft/sparse/kernels/lookup.h"
 
 namespace regraft {
@@ -32,12 +33,12 @@ std::optional<BadId> RunBatch(decltype(PoolBags) kernel, const LookupRequest& re
   int64_t bags = 0;
   for (const FeatureLookup& feature : request.features) bags = std::max(bags, feature.num_bags);
   const int64_t shares = bags > 1 ? EstimateBytes(request) / kMinBytesPerThread : 1;
-  if (shares <= 1) return kernel(request, 0, bags);
+  if (shares <= 1) return OverlaidLookup(kernel, request, 0, bags);
 
   std::mutex mutex;
   std::optional<BadId> first;
   at::parallel_for(0, bags, (bags + shares - 1) / shares, [&](int64_t begin, int64_t end) {
-    const std::optional<BadId> bad = kernel(request, begin, end);
+    const std::optional<BadId> bad = OverlaidLookup(kernel, request, begin, end);
     if (!bad) return;
     const std::scoped_lock lock(mutex);
     if (!first || std::tie(bad->feature, bad->bag) < std::tie(first->feature, first->bag)) {

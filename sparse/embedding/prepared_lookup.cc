@@ -23,6 +23,7 @@
 #include "regraft/sparse/embedding/deferred_checks.h"
 #include "regraft/sparse/embedding/fetched_rows.h"
 #include "regraft/sparse/embedding/parallel_lookup.h"
+#include "regraft/sparse/embedding/row_updates.h"
 #include "regraft/sparse/embedding/table_rows.h"
 #include "regraft/sparse/host_tensor.h"
 
@@ -214,6 +215,12 @@ absl::StatusOr<PreparedLookup::Call> PreparedLookup::Bind(const KeyedJaggedTenso
                              .pooling = outputs_[i].pooling,
                              .offsets = offsets + input.first_bag(key),
                              .num_bags = input.stride(key)});
+  }
+  if (const RowUpdates* updates = RowUpdates::Current()) {
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      call.features[i].overlay =
+          updates->Find(outputs_[i].table, store_keys_.empty() ? "" : store_keys_[i]);
+    }
   }
   return call;
 }

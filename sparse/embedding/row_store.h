@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/types/span.h"
 
 namespace regraft {
@@ -40,6 +41,18 @@ class RowStore {
 
   // Removes whichever of the table's first `row_count` rows are there.
   virtual absl::Status Erase(std::string_view table, int64_t row_count) = 0;
+
+  // Files that were made by applying deltas share tables. These note that the file `user` needs a
+  // table's rows, or no longer does, and Release tells whether any file still does. The one that
+  // wrote the rows is "", and needs them from the start. Both may be repeated.
+  //
+  // A store that keeps no such notes leaves it to its owner to erase only what nobody needs.
+  virtual absl::Status Retain(std::string_view /*table*/, std::string_view /*user*/) {
+    return absl::OkStatus();
+  }
+  virtual absl::StatusOr<bool> Release(std::string_view /*table*/, std::string_view /*user*/) {
+    return false;
+  }
 
   // Zeros from a store that does not count.
   virtual Counts counts() const { return {}; }

@@ -11,6 +11,8 @@
 
 namespace regraft {
 
+class RowOverlay;
+
 // One feature's share of a lookup: its table, its bags and where their rows go.
 struct FeatureLookup {
   const TableView* table = nullptr;
@@ -25,6 +27,9 @@ struct FeatureLookup {
   // of a wider matrix.
   float* out = nullptr;
   int64_t out_stride = 0;
+
+  // Unless null, it has rows that take the place of the table's own. OverlaidLookup reads it.
+  const RowOverlay* overlay = nullptr;
 
   // Where `bag` starts; past the last bag, where the ids end.
   int64_t first_id(int64_t bag) const { return offsets[std::min(bag, num_bags)]; }

@@ -27,6 +27,8 @@ std::string_view BytesOf(const Integer& value) {
 
 std::string TableLayout::RowBytesKey(std::string_view table) { return Prefix(table) + "row_bytes"; }
 
+std::string TableLayout::UsersKey(std::string_view table) { return Prefix(table) + "users"; }
+
 TableLayout::TableLayout(std::string_view table, int64_t row_bytes)
     : prefix_(Prefix(table)),
       prefix_crc_(absl::ComputeCrc32c(prefix_)),

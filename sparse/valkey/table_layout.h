@@ -18,6 +18,9 @@ class TableLayout {
   // The key whose value is the size of the table's rows, in decimal.
   static std::string RowBytesKey(std::string_view table);
 
+  // The key whose value tells which files need the table's rows.
+  static std::string UsersKey(std::string_view table);
+
   TableLayout(std::string_view table, int64_t row_bytes);
 
   int64_t record_bytes() const { return row_bytes_ + kChecksumBytes; }

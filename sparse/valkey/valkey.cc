@@ -4,14 +4,15 @@
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <set>
 #include <utility>
 #include <vector>
 
-#include <set>
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "regraft/sparse/valkey/address.h"
 #include "regraft/sparse/valkey/commands.h"
 #include "regraft/sparse/valkey/execute.h"
@@ -136,7 +137,7 @@ class ValkeyStore final : public RowStore {
   absl::Status Erase(std::string_view table, int64_t row_count) override {
     ABSL_RETURN_IF_ERROR(CheckIndex(row_count));
     ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> row_bytes, StoredRowBytes(table));
-    if (!row_bytes) return absl::OkStatus();
+    if (!row_bytes) return ForgetUsers(table);
     const TableLayout layout(table, *row_bytes);
     Commands probe;
     AddRead(layout, row_count, probe);
@@ -155,12 +156,63 @@ class ValkeyStore final : public RowStore {
       }
     }
     ABSL_RETURN_IF_ERROR(Commit(commands));
-    // The size goes last, so that an Erase that was interrupted can be run again.
-    if (!rows_follow) commands.Add("DEL", TableLayout::RowBytesKey(table));
-    return Commit(commands);
+    // The size outlasts the rows, so that an Erase that was interrupted can be run again.
+    if (rows_follow) return absl::OkStatus();
+    commands.Add("DEL", TableLayout::RowBytesKey(table));
+    ABSL_RETURN_IF_ERROR(Commit(commands));
+    return ForgetUsers(table);
+  }
+
+  absl::Status Retain(std::string_view table, std::string_view user) override {
+    ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> row_bytes, StoredRowBytes(table));
+    if (!row_bytes) {
+      return absl::NotFoundError(absl::StrCat(
+          "table '", table, "' is not in the store; check the store's address, or publish again"));
+    }
+    ABSL_ASSIGN_OR_RETURN(const Users users, UsersOf(table));
+    return users.contains(user) ? absl::OkStatus() : Note(table, "+", user);
+  }
+
+  absl::StatusOr<bool> Release(std::string_view table, std::string_view user) override {
+    ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> row_bytes, StoredRowBytes(table));
+    ABSL_ASSIGN_OR_RETURN(Users users, UsersOf(table));
+    if (row_bytes && users.size() > users.count(user)) {
+      ABSL_RETURN_IF_ERROR(Note(table, "-", user));
+      ABSL_ASSIGN_OR_RETURN(users, UsersOf(table));  // Another may have left meanwhile.
+      return !users.empty();
+    }
+    return false;
   }
 
  private:
+  using Users = std::set<std::string, std::less<>>;
+
+  // The notes are only ever appended to, so that two writers lose none.
+  absl::Status Note(std::string_view table, std::string_view sign, std::string_view user) {
+    Commands command;
+    command.Add("APPEND", TableLayout::UsersKey(table), absl::StrCat(sign, user, "\n"));
+    return Commit(command);
+  }
+
+  absl::Status ForgetUsers(std::string_view table) {
+    Commands command;
+    command.Add("DEL", TableLayout::UsersKey(table));
+    return Commit(command);
+  }
+
+  absl::StatusOr<Users> UsersOf(std::string_view table) {
+    Commands command;
+    command.Add("GET", TableLayout::UsersKey(table));
+    ABSL_ASSIGN_OR_RETURN(const std::string notes, FetchOne(command));
+    Users users = {""};
+    for (const std::string_view note : absl::StrSplit(notes, '\n', absl::SkipEmpty())) {
+      const std::string user(note.substr(1));
+      if (note[0] == '+') users.insert(user);
+      if (note[0] == '-') users.erase(user);
+    }
+    return users;
+  }
+
   static void AddRead(const TableLayout& layout, int64_t index, Commands& commands) {
     const int64_t offset = layout.Offset(index);
     commands.Add("GETRANGE", layout.Key(index), offset, offset + layout.record_bytes() - 1);

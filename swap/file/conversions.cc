@@ -10,6 +10,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "regraft/sparse/embedding/table_rows.h"
 #include "regraft/swap/file/identity.h"
 #include "regraft/swap/modules/tables.h"
 #include "regraft/swap/tensor_memory.h"
@@ -140,8 +141,9 @@ bool IsTooNarrow(const EmbeddingTable& rows, RowFormat format) {
 }
 
 // Adds the group to `plan` and `changes` if it is to change. `key` is its key if it is published.
-absl::Status PlanGroup(const Group& group, const SaveOptions& options, const Snapshot& snapshot,
-                       std::string key, ConversionPlan& plan, Changes& changes) {
+absl::Status PlanGroup(const Group& group, const RowUpdates& updates, const SaveOptions& options,
+                       const Snapshot& snapshot, std::string key, ConversionPlan& plan,
+                       Changes& changes) {
   ABSL_ASSIGN_OR_RETURN(const std::optional<RowFormat> named, NamedFormat(group, options));
   const EmbeddingTable& rows = group[0].config.table;
   RowFormat format = named.value_or(options.quantize.value_or(rows.format()));
@@ -156,7 +158,9 @@ absl::Status PlanGroup(const Group& group, const SaveOptions& options, const Sna
       !IsPublishedUnnamed(options.publish, rows.rows() * encoding.row_bytes())) {
     key.clear();
   }
-  if ((format == rows.format() && key.empty()) || rows.rows() == 0) return absl::OkStatus();
+  const RowOverlay* overlay = updates.Find(RowsOf(rows));  // Null for a published table.
+  if ((format == rows.format() && key.empty() && !overlay) || rows.rows() == 0)
+    return absl::OkStatus();
 
   if (const std::string why = Obstacle(rows, snapshot, plan); !why.empty()) {
     if (named || named_to_publish) {
@@ -167,7 +171,7 @@ absl::Status PlanGroup(const Group& group, const SaveOptions& options, const Sna
     for (const TableRef& table : group) plan.not_converted[FullName(table)] = why;
     return absl::OkStatus();
   }
-  Conversion& conversion = plan.conversions.emplace_back(rows, encoding, key);
+  Conversion& conversion = plan.conversions.emplace_back(rows, encoding, key, overlay);
   for (const TableRef& table : group) {
     conversion.table_names.push_back(FullName(table));
     conversion.weight_names.push_back(table.weight_name);
@@ -178,9 +182,9 @@ absl::Status PlanGroup(const Group& group, const SaveOptions& options, const Sna
 
 }  // namespace
 
-absl::StatusOr<ConversionPlan> PlanConversions(const Program& program, const std::string& file,
-                                               const SaveOptions& options, Snapshot& snapshot,
-                                               model_file::CheckedPass& pass) {
+absl::StatusOr<ConversionPlan> PlanConversions(const Program& program, const Lineage& lineage,
+                                               const std::string& file, const SaveOptions& options,
+                                               Snapshot& snapshot, model_file::CheckedPass& pass) {
   const std::vector<Group> groups = GroupTables(*program.root, snapshot);
   for (const auto& [name, format] : options.quantize_tables) {
     ABSL_RETURN_IF_ERROR(CheckName(name, groups, snapshot.uses));
@@ -205,11 +209,13 @@ absl::StatusOr<ConversionPlan> PlanConversions(const Program& program, const std
     for (const std::string& name : snapshot.uses.traced_tables) plan.not_converted[name] = kTraced;
   }
   const std::string identity =
-      options.publish.store ? Identity(program.graph, snapshot, options, file, pass) : "";
+      options.publish.store ? PublishedIdentity(program, lineage, snapshot, options, file, pass)
+                            : "";
   Changes changes;
   for (size_t i = 0; i < groups.size(); ++i) {
     const std::string key = identity.empty() ? "" : absl::StrCat(identity, ".", i);
-    ABSL_RETURN_IF_ERROR(PlanGroup(groups[i], options, snapshot, key, plan, changes));
+    ABSL_RETURN_IF_ERROR(
+        PlanGroup(groups[i], lineage.updates, options, snapshot, key, plan, changes));
   }
   for (const auto& [path, of_tables] : changes) {
     ABSL_ASSIGN_OR_RETURN(const at::Tensor metadata,

@@ -15,7 +15,9 @@
 #include "regraft/serialization/files/tensor_view.h"
 #include "regraft/serialization/inherit_state.h"
 #include "regraft/serialization/model_file/reader.h"
+#include "regraft/swap/deltas/lineage.h"
 #include "regraft/swap/file/graph_uses.h"
+#include "regraft/swap/file/identity.h"
 #include "regraft/swap/passes/raise_lookups.h"
 #include "regraft/swap/resident.h"
 #include "regraft/swap/sparse_extensions.h"
@@ -49,6 +51,24 @@ absl::StatusOr<std::vector<at::Tensor>> ViewTensors(const model_file::Contents& 
                           ViewAsTensor(rest, {dtype, entry.sizes, entry.strides}));
   }
   return tensors;
+}
+
+absl::StatusOr<Lineage> ReadLineage(const model_file::Header& header,
+                                    const std::vector<at::Tensor>& tensors) {
+  Lineage lineage{.revision = RevisionOf(header), .lacks_names = !header.lineage};
+  if (header.lineage) lineage.aliases = header.lineage->aliases;
+  if (!header.shared_rows) return lineage;
+  lineage.store_user = header.shared_rows->user;
+  for (const auto& [store_key, parts, tensor] : header.shared_rows->patches) {
+    const at::Tensor& places = tensors[tensor];
+    if (places.scalar_type() != at::kLong || places.dim() != 2 || places.size(0) != 2 ||
+        !places.is_contiguous()) {
+      return absl::DataLossError("the file's list of changed rows is malformed; copy it again");
+    }
+    Patches& patches = lineage.patches[store_key] = {.places = places};
+    for (const auto& [key, rows] : parts) patches.parts.push_back({key, rows});
+  }
+  return lineage;
 }
 
 // Unlike DeserializeModules, this rebuilds exactly the modules that were described, or fails. The
@@ -89,8 +109,8 @@ absl::Status CheckCalls(const ir::Graph& graph, const Module& root) {
 
 }  // namespace
 
-absl::StatusOr<Regrafted> LoadModelFile(const SharedBytes& file, const Serializer& serializer,
-                                        bool resident, const RegraftOptions& options) {
+absl::StatusOr<Regrafted> LoadModelFile(const SharedBytes& file, MakeSerializer make_serializer,
+                                        bool resident, RegraftOptions options) {
   ABSL_ASSIGN_OR_RETURN(model_file::Contents contents, model_file::Read(file));
   auto checksums = std::make_shared<const SourceChecksums>(
       [parts = model_file::ListChecksums(contents)] { return parts; });
@@ -99,6 +119,9 @@ absl::StatusOr<Regrafted> LoadModelFile(const SharedBytes& file, const Serialize
   }
   model_file::Header& header = contents.header;
   ABSL_ASSIGN_OR_RETURN(const std::vector<at::Tensor> tensors, ViewTensors(contents));
+  ABSL_ASSIGN_OR_RETURN(Lineage lineage, ReadLineage(header, tensors));
+  options.lookup.store = Patched(options.lookup.store, lineage.patches);
+  ABSL_ASSIGN_OR_RETURN(const SerializerRegistry serializer, make_serializer(options.lookup));
   ABSL_ASSIGN_OR_RETURN(ModulePtr root,
                         Rebuild("", header.root, tensors, serializer, options.lookup.device));
   ABSL_RETURN_IF_ERROR(CheckCalls(header.graph, *root));
@@ -120,6 +143,7 @@ absl::StatusOr<Regrafted> LoadModelFile(const SharedBytes& file, const Serialize
                    report.requantized, header.weights_supplied, header.examples_outdated}};
   model.findings = {header.findings.padding_fault, header.findings.pooling_error};
   model.checksums = std::move(checksums);
+  model.lineage = std::make_shared<const Lineage>(std::move(lineage));
   for (const auto& [request, answer] : header.examples)
     model.stored_requests.push_back({request, answer});
   return model;

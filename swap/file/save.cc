@@ -11,8 +11,10 @@
 #include "regraft/serialization/model_file/checked_pass.h"
 #include "regraft/serialization/model_file/writer.h"
 #include "regraft/sparse/embedding/table_rows.h"
+#include "regraft/swap/deltas/weight_names.h"
 #include "regraft/swap/file/conversions.h"
 #include "regraft/swap/file/packing.h"
+#include "regraft/swap/file/published_rows.h"
 #include "regraft/swap/file/snapshot.h"
 #include "regraft/swap/file/stream_rows.h"
 #include "regraft/swap/tensor_memory.h"
@@ -48,8 +50,24 @@ ModuleEntry Prune(const std::string& path, const Module& module, const Snapshot&
   return entry;
 }
 
-model_file::Header MakeHeader(const Regrafted& model, const Snapshot& snapshot,
-                              const ConversionPlan& plan, const Packing& packing) {
+// What a snapshot calls the places of a published table's changed rows.
+std::string NameOfPlaces(const std::string& store_key) {
+  return "the changed rows of " + store_key;
+}
+
+model_file::SharedRows DescribeSharedRows(const Lineage& lineage, const Packing& packing) {
+  model_file::SharedRows shared{lineage.store_user};
+  for (const auto& [key, patches] : lineage.patches) {
+    auto& entry = shared.patches.emplace_back(key);
+    for (const Patches::Part& part : patches.parts) entry.parts.emplace_back(part.key, part.rows);
+    entry.places = packing.tensor_of.at(NameOfPlaces(key));
+  }
+  return shared;
+}
+
+model_file::Header MakeHeader(const Regrafted& model, const Lineage& lineage,
+                              const Snapshot& snapshot, const ConversionPlan& plan,
+                              const Packing& packing) {
   const bool requantizes = std::ranges::any_of(plan.conversions, [](const Conversion& change) {
     return change.encoding.format != change.table.format();
   });
@@ -64,7 +82,10 @@ model_file::Header MakeHeader(const Regrafted& model, const Snapshot& snapshot,
                  report.requantized || requantizes},
       .findings = {model.findings.padding_fault, model.findings.pooling_error},
       .weights_supplied = report.weights_supplied,
-      .examples_outdated = report.answers_outdated};
+      .examples_outdated = report.answers_outdated,
+      .lineage = {{lineage.revision.identity, lineage.revision.sequence,
+                   WeightNames(program, lineage).aliases()}}};
+  if (!lineage.store_user.empty()) header.shared_rows = DescribeSharedRows(lineage, packing);
   for (const auto& [request, answer] : model.stored_requests) {
     header.examples.push_back({request, answer});
   }
@@ -89,10 +110,12 @@ class BlockStreamer {
     const Conversion& conversion = *std::get<const Conversion*>(block.source);
     const int64_t row_bytes = conversion.encoding.row_bytes();
     int64_t next_row = 0;
-    return Write(block, [&](std::string_view rows) {
+    RowStore& store = *options_.publish.store;
+    ABSL_RETURN_IF_ERROR(Write(block, [&](std::string_view rows) {
       const int64_t first = std::exchange(next_row, next_row + std::ssize(rows) / row_bytes);
-      return options_.publish.store->Write(conversion.store_key, first, row_bytes, rows);
-    });
+      return store.Write(conversion.store_key, first, row_bytes, rows);
+    }));
+    return store.Retain(conversion.store_key, "");  // It may have been unpublished before.
   }
 
   absl::Status Write(const Packing::Block& block, Sink file) {
@@ -128,7 +151,8 @@ class BlockStreamer {
     const EmbeddingTable& table = conversion->table;
     const TableView rows = RowsOf(table);
     const RowEncoding& encoding = conversion->encoding;
-    ABSL_ASSIGN_OR_RETURN(const QuantizingError error, StreamRows(rows, encoding, pass_, sink),
+    ABSL_ASSIGN_OR_RETURN(const QuantizingError error,
+                          StreamRows(rows, conversion->overlay, encoding, pass_, sink),
                           _.SetPrepend() << "table '" << conversion->table_names[0] << "': ");
     const uint64_t bytes_after = table.rows() * encoding.row_bytes();
     report_.converted.push_back({conversion->table_names, table.format(), encoding.format,
@@ -158,10 +182,14 @@ absl::StatusOr<SaveReport> SaveModelFile(const Regrafted& model, const std::stri
   }
   model_file::CheckedPass pass(model.checksums.get(), "the file that the model was loaded from");
   ABSL_ASSIGN_OR_RETURN(const ConversionPlan plan,
-                        PlanConversions(program, path, options, snapshot, pass));
+                        PlanConversions(program, *model.lineage, path, options, snapshot, pass));
+  SaveReport report{.not_converted = plan.not_converted};
+  Lineage lineage = *model.lineage;
+  ABSL_RETURN_IF_ERROR(FoldIntoStore(program, snapshot, path, pass, lineage, report));
+  for (const auto& [key, patches] : lineage.patches)
+    snapshot.weights[NameOfPlaces(key)] = patches.places;
   const Packing packing = Pack(snapshot, plan.conversions);
 
-  SaveReport report{.not_converted = plan.not_converted};
   std::vector<Packing::Block> published;
   for (const Conversion& rows : plan.conversions) {
     if (rows.store_key.empty()) continue;
@@ -182,7 +210,7 @@ absl::StatusOr<SaveReport> SaveModelFile(const Regrafted& model, const std::stri
     return streamer.Write(packing.blocks[i], sink);
   };
   ABSL_ASSIGN_OR_RETURN(report.file_bytes,
-                        model_file::Write(path, MakeHeader(model, snapshot, plan, packing),
+                        model_file::Write(path, MakeHeader(model, lineage, snapshot, plan, packing),
                                           write_block, [&] { return pass.Finish(); }));
   return report;
 }

@@ -52,28 +52,34 @@ std::string_view BytesOf(const TableView& rows) {
 
 }  // namespace
 
-absl::StatusOr<QuantizingError> StreamRows(const TableView& table, const RowEncoding& encoding,
+absl::StatusOr<QuantizingError> StreamRows(const TableView& table, const RowOverlay* overlay,
+                                           const RowEncoding& encoding,
                                            model_file::CheckedPass& pass, model_file::Sink sink) {
   const int64_t step = std::max<int64_t>(1, kChunkElements / encoding.dim);
-  std::vector<uint8_t> buffer(std::min(step, table.rows) * encoding.row_bytes());
+  const bool converts = encoding != table.encoding;
+  std::vector<uint8_t> gathered(std::min(step, table.rows) * table.row_bytes);
+  std::vector<uint8_t> converted(converts ? std::min(step, table.rows) * encoding.row_bytes() : 0);
   ErrorMeter meter;
   for (int64_t first = 0; first < table.rows; first += step) {
     const int64_t rows = std::min(step, table.rows - first);
-    const TableView before{table.row(first), rows, table.row_stride, table.encoding};
-    const TableView after{buffer.data(), rows, encoding.row_bytes(), encoding};
-    const model_file::BorrowedPages pages = pass.Read(BytesOf(before));
-    if (encoding == table.encoding) {
-      for (int64_t row = 0; row < rows; ++row) {
-        std::copy_n(before.row(row), after.row_bytes, buffer.data() + row * after.row_bytes);
-      }
-    } else if (absl::Status status = ConvertRows(before, encoding, buffer.data(), first);
-               status.ok()) {
-      meter.Add(before, after);
-    } else {
-      ABSL_RETURN_IF_ERROR(pass.Finish());  // Damage makes numbers that no format holds.
-      return status;
+    const model_file::BorrowedPages pages =
+        pass.Read(BytesOf({table.row(first), rows, table.row_stride, table.encoding}));
+    for (int64_t id = first; id < first + rows; ++id) {
+      const uint8_t* fresh = overlay && overlay->index().MayHave(id) ? overlay->Find(id) : nullptr;
+      std::copy_n(fresh ? fresh : table.row(id), table.row_bytes,
+                  &gathered[(id - first) * table.row_bytes]);
     }
-    ABSL_RETURN_IF_ERROR(sink(BytesOf(after)));
+    const TableView before{gathered.data(), rows, table.row_bytes, table.encoding};
+    const TableView after{converted.data(), rows, encoding.row_bytes(), encoding};
+    if (converts) {
+      if (absl::Status status = ConvertRows(before, encoding, converted.data(), first);
+          !status.ok()) {
+        ABSL_RETURN_IF_ERROR(pass.Finish());  // Damage makes numbers that no format holds.
+        return status;
+      }
+      meter.Add(before, after);
+    }
+    ABSL_RETURN_IF_ERROR(sink(BytesOf(converts ? after : before)));
   }
   return meter.error();
 }

@@ -4,14 +4,17 @@
 #include "absl/status/statusor.h"
 #include "regraft/serialization/model_file/checked_pass.h"
 #include "regraft/serialization/model_file/writer.h"
+#include "regraft/sparse/embedding/row_overlay.h"
 #include "regraft/sparse/kernels/row_encoding.h"
 #include "regraft/swap/save_options.h"
 
 namespace regraft::swap {
 
-// Gives `sink` the rows of `table` in `encoding`, a few megabytes at a time, and measures what that
-// loses. Elements that are not finite are left out of the measure.
-absl::StatusOr<QuantizingError> StreamRows(const TableView& table, const RowEncoding& encoding,
+// Gives `sink` the rows of `table`, or of `overlay` where that is not null and has them, in
+// `encoding` and a few megabytes at a time. Measures what that loses. Elements that are not finite
+// are left out of the measure.
+absl::StatusOr<QuantizingError> StreamRows(const TableView& table, const RowOverlay* overlay,
+                                           const RowEncoding& encoding,
                                            model_file::CheckedPass& pass, model_file::Sink sink);
 
 }  // namespace regraft::swap

@@ -10,6 +10,8 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "regraft/sparse/embedding/overlaid_lookup.h"
+#include "regraft/sparse/embedding/row_updates.h"
 #include "regraft/sparse/embedding/table_rows.h"
 #include "regraft/sparse/kernels/lookup.h"
 
@@ -76,8 +78,8 @@ std::vector<int64_t> CollectionRows::LocalWidths() const {
   return widths;
 }
 
-bool CollectionRows::Read(absl::Span<const Bags> bags, const int64_t* ids,
-                          const float* weights) const {
+bool CollectionRows::Read(absl::Span<const Bags> bags, const int64_t* ids, const float* weights,
+                          const RowUpdates* updates) const {
   // Bags of one id are gathered, and then all those of a feature are as one bag to the kernel.
   const auto is_pooled = [&](const Bags& run) { return weights || run.size > 1; };
   size_t offset_count = 0;
@@ -91,13 +93,15 @@ bool CollectionRows::Read(absl::Span<const Bags> bags, const int64_t* ids,
   for (const Bags& run : bags) {
     const auto [count, size] =
         is_pooled(run) ? std::pair(run.count, run.size) : std::pair(int64_t{1}, run.count);
+    const TableView& table = tables_[run.feature];
     (is_pooled(run) ? pooled : gathered)
-        .push_back({&tables_[run.feature], Pooling::kSum, next, count, run.out, run.out_stride});
+        .push_back({&table, Pooling::kSum, next, count, run.out, run.out_stride,
+                    updates ? updates->Find(table) : nullptr});
     for (int64_t bag = 0; bag <= count; ++bag) *next++ = run.first_id + bag * size;
     most_bags = std::max(most_bags, count);
   }
-  return !GatherRows({gathered, ids, nullptr, bad_ids_}, 0, 1) &&
-         !PoolBags({pooled, ids, weights, bad_ids_}, 0, most_bags);
+  return !OverlaidLookup(GatherRows, {gathered, ids, nullptr, bad_ids_}, 0, 1) &&
+         !OverlaidLookup(PoolBags, {pooled, ids, weights, bad_ids_}, 0, most_bags);
 }
 
 }  // namespace regraft

@@ -25,7 +25,8 @@ class CollectionRows : public tiles::RowSource {
   explicit CollectionRows(const EmbeddingCollection& collection);
 
   std::vector<int64_t> LocalWidths() const override;
-  bool Read(absl::Span<const Bags> bags, const int64_t* ids, const float* weights) const override;
+  bool Read(absl::Span<const Bags> bags, const int64_t* ids, const float* weights,
+            const RowUpdates* updates) const override;
 
  private:
   std::vector<TableView> tables_;  // One for each output, or none unless all are local.

@@ -17,7 +17,8 @@ std::vector<TableRef> ListTables(const Module& root) {
     if (!pooled && !unpooled) return;
     for (const TableConfig& config : pooled ? pooled->tables() : unpooled->tables()) {
       const std::string weight = metadata::WeightName(config.name, pooled != nullptr);
-      tables.push_back({path, JoinPath(path, weight), config, pooled != nullptr});
+      tables.push_back({path, JoinPath(path, weight), config, pooled != nullptr,
+                        pooled ? &pooled->options() : &unpooled->options()});
     }
   });
   return tables;

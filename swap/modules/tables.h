@@ -16,7 +16,8 @@ struct TableRef {
   std::string module_path;  // Of its lookup.
   std::string weight_name;  // Dotted, from the root.
   TableConfig config;
-  bool pooled = false;  // Whether the lookup is an EmbeddingBagCollection.
+  bool pooled = false;                     // Whether the lookup is an EmbeddingBagCollection.
+  const LookupOptions* options = nullptr;  // The lookup's, and valid while that is.
 };
 
 // The tables of every EmbeddingBagCollection and EmbeddingCollection in the tree, ordered as

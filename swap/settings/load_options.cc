@@ -52,7 +52,8 @@ absl::StatusOr<LoadOptions> ToLoadOptions(const LoadSettings& settings,
                       .store = std::move(store),
                       .retrained = settings.retrained,
                       .shared = settings.shared,
-                      .dense = {.fp32_modules = settings.fp32_modules}};
+                      .dense = {.fp32_modules = settings.fp32_modules},
+                      .deltas = settings.deltas};
   ABSL_ASSIGN_OR_RETURN(options.tables,
                         Choose<TableStorage>("LoadOptions::tables", settings.tables,
                                              {{"mapped", TableStorage::kMapped},
@@ -69,6 +70,7 @@ absl::StatusOr<LoadOptions> ToLoadOptions(const LoadSettings& settings,
                                            {"int8", Precision::kInt8}}));
   ABSL_ASSIGN_OR_RETURN(options.device, ParseDevice(settings.device));
   if (settings.max_request_memory) options.max_request_memory = *settings.max_request_memory;
+  if (settings.max_overlay_bytes) options.max_overlay_bytes = *settings.max_overlay_bytes;
   if (settings.pad) options.pad = PadOptions{settings.max_batch, settings.max_ids};
   if (!options.store) {
     ABSL_ASSIGN_OR_RETURN(options.store, Connect(settings));

@@ -27,6 +27,8 @@ struct LoadSettings {
   std::vector<std::string> shared;
   std::string dense = "fp32";
   std::vector<std::string> fp32_modules;
+  std::vector<std::string> deltas;
+  std::optional<uint64_t> max_overlay_bytes;
 };
 
 }  // namespace regraft::swap

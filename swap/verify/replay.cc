@@ -80,7 +80,7 @@ absl::StatusOr<AnswerDifference> ReplayOne(const Model& model, const StoredReque
     if (!absl::StrContains(json, lost) || absl::StrContains(stored.answer, lost)) continue;
     return absl::FailedPreconditionError(
         "the answer has a float that is not finite, which the exported weights did not give; do "
-        "not serve this file, and check those of LoadOptions::weights_path");
+        "not serve this file, and check the weights that have changed since");
   }
   return AnswerDifference();
 }

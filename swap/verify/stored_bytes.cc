@@ -1,7 +1,6 @@
 #include "regraft/swap/verify/stored_bytes.h"
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 #include <string_view>
 #include <utility>
@@ -12,7 +11,8 @@
 #include "regraft/serialization/model_file/checked_pass.h"
 #include "regraft/serialization/model_file/reader.h"
 #include "regraft/serialization/pt2/program_reader.h"
-#include "regraft/swap/modules/tables.h"
+#include "regraft/swap/file/published_rows.h"
+#include "regraft/swap/model_internals.h"
 
 namespace regraft::swap {
 namespace {
@@ -47,16 +47,14 @@ absl::StatusOr<std::string> CheckBytes(const SharedBytes& file, ReadProgress pro
                       " entries, which were saved without one of their own");
 }
 
-absl::StatusOr<int64_t> ReadRowsBack(const Model& model, RowStore& store, ReadProgress progress) {
-  std::map<std::string, TableRef> published;  // By key, which tables may share.
+absl::StatusOr<int64_t> ReadRowsBack(const Model& model, std::shared_ptr<RowStore> store,
+                                     ReadProgress progress) {
+  store = Patched(std::move(store), ModelInternals::LineageOf(model).patches);
+  const std::vector<TableRef> published = ListPublished(model.module());
   SaveProgress read;
-  for (const TableRef& ref : ListTables(model.module())) {
-    const EmbeddingTable& table = ref.config.table;
-    if (table.store_key().empty() || !published.emplace(table.store_key(), ref).second) continue;
-    read.bytes_total += table.data().nbytes();
-  }
+  for (const TableRef& ref : published) read.bytes_total += ref.config.table.data().nbytes();
   int64_t count = 0;
-  for (const auto& [key, ref] : published) {
+  for (const TableRef& ref : published) {
     const EmbeddingTable& table = ref.config.table;
     const int64_t row_bytes = table.data().size(1) * table.data().element_size();
     const int64_t step = std::clamp<int64_t>(kStepBytes / row_bytes, 1, kStepRows);
@@ -65,7 +63,8 @@ absl::StatusOr<int64_t> ReadRowsBack(const Model& model, RowStore& store, ReadPr
     for (int64_t first = 0; first < table.rows(); first += step) {
       std::vector<int64_t> indices(std::min(step, table.rows() - first));
       std::iota(indices.begin(), indices.end(), first);
-      ABSL_RETURN_IF_ERROR(store.Read({{key, row_bytes, indices, rows.data()}})).SetPrepend()
+      ABSL_RETURN_IF_ERROR(store->Read({{table.store_key(), row_bytes, indices, rows.data()}}))
+              .SetPrepend()
           << "table '" << JoinPath(ref.module_path, ref.config.name) << "': ";
       read.bytes_written += indices.size() * row_bytes;
       progress(read);

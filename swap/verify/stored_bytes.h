@@ -2,6 +2,7 @@
 #define REGRAFT_SWAP_VERIFY_STORED_BYTES_H_
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -19,7 +20,8 @@ absl::StatusOr<std::string> CheckBytes(const std::string& path, ReadProgress pro
 absl::StatusOr<std::string> CheckBytes(const SharedBytes& file, ReadProgress progress);
 
 // Reads every row of the published tables, which `store` checks. Gives their number.
-absl::StatusOr<int64_t> ReadRowsBack(const Model& model, RowStore& store, ReadProgress progress);
+absl::StatusOr<int64_t> ReadRowsBack(const Model& model, std::shared_ptr<RowStore> store,
+                                     ReadProgress progress);
 
 }  // namespace regraft::swap
 

@@ -10,6 +10,7 @@ namespace regraft::cli {
 absl::Status Run(const LoadFlags& load, const RunFlags& flags);
 absl::Status Inspect(const LoadFlags& load, const InspectFlags& flags);
 absl::Status Convert(const LoadFlags& load, const ConvertFlags& flags);
+absl::Status Apply(const LoadFlags& load, const ApplyFlags& flags);
 absl::Status Verify(const LoadFlags& load, const VerifyFlags& flags);
 absl::Status Compare(const LoadFlags& load, const CompareFlags& flags);
 absl::Status Bench(const LoadFlags& load, const BenchFlags& flags);

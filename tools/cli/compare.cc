@@ -93,6 +93,7 @@ LoadFlags ForReference(LoadFlags flags, const std::string& path) {
   flags.fp32_modules.clear();
   flags.device = defaults.device;
   flags.disabled_passes.clear();
+  flags.deltas.clear();
   if (std::exchange(flags.retrained, false)) flags.weights.clear();
   return flags;
 }

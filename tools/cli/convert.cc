@@ -2,11 +2,12 @@
 
 #include <csignal>
 #include <iostream>
-#include <set>
 #include <sstream>
+#include <vector>
 
 #include "absl/status/status_macros.h"
-#include "regraft/swap/modules/tables.h"
+#include "regraft/swap/file/published_rows.h"
+#include "regraft/swap/model_internals.h"
 #include "regraft/swap/settings/load_options.h"
 #include "regraft/swap/verify/replay.h"
 #include "regraft/tools/cli/commands.h"
@@ -33,11 +34,12 @@ void WarnOfOtherWeights(const Model& model) {
   }
 }
 
-absl::Status Save(const LoadFlags& load, const ConvertFlags& flags, PublishOptions publish) {
+absl::Status Save(LoadFlags load, const ConvertFlags& flags, PublishOptions publish) {
   if (load.bad_ids != LoadFlags().bad_ids || load.pad) {
     return absl::InvalidArgumentError(
         "--bad-ids and --pad are not stored in the file; give them to the command that runs it");
   }
+  ABSL_RETURN_IF_ERROR(CheckOverwritesNone("OUT", flags.output, load.deltas));
   // A converted file still has its tables, and so may take its input's place.
   ABSL_RETURN_IF_ERROR(
       CheckOverwritesNone("OUT", flags.output, {load.weights, publish.store ? load.model : ""}));
@@ -45,9 +47,16 @@ absl::Status Save(const LoadFlags& load, const ConvertFlags& flags, PublishOptio
   ABSL_ASSIGN_OR_RETURN(SaveOptions options, ParseQuantizeFlags(flags.quantize));
   options.publish = std::move(publish);
   options.progress = ProgressPrinter();
-  ABSL_ASSIGN_OR_RETURN(const Model model, Load(load, NoStore()));
+  // Folding is the cure for an overlay that has reached its bound.
+  load.max_overlay_bytes = load.max_overlay_bytes.value_or(0);
+  const bool may_patch = load.store && !load.deltas.empty();
+  ABSL_ASSIGN_OR_RETURN(const Model model, Load(load, may_patch ? nullptr : NoStore()));
+  if (may_patch && !swap::ListPublished(model.module()).empty()) {
+    // Without the old file, nothing could release its rows.
+    ABSL_RETURN_IF_ERROR(CheckOverwritesNone("OUT", flags.output, {load.model}));
+  }
   ABSL_ASSIGN_OR_RETURN(const SaveReport report, model.Save(flags.output, options));
-  if (!load.weights.empty()) WarnOfOtherWeights(model);
+  if (!load.weights.empty() && load.deltas.empty()) WarnOfOtherWeights(model);
   std::cout << ToText(report, flags.output);
   return absl::OkStatus();
 }
@@ -58,6 +67,8 @@ absl::Status Convert(const LoadFlags& load, const ConvertFlags& flags) {
   return Save(load, flags, {});
 }
 
+absl::Status Apply(const LoadFlags& load, const ApplyFlags& flags) { return Save(load, flags, {}); }
+
 absl::Status Publish(const LoadFlags& load, const PublishFlags& flags) {
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<RowStore> store, swap::Connect(load));
   return Save(load, flags,
@@ -67,15 +78,16 @@ absl::Status Publish(const LoadFlags& load, const PublishFlags& flags) {
 absl::Status Unpublish(const LoadFlags& load, const UnpublishFlags&) {
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<RowStore> store, swap::Connect(load));
   ABSL_ASSIGN_OR_RETURN(const Model model, Load(load, store));
-  std::set<std::string> removed;
-  for (const TableRef& ref : ListTables(model.module())) {
-    const EmbeddingTable& table = ref.config.table;
-    if (table.store_key().empty() || !removed.insert(table.store_key()).second) continue;
-    ABSL_RETURN_IF_ERROR(store->Erase(table.store_key(), table.rows())).SetPrepend()
-        << "table '" << ref.config.name << "': ";
-    std::cout << "Removed " << JoinPath(ref.module_path, ref.config.name) << std::endl;
+  const std::vector<TableRef> tables = swap::ListPublished(model.module());
+  for (const TableRef& ref : tables) {
+    ABSL_ASSIGN_OR_RETURN(
+        const bool is_shared,
+        swap::Unpublish(ref.config.table, swap::ModelInternals::LineageOf(model), *store),
+        _.SetPrepend() << "table '" << ref.config.name << "': ");
+    std::cout << "Removed " << JoinPath(ref.module_path, ref.config.name)
+              << (is_shared ? ", but for the rows that other files need" : "") << std::endl;
   }
-  if (!removed.empty()) return absl::OkStatus();
+  if (!tables.empty()) return absl::OkStatus();
   return absl::InvalidArgumentError(load.model + " has no published tables; name the file that " +
                                     "`publish` wrote");
 }

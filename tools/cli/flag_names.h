@@ -18,6 +18,7 @@ inline std::string WithFlagNames(std::string_view message) {
                                  {"LoadOptions::dense", "--dense"},
                                  {"LoadOptions::device", "--device"},
                                  {"LoadOptions::disabled_passes", "--disable-pass"},
+                                 {"LoadOptions::max_overlay_bytes", "--max-overlay"},
                                  {"LoadOptions::max_request_memory", "--max-request-memory"},
                                  {"LoadOptions::pad", "--pad"},
                                  {"LoadOptions::retrained", "--retrained"},

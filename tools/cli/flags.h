@@ -42,6 +42,8 @@ struct PublishFlags : ConvertFlags {
   std::optional<uint64_t> min_bytes;
 };
 
+struct ApplyFlags : ConvertFlags {};
+
 struct UnpublishFlags {};
 
 using VerifyFlags = swap::VerifyOptions;

@@ -18,9 +18,13 @@ class RefusingStore final : public RowStore {
     return Refusal();
   }
   absl::Status Erase(std::string_view, int64_t) override { return Refusal(); }
+  absl::Status Retain(std::string_view, std::string_view) override { return Refusal(); }
 
  private:
-  static absl::Status Refusal() { return absl::FailedPreconditionError("no store is connected"); }
+  static absl::Status Refusal() {
+    return absl::FailedPreconditionError(
+        "it was published to a store; name that with LoadOptions::store");
+  }
 };
 
 }  // namespace

@@ -61,6 +61,14 @@ void AddOptions(CLI::App& command, LoadFlags& flags) {
           ->type_name("FILE");
   command.add_flag("--retrained", flags.retrained, "The weights are newer than the export")
       ->needs(weights);
+  command.add_option("--delta", flags.deltas, "New rows and weights; may be repeated, in order")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  command
+      .add_option("--max-overlay", flags.max_overlay_bytes,
+                  "The most that deltas may add; 4GiB by default, and 0 is no bound")
+      ->transform(Bytes())
+      ->type_name("SIZE");
   command.add_option("--threads", flags.threads, "Threads for each request")
       ->check(CLI::Range(1, 4096));
   command.add_option("--tables", flags.tables, "Map the tables, or copy them to huge pages")
@@ -140,6 +148,12 @@ void AddOptions(CLI::App& command, ConvertFlags& flags) {
           "fp32, fp16, bf16, int8, int4 or int2, for all tables or for one; may be repeated")
       ->type_name("[TABLE=]FORMAT")
       ->allow_extra_args(false);
+}
+
+void AddOptions(CLI::App& command, ApplyFlags& flags) {
+  AddOptions(command, static_cast<ConvertFlags&>(flags));
+  // Once MODEL and OUT are given, one `--delta` can take what a shell's pattern expands to.
+  command.get_option("--delta")->required()->allow_extra_args();
 }
 
 void AddOptions(CLI::App& command, PublishFlags& flags) {
@@ -232,6 +246,7 @@ int Main(int argc, char** argv) {
   add("run", "Answer JSON Lines requests, one line each", Run);
   add("inspect", "Show the inputs, the tables and what was swapped", Inspect);
   add("convert", "Write a .regraft file, with tables quantized or not", Convert);
+  add("apply", "Write a .regraft file with deltas folded in", Apply);
   add("verify", "Check the checksums and published rows, and replay the stored requests", Verify);
   add("compare", "Measure how far one model's scores and rankings are from another's", Compare);
   add("bench", "Measure latency and throughput", Bench);

@@ -42,7 +42,8 @@ ModelSummary Summarize(const Model& model) {
                        .exported_nodes = model.report().exported_nodes,
                        .planned_nodes = model.module().step_count(),
                        .passes = model.report().passes,
-                       .warnings = model.report().warnings};
+                       .warnings = model.report().warnings,
+                       .revision = model.revision()};
   for (std::string& warning : summary.warnings) warning = WithFlagNames(warning);
   for (auto& [path, reason] : summary.not_swapped) reason = WithFlagNames(reason);
   if (const absl::StatusOr<Value> example = swap::ExampleRequest(model.signature()); example.ok()) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "regraft/swap/revision.h"
 #include "regraft/swap/signature/signature.h"
 
 namespace regraft {
@@ -46,6 +47,7 @@ struct ModelSummary {
   size_t planned_nodes;
   std::vector<std::string> passes;
   std::vector<std::string> warnings;
+  Revision revision;
 };
 
 ModelSummary Summarize(const Model& model);

@@ -2,10 +2,10 @@
 #define REGRAFT_TOOLS_CLI_OVERWRITING_H_
 
 #include <filesystem>
-#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
@@ -14,7 +14,7 @@ namespace regraft::cli {
 
 // Fails if `output`, which the user gave as `option`, is the same regular file as one of `inputs`.
 inline absl::Status CheckOverwritesNone(std::string_view option, const std::string& output,
-                                        std::initializer_list<std::string> inputs) {
+                                        const std::vector<std::string>& inputs) {
   for (const std::string& input : inputs) {
     std::error_code missing;
     if (std::filesystem::is_regular_file(input, missing) &&

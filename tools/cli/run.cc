@@ -74,6 +74,7 @@ absl::Status Run(const LoadFlags& load, const RunFlags& flags) {
     ABSL_RETURN_IF_ERROR(CheckOverwritesNone(
         "--output", flags.output,
         {load.model, load.weights, flags.input == "-" ? "/dev/stdin" : flags.input}));
+    ABSL_RETURN_IF_ERROR(CheckOverwritesNone("--output", flags.output, load.deltas));
     output.open(flags.output, std::ios::binary);
     if (!output) return absl::ErrnoToStatus(errno, "cannot write " + flags.output);
   }

@@ -88,6 +88,20 @@ void WriteFields(const ModelSummary& summary, JsonWriter& json) {
   });
   json.Key("passes").Array(summary.passes);
   json.Key("warnings").Array(summary.warnings);
+  json.Key("revision").Object([&] {
+    json.Key("identity").Write(summary.revision.identity);
+    json.Key("sequence").Write(summary.revision.sequence);
+    json.Key("overlay_rows").Write(summary.revision.overlay_rows);
+    json.Key("overlay_bytes").Write(summary.revision.overlay_bytes);
+  });
+}
+
+std::string Describe(const Revision& revision) {
+  std::string text = revision.identity;
+  if (revision.sequence > 0) absl::StrAppend(&text, ", at delta ", revision.sequence);
+  if (revision.overlay_bytes == 0) return text;
+  return absl::StrCat(text, "\nOverlay: ", Count(revision.overlay_rows, "row"), ", ",
+                      FormatBytes(static_cast<int64_t>(revision.overlay_bytes)));
 }
 
 }  // namespace
@@ -135,8 +149,8 @@ std::string ToText(const ModelSummary& summary) {
       Section("Tables", summary.tables, table_row),
       Section("Swapped", summary.swapped, swapped_row),
       Section("Not swapped", summary.not_swapped, refusal_row),
-      Section("Warnings", summary.warnings, as_row),
-      "Batch size: ", signature.batch ? swap::DescribeRange(*signature.batch) : "none",
+      Section("Warnings", summary.warnings, as_row), "Identity: ", Describe(summary.revision),
+      "\nBatch size: ", signature.batch ? swap::DescribeRange(*signature.batch) : "none",
       "\nNodes: ", summary.exported_nodes, " exported, ", summary.planned_nodes, " planned\n");
 }
 

@@ -26,7 +26,7 @@ absl::Status Verify(const LoadFlags& load, const VerifyFlags& flags) {
             << (load.weights.empty() ? "" : "; a safetensors file has none") << "\nLoading: ok"
             << std::endl;
   if (store) {
-    ABSL_ASSIGN_OR_RETURN(const int64_t rows, swap::ReadRowsBack(model, *store, ProgressPrinter()));
+    ABSL_ASSIGN_OR_RETURN(const int64_t rows, swap::ReadRowsBack(model, store, ProgressPrinter()));
     std::cout << "Published rows: " << rows << " read back\n";
   }
   return swap::Replay(model, flags, std::cout).status();

@@ -35,6 +35,17 @@ class VerifyReport:
     largest_difference: float | None  # None if there are no stored answers that still hold.
 
 
+@dataclasses.dataclass(frozen=True)
+class Revision:
+    """How far a model has come from its export."""
+
+    identity: str  # The export's, which a delta names as its base.
+    sequence: int  # Of the last numbered delta.
+    # What deltas have added since the load, as `max_overlay` counts it.
+    overlay_rows: int
+    overlay_bytes: int
+
+
 def load(path: StrPath, **options: Unpack[LoadOptions]) -> "Model":
     """Loads a `.pt2` archive or a `.regraft` file. It warns of whatever may change the scores.
 
@@ -66,10 +77,15 @@ class Model:
         self._options = dict(options)
         weights = options.pop("weights", None)
         self._weights = Path(weights).absolute() if weights else None
+        deltas = options.pop("deltas", None) or ()
+        if isinstance(deltas, str | os.PathLike):
+            deltas = [deltas]
+        self._deltas = [Path(delta).absolute() for delta in deltas]
         try:
             self._model = native.lib.Model.load(
                 os.fsencode(self._path),
                 os.fsencode(self._weights or ""),
+                [os.fsencode(delta) for delta in self._deltas],
                 _settings(native.lib.Settings(), options),
             )
         except native.lib.Failure as failure:
@@ -105,6 +121,26 @@ class Model:
             return self._build(self._model.run(self._convert(self._bind(args, kwargs))))
         except self._runtime.lib.Failure as failure:
             raise self._runtime.translate(failure, RequestError) from None
+
+    @property
+    def revision(self) -> Revision:
+        return Revision(*self._model.revision())
+
+    def with_delta(self, path: StrPath) -> "Model":
+        """A model with the delta's rows and weights, which shares all else with this one.
+
+        This one does not change, and may be called meanwhile.
+
+        Raises:
+            ModelError: The delta is damaged, out of order or does not suit the model.
+            LimitError: The overlay would pass `max_overlay`.
+        """
+        delta = Path(path).absolute()
+        with self._runtime.raising(ModelError if delta.exists() else MissingModelError):
+            changed = self._model.with_delta(os.fsencode(delta))
+        fresh = object.__new__(type(self))
+        vars(fresh).update(vars(self), _model=changed, _deltas=[*self._deltas, delta])
+        return fresh
 
     def score(
         self,
@@ -146,18 +182,17 @@ class Model:
     def save(
         self, path: StrPath, *, quantize: Format | Mapping[str, Format] | None = None
     ) -> SaveReport:
-        """Writes a `.regraft` file, which appears whole or not at all. This model does not change.
+        """Writes a `.regraft` file, with any deltas folded in. It appears whole or not at all.
 
         Args:
             path: It may be a `.regraft` file that this model was loaded from.
             quantize: A format for all the embedding tables, or one for each table that it names.
         """
         target = Path(path)
-        if target.suffix == ".pt2" or (
-            self._weights and target.resolve() == self._weights.resolve()
-        ):
+        inputs = [each.resolve() for each in (self._weights, *self._deltas) if each]
+        if target.suffix == ".pt2" or target.resolve() in inputs:
             raise ModelError(
-                f"'{path}' is the name of an export or of `weights`; save to *.regraft"
+                f"'{path}' is the name of an export or of `weights` or a delta; save to *.regraft"
             )
         by_table = quantize if isinstance(quantize, Mapping) else {}
         for_all = None if isinstance(quantize, Mapping) else quantize
@@ -191,8 +226,8 @@ class Model:
             return self._model.replay(tolerance, min_overlap)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy, as for another process, loads the file that is then at this model's path."""
-        options: Any = self._options | {"weights": self._weights}
+        """A copy, as for another process, loads the files that are then at this model's paths."""
+        options: Any = self._options | {"weights": self._weights, "deltas": self._deltas}
         return functools.partial(Model, self._path, **options), ()
 
     def __repr__(self) -> str:

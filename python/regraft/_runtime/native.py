@@ -40,6 +40,7 @@ _KEYWORDS = {  # Where they are not called as the library's fields are.
     "cache_bytes": "store_cache",
     "deadline": "store_deadline",
     "fp32_modules": "keep_fp32",
+    "max_overlay_bytes": "max_overlay",
     "quantize_tables": "quantize",
     "weights_path": "weights",
 }

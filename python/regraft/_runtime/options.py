@@ -10,6 +10,8 @@ class LoadOptions(TypedDict, total=False):
 
     weights: StrPath | None
     retrained: bool
+    deltas: Sequence[StrPath] | StrPath
+    max_overlay: int | None  # Bytes.
     tables: Literal["mapped", "resident"]
     bad_ids: Literal["error", "skip", "row0"]
     shared: Sequence[str]
