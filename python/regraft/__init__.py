@@ -18,7 +18,7 @@ from regraft._errors import (
     StoreError,
     VerifyError,
 )
-from regraft._runtime.model import Model, SaveReport, VerifyReport, load
+from regraft._runtime.model import Model, Revision, SaveReport, VerifyReport, load
 from regraft._runtime.signature import Port, Signature
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "ModelError",
     "Port",
     "RequestError",
+    "Revision",
     "RowError",
     "SaveReport",
     "Signature",
@@ -36,12 +37,14 @@ __all__ = [
     "VerifyError",
     "VerifyReport",
     "export",
+    "export_delta",
     "load",
 ]
 if find_spec("torchrec"):
     __all__ += ["CapnpSerializer"]
 
 if TYPE_CHECKING:
+    from regraft._deltas.exporting import export_delta
     from regraft._export import export
     from regraft._torchrec import CapnpSerializer
 else:
@@ -49,6 +52,8 @@ else:
     def __getattr__(name: str) -> object:
         if name == "export":  # It brings SymPy, which a process that only scores does without.
             return importlib.import_module("regraft._export").export
+        if name == "export_delta":
+            return importlib.import_module("regraft._deltas.exporting").export_delta
         if name == "CapnpSerializer":  # It needs TorchRec, so it is imported on first use.
             return _sparse.torchrec_support().CapnpSerializer
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
