@@ -14,7 +14,9 @@ import torch
 
 import programs
 import regraft
+import retraining
 import test_serializer
+from regraft import _json
 
 EXAMPLE = programs.ROOT / "examples/dlrm"
 TRAIN = runpy.run_path(str(EXAMPLE / "train.py"))
@@ -26,7 +28,8 @@ def scratch(tmp_path, monkeypatch):
     """Works in a folder that has each of the pages' blocks as a file."""
     monkeypatch.chdir(tmp_path)
     extract = programs.ROOT / "tests/manual/extract.awk"
-    pages = [programs.ROOT / f"docs/{page}.md" for page in ("exporting", "python", "tables")]
+    names = "deltas", "exporting", "python", "tables"
+    pages = [programs.ROOT / f"docs/{name}.md" for name in names]
     programs.execute("awk", "-v", "out=.", "-f", extract, *pages)
 
 
@@ -73,6 +76,21 @@ def test_train_export_verify_quantize_and_score(monkeypatch):
     assert exact == pytest.approx(eager, abs=1e-5)
     # The stored answers came along, and they are still those of the unquantized model.
     programs.command("verify", "clicks.regraft", "--tolerance", 1e-7, status=1)
+
+
+def test_a_delta_is_written_taken_and_folded(monkeypatch):
+    model, given = ClickModel(), request(4)
+    regraft.export(model, given, "model.pt2")
+    torch.save(model.state_dict(), "old.ckpt")
+    retraining.train(model, given)
+    torch.save(model.state_dict(), "new.ckpt")
+    retraining.assert_scores(run_blocks("export_delta.py")["fresh"], model, given)
+
+    Path("requests.jsonl").write_text(_json.lines([given]))
+    monkeypatch.setenv("PATH", str(programs.BIN / "tools"), prepend=os.pathsep)
+    answer = programs.execute("bash", "-eu", "deltas.sh").splitlines()[0]
+    programs.assert_same(json.loads(answer), programs.eager(model, given), 1e-5)
+    programs.assert_serves(Path("fresh.regraft"), model, [given])
 
 
 @pytest.mark.filterwarnings("ignore:torch.distributed is")
