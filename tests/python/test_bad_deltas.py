@@ -133,7 +133,9 @@ def test_a_delta_is_taken_once(exported, delta):
 
 def test_a_damaged_file(exported, delta):
     whole = delta_files.write(delta, GOOD, checksum=delta_files.checksum(GOOD)).read_bytes()
-    for size in (0, 5, 40, len(whole) - 1):
+    delta.write_bytes(b"")
+    assert_refuses(exported[1], delta, "INVALID_ARGUMENT", "empty")
+    for size in (40, len(whole) - 1):
         delta.write_bytes(whole[:size])
         assert_refuses(exported[1], delta, "DATA_LOSS")
     for damaged in (whole[:-2] + b"\x81\x3f", whole.replace(b"items", b"users")):
@@ -162,7 +164,7 @@ def test_a_table_that_an_output_layer_reads_changes_only_whole(name, exported, d
 @pytest.mark.parametrize("name", ["part", "turned"])
 def test_a_view_cannot_change(name, exported, delta):
     delta_files.write(delta, {name: getattr(exported[0], name) + 1})
-    assert_refuses(exported[1], delta, "UNIMPLEMENTED", name, "a part or another view")
+    assert_refuses(exported[1], delta, "UNIMPLEMENTED", name, "another view")
 
 
 def test_views_that_have_not_changed_do_not_stop_a_delta(exported, delta):

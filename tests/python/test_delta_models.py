@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 
 import pytest
 import torch
@@ -342,6 +343,26 @@ def test_a_weight_that_the_trace_reads_as_a_constant_is_not_taken_for_unused(rou
     programs.export(route, model, request, path)
     (step,) = rounds(model, lambda sampler: request, path, path.parent, ["since"])
     assert_follows_or_refuses(regraft.load(path), step.delta, step.eager, request)
+
+
+@pytest.mark.parametrize(
+    ("view", "keep"),
+    [
+        (lambda weight: weight, setattr),
+        (lambda weight: weight.T, setattr),
+        (lambda weight: weight, functools.partial(nn.Module.register_buffer, persistent=False)),
+        (lambda weight: [weight[1]], setattr),
+    ],
+    ids=["attribute", "transposed", "buffer_not_saved", "row_in_a_list"],
+)
+def test_a_weight_that_is_read_through_a_kept_view_is_not_taken_for_unused(view, keep, path):
+    model = programs.net(lambda self, x: x * self.kept[0], layer=nn.Linear(3, 3))
+    keep(model, "kept", view(model.layer.weight.data))
+    old, request, delta = copy.deepcopy(model), {"x": torch.rand(4, 3)}, path.with_name("delta")
+    programs.export("stock", model, request, path)
+    model.layer.weight.data += 1
+    regraft.export_delta(model, delta, base=path, since=old)
+    assert_follows_or_refuses(regraft.load(path), delta, model, request)
 
 
 def test_traced_position_weights_are_not_taken_for_unused(tmp_path):

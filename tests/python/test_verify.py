@@ -130,7 +130,7 @@ def test_the_version_is_that_of_the_package():
     project = tomllib.loads((programs.ROOT / "pyproject.toml").read_text())["project"]
     first, second = programs.command("--version").splitlines()
     assert first == f"regraft {project['version']}"
-    assert second.endswith("format version 1")
+    assert second.endswith("format version 2")
 
 
 # Checksums.
