@@ -9,6 +9,8 @@ import pytest
 from known_answers import Model, fixture
 from model_folder import ModelFolder
 from servers import execute, running
+from stores import running_store
+from training import Training
 from triton_clients import Grpc, Http
 
 EXPORTED = ["plain", "history", "scaled", "squeezed", "odd_names"]
@@ -36,6 +38,18 @@ def rankers(exported):
 
 
 @pytest.fixture(scope="session")
+def rows(exported):
+    """A training that changes only rows."""
+    return Training(exported, "rows")
+
+
+@pytest.fixture(scope="session")
+def mixed(exported):
+    """A training from the same export, whose odd steps change the dense weights too."""
+    return Training(exported, "mixed")
+
+
+@pytest.fixture(scope="session")
 def models(exported, rankers):
     """What `server` serves, each as version 3."""
     chosen = {name: exported[name] for name in EXPORTED} | {"ranker": rankers[0]}
@@ -56,6 +70,12 @@ def server(tmp_path_factory, models):
 @pytest.fixture
 def folder(tmp_path):
     return ModelFolder(tmp_path)
+
+
+@pytest.fixture
+def store(tmp_path):
+    with running_store(tmp_path) as store:
+        yield store
 
 
 @pytest.fixture

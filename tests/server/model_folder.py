@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from known_answers import Model
+from known_answers import Model, fixture
+from servers import Server
 
 
 class ModelFolder:
@@ -29,6 +30,13 @@ class ModelFolder:
         (self.path / name).mkdir(exist_ok=True)
         return self._staged.rename(self.path / name / str(version)) / next(iter(files))
 
+    def add_delta(self, name: str, file: int | str, content: bytes, version: int = 1) -> Path:
+        """Adds or replaces a delta, whose file is given without its extension."""
+        path = self.path / name / str(version) / "deltas" / f"{file}.safetensors"
+        path.parent.mkdir(exist_ok=True)
+        self.replace(path, content)
+        return path
+
     def replace(self, file: Path, content: bytes) -> None:
         self._staged.write_bytes(content)
         self._staged.rename(file)
@@ -40,6 +48,13 @@ class ModelFolder:
 
     def remove(self, folder: str) -> None:
         shutil.rmtree((self.path / folder).rename(self._staged))
+
+
+def wait_for_a_reading(folder: ModelFolder, server: Server) -> None:
+    """Until the server has read its folder twice more, as a new model that sorts last shows."""
+    name = f"~marker_{len(server.events())}"
+    folder.add(name, 1, fixture("dlrm_ir"))
+    server.wait_for("loaded", model=name)
 
 
 def damaged(file: Path) -> bytes:

@@ -3,6 +3,7 @@
 It runs as a process of its own, which spares the tests' processes from importing torch.
 """
 
+import copy
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,6 +24,7 @@ KEYS = ["user", "item", "tags"]
 ODD = 'a "b"\n\\ é€'
 ROWS = 50  # Of each table but the items'.
 WIDTH = 16
+TRAINED_ITEMS = 2**14
 
 
 class Ranker(nn.Module):
@@ -204,6 +206,34 @@ def export_rankers(root: Path) -> None:
     save_file(tables, root / "retrained/tables.safetensors")
 
 
+def train_on(root: Path, name: str, model: Ranker, requests: Sequence[Request]) -> None:
+    """Records each step with its delta. In `mixed`, the odd steps train the dense weights too."""
+    base = root / "untrained/model.pt2"
+    for step in range(1, 13):
+        before = copy.deepcopy(model.state_dict())
+        groups = [{"params": model.bags.parameters(), "lr": 0.3}]
+        if name == "mixed" and step % 2:
+            groups.append({"params": model.top.parameters(), "lr": 0.001})
+        optimizer = torch.optim.SGD(groups)
+        model.train().zero_grad()
+        # Every score rises, so no two steps answer alike. The last batch brings new rows.
+        batches = [*requests, impressions(4, TRAINED_ITEMS)]
+        torch.cat([model(**batch) for batch in batches]).sum().neg().backward()
+        optimizer.step()
+        delta = record(root / f"{name}_{step}", model, requests).with_name("delta.safetensors")
+        regraft.export_delta(model, delta, base=base, since=before)
+        base = delta
+
+
+def export_training(root: Path) -> None:
+    torch.manual_seed(0)  # With it, the stored request has bags of several tags.
+    model = Ranker(TRAINED_ITEMS)
+    requests = [impressions(batch, TRAINED_ITEMS) for batch in [3, 1, 2] * 2]
+    export(root / "untrained", model, requests)
+    for name in "rows", "mixed":
+        train_on(root, name, copy.deepcopy(model), requests)
+
+
 def export_for_batching(root: Path) -> None:
     """Each has six or seven small requests. Where they are of two kinds, those alternate."""
     batches, batch = (3, 1, 2, 1, 1, 2), Dim("batch")
@@ -248,6 +278,7 @@ def main(root: Path) -> None:
     requests = [{"x": torch.randn(3), "factor": factor} for factor in (5, 7)]
     export_stock(root / "scaled", Scaled(), requests, {"x": {0: Dim.AUTO}, "factor": Dim.DYNAMIC})
     export_stock(root / "counter", Counter(), [{"steps": torch.tensor([5])}], None)
+    export_training(root)
 
 
 if __name__ == "__main__":

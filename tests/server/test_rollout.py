@@ -6,7 +6,7 @@ import pytest
 
 from busy import worker_held
 from known_answers import assert_close, fixture
-from model_folder import damaged
+from model_folder import damaged, wait_for_a_reading
 from servers import BIN, eventually, execute
 from traffic import traffic_to
 from triton_clients import NOT_FOUND, Grpc, Http
@@ -17,13 +17,6 @@ def assert_serves(client, version, model):
     answer = client.infer("ranker", inputs)
     assert answer.version == str(version)
     assert_close(answer.outputs, expected)
-
-
-def wait_for_a_reading(folder, server):
-    """Until the server has read its folder again, as a new model shows."""
-    name = f"marker_{len(server.events())}"
-    folder.add(name, 1, fixture("dlrm_ir"))
-    server.wait_for("loaded", model=name)
 
 
 def test_the_highest_whole_number_that_loads_is_served(folder, serve, http, rankers):

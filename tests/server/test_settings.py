@@ -28,6 +28,7 @@ WRONG = {
     "unknown_choice": (b'{"bad_ids": "ignore"}', "skip"),
     "quoted_number": (b'{"max_waiting": "8"}', "max_waiting"),
     "negative_number": (b'{"max_joined_samples": -1}', "max_joined_samples"),
+    "size_with_a_unit": (b'{"max_overlay": "1GiB"}', "max_overlay"),
     "number_for_a_list": (b'{"shared": 7}', "shared"),
 }
 

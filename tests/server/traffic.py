@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from known_answers import Model, assert_close
 from servers import Server, eventually
+from training import Training
 from triton_clients import Client, Grpc, Http
 
 # One turn of a client, which is given its number.
@@ -57,8 +58,25 @@ class Traffic:
         with self._lock:
             return self._counts.copy()
 
+    def following(self, training: Training, model: str) -> Step:
+        """A step for one client, which counts an answer under the step of training that gives it.
+
+        There must be exactly one, and it may not be earlier than that of the answer before.
+        """
+        latest = 0
+
+        def step(client: Client, turn: int) -> None:
+            nonlocal latest
+            case = turn % len(training.requests)
+            answer = client.infer(model, training.requests[case])
+            before, latest = latest, training.step_that_gives(case, answer.outputs)
+            assert latest >= before
+            self.count(client.protocol, latest)
+
+        return step
+
     def wait_for_answers(self, version: int, count: int = 10) -> None:
-        """Until each protocol has had that many more answers from the version."""
+        """Until each protocol has had that many more answers from the version, or the step."""
         before = self.counts()
 
         def probe() -> bool:
