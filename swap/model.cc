@@ -75,6 +75,8 @@ absl::StatusOr<Regrafted> LoadExport(const SharedBytes& file, const LoadOptions&
   ABSL_ASSIGN_OR_RETURN(const SerializerRegistry serializer,
                         AllSerializers(options.serializers, LookupOptionsOf(options)));
   ABSL_ASSIGN_OR_RETURN(ExportedProgram exported, pt2::ReadProgram(file));
+  swap::Lineage lineage{.constants = exported.constants};
+  ABSL_ASSIGN_OR_RETURN(lineage.revision.identity, swap::ArchiveIdentity(file.bytes));
   swap::SuppliedWeights supplied;
   if (!options.weights_path.empty()) {
     const std::string& path = options.weights_path;
@@ -91,8 +93,7 @@ absl::StatusOr<Regrafted> LoadExport(const SharedBytes& file, const LoadOptions&
                                  options.disabled_passes, DenseOptionsOf(options)}));
   regrafted.report.weights_supplied = supplied.filled_in;
   regrafted.report.answers_outdated = supplied.outdate_answers || options.retrained;
-  ABSL_ASSIGN_OR_RETURN(std::string identity, swap::ArchiveIdentity(file.bytes));
-  regrafted.lineage = std::make_shared<const swap::Lineage>(Revision{std::move(identity)});
+  regrafted.lineage = std::make_shared<const swap::Lineage>(std::move(lineage));
   return regrafted;
 }
 

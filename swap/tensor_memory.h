@@ -22,6 +22,13 @@ inline std::string_view MemoryOf(const at::Tensor& tensor) {
 
 inline bool HasHostData(const at::Tensor& tensor) { return !MemoryOf(tensor).empty(); }
 
+// Whether two tensors of one shape have data, and the same. Bit for bit, so that a NaN equals
+// itself.
+inline bool AreSame(const at::Tensor& a, const at::Tensor& b) {
+  return a.dtype() == b.dtype() && HasHostData(a) &&
+         MemoryOf(a.contiguous()) == MemoryOf(b.contiguous());
+}
+
 // Whether the MemoryOf the two has a byte in common. Tensors that interleave overlap too.
 inline bool Overlap(const at::Tensor& a, const at::Tensor& b) {
   const std::string_view first = MemoryOf(a);

@@ -27,8 +27,7 @@ struct Stored {
   uintptr_t end = 0;
 };
 
-// Bit for bit, so that a NaN equals itself. Both have one shape and dtype. Tables are compared a
-// piece at a time, and none of their pages stay.
+// Tables are compared a piece at a time, and none of their pages stay.
 bool AreSame(const at::Tensor& a, const at::Tensor& b, const model_file::MappedPages& pages) {
   constexpr size_t kPieceBytes = 4 << 20;
   if (a.nbytes() > kPieceBytes) {
@@ -39,7 +38,7 @@ bool AreSame(const at::Tensor& a, const at::Tensor& b, const model_file::MappedP
   }
   const model_file::BorrowedPages first(pages, MemoryOf(a));
   const model_file::BorrowedPages second(pages, MemoryOf(b));
-  return MemoryOf(a.contiguous()) == MemoryOf(b.contiguous());
+  return swap::AreSame(a, b);
 }
 
 // In the order of their addresses, and each before those that are views of it.

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "regraft/swap/model.h"
 #include "regraft/tests/exports.h"
+#include "regraft/tests/memory_store.h"
 #include "regraft/tools/testing/status_matchers.h"
 
 namespace regraft {
@@ -25,37 +26,6 @@ const std::string& File() {
   static const std::string kPath = testing::TempDir() + "model.regraft";
   return kPath;
 }
-
-class MemoryStore final : public RowStore {
- public:
-  absl::Status Read(absl::Span<const Rows> reads) override {
-    ++rounds;
-    for (Rows read : reads) {
-      EXPECT_EQ(std::set(read.indices.begin(), read.indices.end()).size(), read.indices.size());
-      for (const int64_t index : read.indices) {
-        const auto row = rows.find({std::string(read.table), index});
-        if (row == rows.end()) return absl::NotFoundError("a row is missing");
-        read.out = std::ranges::copy(row->second, read.out).out;
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status Write(std::string_view table, int64_t row, int64_t row_bytes,
-                     std::string_view bytes) override {
-    if (writes_left-- == 0) return absl::UnavailableError("the store is down");
-    for (; !bytes.empty(); bytes.remove_prefix(row_bytes)) {
-      rows[{std::string(table), row++}] = bytes.substr(0, row_bytes);
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status Erase(std::string_view, int64_t) override { return absl::UnimplementedError(""); }
-
-  std::map<std::pair<std::string, int64_t>, std::string> rows;
-  int rounds = 0;
-  int writes_left = -1;
-};
 
 void ExpectSameAnswers(const Export& fixture, const Model& actual, const Model& expected) {
   for (const std::string& request : ReadLines(fixture.Path("requests.jsonl"))) {

@@ -49,6 +49,8 @@ struct ExportedProgram {
   ExportFindings findings;
   // Those of the archive, by which saving tells that a weight is damaged. May be null.
   std::shared_ptr<const SourceChecksums> checksums;
+  // The weights that are no part of the `state_dict`.
+  std::set<std::string> constants;
 };
 
 // A model that is ready to run: a graph that reads weights from a module tree and calls into it.

@@ -87,6 +87,7 @@ absl::Status ReadWeights(Archive& archive, ExportedProgram& program) {
   return ForEachWeight(
       archive,
       [&](const std::string& folder, const std::string& name, const Json& entry) -> absl::Status {
+        if (folder == "data/constants/") program.constants.insert(name);
         if (entry["use_pickle"].Bool()) {
           program.pickled.insert(name);
         } else {

@@ -60,7 +60,7 @@ struct Lineage {
 
     name @0 :Text;
     target @1 :Text;  # The dotted path of a buffer, or another alias. Empty if it is unused.
-    isPart @2 :Bool;  # Whether it shares memory with the target without being the same view of it.
+    isPart @2 :Bool;  # Whether it may be a part, a copy or another view of the target, and so cannot change.
   }
 }
 

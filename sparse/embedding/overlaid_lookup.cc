@@ -11,6 +11,7 @@
 #include "absl/container/fixed_array.h"
 #include "absl/container/inlined_vector.h"
 #include "regraft/sparse/embedding/row_overlay.h"
+#include "regraft/sparse/kernels/id_filter.h"
 
 namespace regraft {
 namespace {
@@ -28,53 +29,51 @@ TableView AllOfMemory(TableView table) {
   return table;
 }
 
-// An id that an overlay may have, and where its row's address goes if so. All are resolved
-// together, so that their cache misses overlap.
+// An id that an overlay may have, and that is not yet replaced.
 struct Candidate {
-  const RowOverlay* overlay;
-  int64_t id;
-  int64_t* address;
+  const FeatureLookup* feature;
+  int64_t* id;
 };
 
 using Candidates = absl::InlinedVector<Candidate, 128>;
 
-// Writes the addresses of the table's own rows, and notes which the overlay may replace.
-template <typename Id>
-void Locate(const LookupRequest& request, const FeatureLookup& feature, absl::Span<const Id> ids,
-            int64_t* addresses, Candidates& candidates) {
-  constexpr size_t kStep = 256;
-  const RowIndex& index = feature.overlay->index();
-  const int64_t first = IdAt(feature.table->data);
-  const int64_t stride = feature.table->row_stride;
-  const uint64_t rows = feature.table->rows;
-  int64_t stray = kBadId;
-  if (request.bad_ids == BadIdPolicy::kRowZero) {
-    const uint8_t* fresh = feature.overlay->Find(0);
-    stray = fresh ? IdAt(fresh) : first;
-  }
+// Replaces the ids that the overlay surely lacks, and lists the other good ones.
+void Sift(const LookupRequest& request, const FeatureLookup& feature, absl::Span<int64_t> ids,
+          Candidates& candidates) {
+  constexpr size_t kStep = 1024;
+  const TableView& table = *feature.table;
   int64_t forgiven = 0;
   for (size_t begin = 0; begin < ids.size(); begin += kStep) {
-    // No branch waits for the filter.
-    size_t passed[kStep];
-    size_t count = 0;
-    for (size_t i = begin; i < std::min(begin + kStep, ids.size()); ++i) {
-      const int64_t id = ids[i];
-      if (static_cast<uint64_t>(id) >= rows) [[unlikely]] {
-        const bool is_pruned = request.IsPruned(*feature.table, id);
-        addresses[i] = is_pruned ? id : stray;
-        forgiven += !is_pruned && stray != kBadId;
-        continue;
+    int64_t left[kStep];
+    const int64_t count = LocateRows(table, IdAt(table.data), feature.overlay->index().filter(),
+                                     ids.subspan(begin, kStep), left);
+    for (const int64_t position : absl::MakeSpan(left, count)) {
+      int64_t& id = ids[begin + position];
+      if (id < 0 || id >= table.rows) {
+        if (request.IsPruned(table, id)) continue;
+        id = request.bad_ids == BadIdPolicy::kRowZero ? 0 : kBadId;
+        if (id == kBadId) continue;
+        ++forgiven;
       }
-      addresses[i] = first + id * stride;
-      passed[count] = i;
-      count += index.MayHave(id);
-    }
-    for (const size_t i : absl::MakeSpan(passed, count)) {
-      index.Prefetch(ids[i]);
-      candidates.push_back({feature.overlay, ids[i], addresses + i});
+      candidates.push_back({&feature, &id});
     }
   }
-  if (forgiven > 0 && feature.table->forgiven_ids) *feature.table->forgiven_ids += forgiven;
+  if (forgiven > 0 && table.forgiven_ids) *table.forgiven_ids += forgiven;
+}
+
+// Each loop is short and misses the cache once a turn, so that many misses overlap.
+void Resolve(absl::Span<const Candidate> all) {
+  constexpr size_t kStep = 256;
+  for (size_t begin = 0; begin < all.size(); begin += kStep) {
+    const absl::Span<const Candidate> some = all.subspan(begin, kStep);
+    for (const auto& [feature, id] : some) feature->overlay->index().Prefetch(*id);
+    for (const auto& [feature, id] : some)
+      __builtin_prefetch(feature->overlay->index().Newest(*id));
+    for (const auto& [feature, id] : some) {
+      const uint8_t* fresh = feature->overlay->Find(*id);
+      *id = IdAt(fresh ? fresh : feature->table->row(*id));
+    }
+  }
 }
 
 // Whether the kernel met a bad id.
@@ -86,7 +85,7 @@ bool RunByAddress(decltype(PoolBags) kernel, const LookupRequest& request, const
     id_count += feature.first_id(end) - feature.first_id(begin);
   // Two features may read the same ids, so each gets a copy of its part of the request.
   const size_t size = request.features.size();
-  absl::FixedArray<FeatureLookup> features(request.features.begin(), request.features.end());
+  absl::FixedArray<FeatureLookup, 32> features(request.features.begin(), request.features.end());
   absl::InlinedVector<TableView, 32> tables;
   tables.reserve(size);
   absl::FixedArray<int64_t, 1024> ids(id_count);
@@ -98,26 +97,23 @@ bool RunByAddress(decltype(PoolBags) kernel, const LookupRequest& request, const
   int64_t* next_offset = offsets.data();
   for (FeatureLookup& feature : features) {
     const int64_t first = feature.first_id(begin);
-    const absl::Span<const Id> own(all_ids + first, feature.first_id(end) - first);
+    const int64_t count = feature.first_id(end) - first;
+    std::copy_n(all_ids + first, count, ids.data() + next_id);
+    if (request.weights) std::copy_n(request.weights + first, count, weights.data() + next_id);
     if (feature.overlay) {
-      Locate(request, feature, own, ids.data() + next_id, candidates);
+      Sift(request, request.features[&feature - features.data()],
+           {ids.data() + next_id, static_cast<size_t>(count)}, candidates);
       feature.table = &tables.emplace_back(AllOfMemory(*feature.table));
-    } else {
-      std::ranges::copy(own, ids.data() + next_id);
     }
-    if (request.weights) std::copy_n(request.weights + first, own.size(), &weights.data()[next_id]);
-
     const int64_t skipped = std::min(begin, feature.num_bags);
     feature.out += (kernel == PoolBags ? skipped : first - feature.offsets[0]) * feature.out_stride;
     feature.num_bags = std::min(end, feature.num_bags) - skipped;
     const int64_t* bounds = std::exchange(feature.offsets, next_offset) + skipped;
     next_offset = std::transform(bounds, bounds + feature.num_bags + 1, next_offset,
                                  [=](int64_t offset) { return offset - first + next_id; });
-    next_id += own.size();
+    next_id += count;
   }
-  for (const auto& [overlay, id, address] : candidates) {
-    if (const uint8_t* fresh = overlay->Find(id)) *address = IdAt(fresh);
-  }
+  Resolve(candidates);
   const LookupRequest by_address{features, ids.data(), request.weights ? weights.data() : nullptr,
                                  request.bad_ids, request.pruned_ids};
   return kernel(by_address, 0, end - begin).has_value();

@@ -14,12 +14,13 @@ absl::StatusOr<RowIndex> RowIndex::Create(int64_t ids) {
   ABSL_ASSIGN_OR_RETURN(index.memory_,
                         AllocateZeros(slots * sizeof(Slot) + words * sizeof(uint64_t)));
   index.slots_ = static_cast<Slot*>(index.memory_.get());
-  index.filter_ = reinterpret_cast<std::atomic<uint64_t>*>(index.slots_ + slots);
+  index.filter_.words = reinterpret_cast<std::atomic<uint64_t>*>(index.slots_ + slots);
+  index.filter_.shift = index.shift_ + kSlotsPerWordLog2;
   return index;
 }
 
 RowIndex::Slot& RowIndex::Probe(int64_t id) const {
-  for (uint64_t place = Hash(id) >> shift_;; place = (place + 1) & (slot_count() - 1)) {
+  for (uint64_t place = HomeOf(id);; place = (place + 1) & (slot_count() - 1)) {
     const int64_t key = slots_[place].key.load(std::memory_order_acquire);
     if (key == 0 || key == id + 1) return slots_[place];
   }
@@ -36,8 +37,7 @@ void RowIndex::Push(int64_t id, const Version& version) {
   Slot& slot = Probe(id);
   slot.newest.store(&version, std::memory_order_release);
   slot.key.store(id + 1, std::memory_order_release);
-  std::atomic<uint64_t>& word = WordOf(Hash(id));
-  word.store(word.load(std::memory_order_relaxed) | BitsOf(Hash(id)), std::memory_order_relaxed);
+  filter_.Add(id);
 }
 
 void RowIndex::ForEach(absl::FunctionRef<void(int64_t, const Version&)> visit) const {

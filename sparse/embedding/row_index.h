@@ -7,6 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "regraft/sparse/kernels/id_filter.h"
 
 namespace regraft {
 
@@ -17,8 +18,10 @@ namespace regraft {
 // This is a handle: copies share the table.
 class RowIndex {
  public:
+  // Its row follows it in memory, so that one miss of the cache brings both.
   struct Version {
-    const uint8_t* row;
+    const uint8_t* row() const { return reinterpret_cast<const uint8_t*>(this + 1); }
+
     int64_t generation;
     const Version* older;  // Null for the first.
   };
@@ -26,16 +29,15 @@ class RowIndex {
   // With room for at least this many ids.
   static absl::StatusOr<RowIndex> Create(int64_t ids);
 
-  int64_t capacity() const { return slot_count() * 7 / 10; }
+  int64_t capacity() const { return slot_count() / 2; }
 
-  // False only if the index lacks `id`.
-  bool MayHave(int64_t id) const {
-    const uint64_t hash = Hash(id);
-    return (BitsOf(hash) & ~WordOf(hash).load(std::memory_order_relaxed)) == 0;
-  }
+  IdFilter filter() const { return filter_; }
 
   // Starts to fetch what Newest and Push will read.
-  void Prefetch(int64_t id) const { __builtin_prefetch(&slots_[Hash(id) >> shift_]); }
+  void Prefetch(int64_t id) const {
+    __builtin_prefetch(&slots_[HomeOf(id)]);
+    __builtin_prefetch(&filter_.WordOf(id));
+  }
 
   // Null if there is none.
   const Version* Newest(int64_t id) const;
@@ -52,30 +54,22 @@ class RowIndex {
     std::atomic<const Version*> newest;
   };
 
-  static constexpr int kSlotsPerWordLog2 = 3;
-
-  // The top bits place an id, so that copying to a larger index writes from front to back.
-  static uint64_t Hash(int64_t id) { return static_cast<uint64_t>(id) * 0x9e3779b97f4a7c15; }
-
-  static uint64_t BitsOf(uint64_t hash) {
-    return uint64_t{1} << (hash >> 24 & 63) | uint64_t{1} << (hash >> 30 & 63) |
-           uint64_t{1} << (hash >> 36 & 63);
-  }
+  static constexpr int kSlotsPerWordLog2 = 4;
 
   RowIndex() = default;
 
   int64_t slot_count() const { return int64_t{1} << (64 - shift_); }
-  std::atomic<uint64_t>& WordOf(uint64_t hash) const {
-    return filter_[hash >> (shift_ + kSlotsPerWordLog2)];
-  }
+
+  // By the top bits, so that copying to a larger index writes from front to back.
+  uint64_t HomeOf(int64_t id) const { return IdFilter::Hash(id) >> shift_; }
 
   // The slot that has `id`, or else the empty one where it belongs.
   Slot& Probe(int64_t id) const;
 
   std::shared_ptr<void> memory_;
   Slot* slots_ = nullptr;
-  std::atomic<uint64_t>* filter_ = nullptr;
   int shift_ = 0;
+  IdFilter filter_;
 };
 
 }  // namespace regraft

@@ -15,21 +15,20 @@ using Version = RowIndex::Version;
 struct RowOverlay::History {
   RowIndex index;
   std::atomic<int64_t> claimed;
-  std::vector<std::shared_ptr<const void>> memory;  // Of the rows and their versions.
+  std::vector<std::shared_ptr<const void>> memory;  // Of the versions.
 };
 
-absl::StatusOr<RowOverlay> RowOverlay::With(absl::Span<const int64_t> ids,
-                                            std::shared_ptr<const void> rows) const {
-  if (ids.empty()) return *this;
+absl::StatusOr<RowOverlay> RowOverlay::With(absl::Span<const Row> rows) const {
+  if (rows.empty()) return *this;
   RowOverlay next = *this;
   ++next.generation_;
   if (int64_t own = generation_;
       history_ && !history_->claimed.compare_exchange_strong(own, next.generation_)) {
     ABSL_ASSIGN_OR_RETURN(const RowOverlay copy, Copy());
-    return copy.With(ids, std::move(rows));
+    return copy.With(rows);
   }
-  ABSL_RETURN_IF_ERROR(next.MakeRoom(std::ssize(ids)));
-  ABSL_RETURN_IF_ERROR(next.Add(ids, std::move(rows)));
+  ABSL_RETURN_IF_ERROR(next.MakeRoom(std::ssize(rows)));
+  ABSL_RETURN_IF_ERROR(next.Add(rows));
   return next.replaced_ > next.size_ ? next.Copy() : next;
 }
 
@@ -47,40 +46,31 @@ absl::Status RowOverlay::MakeRoom(int64_t more) {
   return absl::OkStatus();
 }
 
-absl::Status RowOverlay::Add(absl::Span<const int64_t> ids, std::shared_ptr<const void> rows) {
+absl::Status RowOverlay::Add(absl::Span<const Row> rows) {
   constexpr size_t kPrefetchDistance = 16;
+  const size_t stride = 1 + (row_bytes_ + sizeof(Version) - 1) / sizeof(Version);
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<void> memory,
-                        AllocateZeros(ids.size() * sizeof(Version)));
-  auto* versions = static_cast<Version*>(memory.get());
-  const auto* bytes = static_cast<const uint8_t*>(rows.get());
-  history_->memory.insert(history_->memory.end(), {memory, std::move(rows)});
+                        AllocateZeros(rows.size() * stride * sizeof(Version)));
+  history_->memory.push_back(memory);
   RowIndex& index = history_->index;
-  for (size_t i = 0; i < ids.size(); ++i) {
-    if (i + kPrefetchDistance < ids.size()) index.Prefetch(ids[i + kPrefetchDistance]);
-    versions[i] = {bytes + i * row_bytes_, generation_, index.Newest(ids[i])};
-    index.Push(ids[i], versions[i]);
-    ++(versions[i].older ? replaced_ : size_);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (i + kPrefetchDistance < rows.size()) index.Prefetch(rows[i + kPrefetchDistance].id);
+    Version* version = static_cast<Version*>(memory.get()) + i * stride;
+    *version = {generation_, index.Newest(rows[i].id)};
+    std::copy_n(rows[i].bytes, row_bytes_, reinterpret_cast<uint8_t*>(version + 1));
+    index.Push(rows[i].id, *version);
+    ++(version->older ? replaced_ : size_);
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<RowOverlay> RowOverlay::Copy() const {
-  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<void> memory, AllocateZeros(size_ * row_bytes_));
-  auto* out = static_cast<uint8_t*>(memory.get());
-  std::vector<int64_t> ids;
-  ids.reserve(size_);
-  for (const Row& row : List()) {
-    ids.push_back(row.id);
-    out = std::copy_n(row.bytes, row_bytes_, out);
-  }
-  return RowOverlay(row_bytes_).With(ids, std::move(memory));
-}
+absl::StatusOr<RowOverlay> RowOverlay::Copy() const { return RowOverlay(row_bytes_).With(List()); }
 
 const RowIndex& RowOverlay::index() const { return history_->index; }
 
 const uint8_t* RowOverlay::Visible(const Version* version) const {
   while (version && version->generation > generation_) version = version->older;
-  return version ? version->row : nullptr;
+  return version ? version->row() : nullptr;
 }
 
 const uint8_t* RowOverlay::Find(int64_t id) const {

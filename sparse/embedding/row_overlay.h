@@ -29,10 +29,8 @@ class RowOverlay {
   // Has no rows.
   explicit RowOverlay(int64_t row_bytes) : row_bytes_(row_bytes) {}
 
-  // `rows` has one for each of `ids`, end to end, and must not change. Ids are not negative, and of
-  // one that is repeated the last counts.
-  absl::StatusOr<RowOverlay> With(absl::Span<const int64_t> ids,
-                                  std::shared_ptr<const void> rows) const;
+  // Copies the rows. Their ids are not negative, and of one that is repeated the last counts.
+  absl::StatusOr<RowOverlay> With(absl::Span<const Row> rows) const;
 
   int64_t size() const { return size_; }  // In distinct rows.
   int64_t row_bytes() const { return row_bytes_; }
@@ -57,7 +55,7 @@ class RowOverlay {
 
   // For an overlay that nobody else sees yet, and that has claimed its generation.
   absl::Status MakeRoom(int64_t more);
-  absl::Status Add(absl::Span<const int64_t> ids, std::shared_ptr<const void> rows);
+  absl::Status Add(absl::Span<const Row> rows);
 
   int64_t row_bytes_;
   std::shared_ptr<History> history_;

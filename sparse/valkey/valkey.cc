@@ -176,12 +176,11 @@ class ValkeyStore final : public RowStore {
   absl::StatusOr<bool> Release(std::string_view table, std::string_view user) override {
     ABSL_ASSIGN_OR_RETURN(const std::optional<int64_t> row_bytes, StoredRowBytes(table));
     ABSL_ASSIGN_OR_RETURN(Users users, UsersOf(table));
-    if (row_bytes && users.size() > users.count(user)) {
-      ABSL_RETURN_IF_ERROR(Note(table, "-", user));
-      ABSL_ASSIGN_OR_RETURN(users, UsersOf(table));  // Another may have left meanwhile.
-      return !users.empty();
-    }
-    return false;
+    if (!row_bytes || users.size() == users.count(user)) return false;
+    if (!users.contains(user)) return true;
+    ABSL_RETURN_IF_ERROR(Note(table, "-", user));
+    ABSL_ASSIGN_OR_RETURN(users, UsersOf(table));  // Another may have left meanwhile.
+    return !users.empty();
   }
 
  private:

@@ -107,9 +107,9 @@ absl::StatusOr<std::vector<Given>> PairUp(const std::map<std::string, at::Tensor
   return all;
 }
 
-// Bit for bit, so that a NaN equals itself.
-bool AreSame(const at::Tensor& a, const at::Tensor& b) {
-  return MemoryOf(a.contiguous()) == MemoryOf(b.contiguous());
+absl::Status CheckMayChange(const Change& change) {
+  const std::string& obstacle = change.weight->obstacle;
+  return obstacle.empty() ? absl::OkStatus() : CannotChange(change.given[0].name, obstacle);
 }
 
 at::Tensor PartOf(const at::Tensor& weight, const Given& given) {
@@ -136,11 +136,12 @@ absl::StatusOr<std::vector<Change>> MatchChanges(const std::map<std::string, at:
 }
 
 absl::StatusOr<NewRows> EncodeRows(const Change& change) {
+  ABSL_RETURN_IF_ERROR(CheckMayChange(change));
   const TableView table = RowsOf(*change.weight->table);
   int64_t count = 0;
   for (const Given& given : change.given) count += given.values.size(0);
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<void> memory, AllocateZeros(count * table.row_bytes));
-  NewRows rows{.bytes = memory};
+  NewRows fresh{.memory = memory};
   auto* out = static_cast<uint8_t*>(memory.get());
   absl::flat_hash_map<int64_t, std::pair<const Given*, const uint8_t*>> earlier;
   for (const Given& given : change.given) {
@@ -158,11 +159,11 @@ absl::StatusOr<NewRows> EncodeRows(const Change& change) {
         if (!std::equal(out, out + table.row_bytes, row_there)) return Disagree(*first, given);
         if (first != &given) continue;
       }
-      rows.ids.push_back(id);
+      fresh.rows.push_back({id, out});
       out += table.row_bytes;
     }
   }
-  return rows;
+  return fresh;
 }
 
 absl::StatusOr<at::Tensor> ChangedCopy(const Change& change) {
@@ -189,7 +190,9 @@ absl::StatusOr<at::Tensor> ChangedCopy(const Change& change) {
     if (!AreSame(PartOf(copy, given), given.values.to(old.dtype())))
       return Disagree(given, change.given.back());
   }
-  return AreSame(copy, old) ? at::Tensor() : copy;
+  if (AreSame(copy, old)) return at::Tensor();
+  ABSL_RETURN_IF_ERROR(CheckMayChange(change));
+  return copy;
 }
 
 }  // namespace regraft::swap

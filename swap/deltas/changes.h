@@ -1,7 +1,6 @@
 #ifndef REGRAFT_SWAP_DELTAS_CHANGES_H_
 #define REGRAFT_SWAP_DELTAS_CHANGES_H_
 
-#include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
@@ -9,6 +8,7 @@
 
 #include "ATen/core/Tensor.h"
 #include "absl/status/statusor.h"
+#include "regraft/sparse/embedding/row_overlay.h"
 #include "regraft/swap/deltas/weight_names.h"
 
 // A delta's tensors, held to a model's weights and made into their new values. Nothing here changes
@@ -34,10 +34,9 @@ struct Change {
 absl::StatusOr<std::vector<Change>> MatchChanges(const std::map<std::string, at::Tensor>& tensors,
                                                  const WeightNames& names);
 
-// Distinct ids, and their rows end to end in the table's format.
 struct NewRows {
-  std::vector<int64_t> ids;
-  std::shared_ptr<const void> bytes;
+  std::vector<RowOverlay::Row> rows;  // Distinct, and in the table's format.
+  std::shared_ptr<const void> memory;
 };
 
 // For a change that is overlaid.

@@ -14,8 +14,10 @@ namespace regraft::swap {
 // What a model needs in order to take deltas, and what it has from those that it took.
 struct Lineage {
   Revision revision;
-  model_file::Aliases aliases;  // Those known so far; see WeightNames.
-  bool lacks_names = false;     // Whether its file was written without them.
+  // See WeightNames. The other two matter only until it has completed the aliases.
+  model_file::Aliases aliases;
+  std::set<std::string> constants;  // An export's.
+  bool lacks_names = false;         // Whether its file was written without aliases.
 
   // From the file, if deltas were folded into it. See SharedRows in model.capnp.
   std::string store_user;

@@ -38,12 +38,13 @@ struct TableChange {
   }
 
   int64_t CountUnseen() const {
-    return std::ranges::count_if(rows.ids, [&](int64_t id) { return !overlay.Find(id); });
+    return std::ranges::count_if(fresh.rows,
+                                 [&](const RowOverlay::Row& row) { return !overlay.Find(row.id); });
   }
 
   const EmbeddingTable& table;
   RowOverlay overlay;  // So far.
-  NewRows rows;
+  NewRows fresh;
 };
 
 // All that a delta will change, once nothing is wrong with its values.
@@ -76,7 +77,7 @@ absl::StatusOr<Prepared> Prepare(const std::vector<Change>& changes, Lineage& li
 
 absl::Status CheckRoom(const std::vector<TableChange>& tables, uint64_t bytes, uint64_t max_bytes) {
   uint64_t at_most = bytes;
-  for (const TableChange& each : tables) at_most += each.BytesOf(std::ssize(each.rows.ids));
+  for (const TableChange& each : tables) at_most += each.BytesOf(std::ssize(each.fresh.rows));
   if (max_bytes == 0 || at_most <= max_bytes) return absl::OkStatus();
   for (const TableChange& each : tables) bytes += each.BytesOf(each.CountUnseen());
   if (bytes <= max_bytes) return absl::OkStatus();
@@ -87,8 +88,7 @@ absl::Status CheckRoom(const std::vector<TableChange>& tables, uint64_t bytes, u
 }
 
 absl::Status Overlay(const TableChange& change, Lineage& lineage) {
-  ABSL_ASSIGN_OR_RETURN(RowOverlay overlay,
-                        change.overlay.With(change.rows.ids, change.rows.bytes));
+  ABSL_ASSIGN_OR_RETURN(RowOverlay overlay, change.overlay.With(change.fresh.rows));
   const int64_t added = overlay.size() - change.overlay.size();
   lineage.revision.overlay_rows += added;
   lineage.revision.overlay_bytes += change.BytesOf(added);
@@ -132,6 +132,7 @@ absl::StatusOr<Regrafted> TakeDelta(const Regrafted& model, const DeltaFile& del
   next.report.answers_outdated |= !prepared.tables.empty() || !prepared.buffers.empty();
   lineage.revision.sequence = delta.sequence.value_or(lineage.revision.sequence);
   lineage.aliases = names.aliases();
+  lineage.constants.clear();
   lineage.lacks_names = false;
   lineage.has_deltas = true;
   next.lineage = std::make_shared<const Lineage>(std::move(lineage));

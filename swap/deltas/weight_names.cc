@@ -6,10 +6,12 @@
 #include <tuple>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "regraft/serialization/serializer.h"
 #include "regraft/sparse/embedding/table_rows.h"
+#include "regraft/swap/deltas/traced_copies.h"
 #include "regraft/swap/file/graph_uses.h"
 #include "regraft/swap/modules/adapter.h"
 #include "regraft/swap/modules/tables.h"
@@ -57,28 +59,40 @@ std::vector<std::string> FormerNames(const TableRef& table) {
 
 }  // namespace
 
+absl::Status CannotChange(std::string_view name, std::string_view other) {
+  return absl::UnimplementedError(
+      absl::StrCat("'", name, "' is a part, a copy or another view of '", other,
+                   "', so a delta cannot change it; export again with regraft.export, and for "
+                   "later deltas give the weight "
+                   "contiguous memory of its own, and read it only as an attribute"));
+}
+
 class WeightNames::Builder {
  public:
-  Builder(const Program& program, WeightNames& names) : root_(*program.root), names_(names) {
+  Builder(const Program& program, const Lineage& lineage, WeightNames& names)
+      : root_(*program.root), names_(names) {
     const GraphUses uses = FindUses(program.graph);
     for (const std::string& path : uses.modules) AddTables(path);
     for (const std::string& name : uses.weights) AddDense(name, root_.FindBuffer(name));
     for (const std::string& path : uses.modules) AddOwnWeights(path);
     FindOverlaps();
+    if (!lineage.constants.empty()) AliasTracedCopies(lineage.constants);
     ForEachBuffer("", root_, std::bind_front(&Builder::AddAlias, this));
+    if (lineage.lacks_names) GuessAliases();
   }
 
+ private:
   void GuessAliases() {
     for (const auto& [name, tables] : former_names_) {
       if (tables.size() == 1 && !names_.Has(name)) Alias(name, *tables.begin());
     }
   }
 
- private:
   Weight& Add(const std::string& name, const at::Tensor& tensor, const std::string& store_key) {
     Weight*& weight = by_view_[ViewOf(tensor, store_key)];
     if (!weight) weight = &names_.weights_.emplace_back(tensor);
     if (names_.read_.emplace(name, weight).second) weight->buffers.push_back(name);
+    if (absl::StrContains("." + name, ".tbes.")) packed_ = weight;
     return *weight;
   }
 
@@ -91,6 +105,7 @@ class WeightNames::Builder {
         weight.obstacle = weight.buffers.back();
       weight.table = table;
       for (const std::string& name : FormerNames(ref)) {
+        raised_.insert(JoinPath(path, ref.weight_name));
         former_names_[name].insert(&weight);
         raised_by_sizes_[table.data().sizes().vec()] = &weight;
       }
@@ -109,9 +124,10 @@ class WeightNames::Builder {
     const Module& module = *root_.Find(path);
     const bool is_ours = dynamic_cast<const DescribedModule*>(&module) != nullptr;
     ForEachBuffer(path, module, [&](const std::string& name, const at::Tensor& buffer) {
+      if (names_.Has(name) || buffer.is_meta()) return;
+      if (is_ours) inherited_.insert(name);
       const auto same = by_view_.find(ViewOf(buffer));
-      const bool is_leftover = is_ours && same != by_view_.end() && same->second->table;
-      if (!names_.Has(name) && !is_leftover && !buffer.is_meta()) AddDense(name, buffer);
+      if (!is_ours || same == by_view_.end() || !same->second->table) AddDense(name, buffer);
     });
   }
 
@@ -150,6 +166,27 @@ class WeightNames::Builder {
     return found->second;
   }
 
+  // A weight that is read as well as its copy cannot change, since the two would part.
+  void AliasTracedCopies(const std::set<std::string>& constant_names) {
+    std::map<std::string, at::Tensor> weights;
+    std::map<std::string, at::Tensor> constants;
+    ForEachBuffer("", root_, [&](const std::string& name, const at::Tensor& tensor) {
+      if (!constant_names.contains(name)) {
+        if (!raised_.contains(name)) weights[name] = tensor;
+      } else if (!inherited_.contains(name) && Overlapping(tensor)) {
+        constants[name] = tensor;
+      }
+    });
+    for (const auto& [name, constant, is_sure] : FindTracedCopies(weights, constants)) {
+      const auto read = by_view_.find(ViewOf(constants[constant]));
+      if (is_sure && read != by_view_.end() && !Overlapping(weights[name])) {
+        Alias(name, read->second);
+      } else {
+        names_.aliases_[name] = {constant, /*is_part=*/true};
+      }
+    }
+  }
+
   void AddAlias(const std::string& name, const at::Tensor& tensor) {
     if (!names_.Has(name)) {
       const auto same = by_view_.find(ViewOf(tensor));
@@ -161,6 +198,8 @@ class WeightNames::Builder {
       } else if (const Weight* copy = CopyOf(tensor)) {
         const bool is_sure = tables != former_names_.end() && tables->second.size() == 1;
         Alias(name, is_sure ? *tables->second.begin() : copy, /*is_part=*/!is_sure);
+      } else if (packed_ && tensor.scalar_type() == at::kByte) {
+        Alias(name, packed_, /*is_part=*/true);
       } else {
         names_.aliases_[name] = {};
       }
@@ -178,6 +217,10 @@ class WeightNames::Builder {
   const Module& root_;
   WeightNames& names_;
   std::map<View, Weight*> by_view_;
+  std::set<std::string> inherited_;  // Buffers that only our own modules could read.
+  std::set<std::string> raised_;     // Those of the tables of raised lookups.
+  // If torchrec.quant was traced as it is, the graph reads its tables from packed copies like this.
+  const Weight* packed_ = nullptr;
   std::map<std::string, std::set<const Weight*>> former_names_;
   std::map<std::vector<int64_t>, const Weight*> raised_by_sizes_;
   // For each address at which a weight begins, the one that ends last of those begun by then.
@@ -186,28 +229,20 @@ class WeightNames::Builder {
 
 WeightNames::WeightNames(const Program& program, const Lineage& lineage)
     : aliases_(lineage.aliases) {
-  Builder builder(program, *this);
-  if (lineage.lacks_names) builder.GuessAliases();
+  const Builder builder(program, lineage, *this);
 }
 
 absl::StatusOr<const Weight*> WeightNames::Find(std::string_view name) const {
-  const auto stuck = [&](std::string_view other) {
-    return absl::UnimplementedError(absl::StrCat(
-        "'", name, "' is a part or another view of '", other,
-        "', so a delta cannot change it; export the model again, and give the weight contiguous "
-        "memory of its own if deltas should"));
-  };
   std::string_view path = name;
   // A damaged file's aliases may go round in a circle.
   for (size_t steps = aliases_.size(); steps > 0 && aliases_.contains(path); --steps) {
     const model_file::Alias& alias = aliases_.find(path)->second;
     if (alias.target.empty()) return nullptr;
-    if (alias.is_part) return stuck(alias.target);
+    if (alias.is_part) return CannotChange(name, alias.target);
     path = alias.target;
   }
   const auto found = read_.find(path);
   if (found == read_.end()) return Unknown(name);
-  if (!found->second->obstacle.empty()) return stuck(found->second->obstacle);
   return found->second;
 }
 

@@ -26,6 +26,8 @@ struct Weight {
   std::string obstacle;                 // Another weight that keeps these from changing, if any.
 };
 
+absl::Status CannotChange(std::string_view name, std::string_view other);
+
 // Finds a model's weights by their names in the `state_dict`.
 //
 // Swapping gives some weights new names, and saving drops those that nothing reads. So while the
@@ -39,8 +41,8 @@ class WeightNames {
 
   bool Has(std::string_view name) const { return read_.contains(name) || aliases_.contains(name); }
 
-  // Null for a weight that the model has no use for. An error for one that it lacks, or that cannot
-  // change.
+  // Null for a weight that the model has no use for. An error for one that it lacks, or reads only
+  // as a part of another.
   absl::StatusOr<const Weight*> Find(std::string_view name) const;
 
   const model_file::Aliases& aliases() const { return aliases_; }

@@ -65,7 +65,8 @@ absl::StatusOr<QuantizingError> StreamRows(const TableView& table, const RowOver
     const model_file::BorrowedPages pages =
         pass.Read(BytesOf({table.row(first), rows, table.row_stride, table.encoding}));
     for (int64_t id = first; id < first + rows; ++id) {
-      const uint8_t* fresh = overlay && overlay->index().MayHave(id) ? overlay->Find(id) : nullptr;
+      const uint8_t* fresh =
+          overlay && overlay->index().filter().MayHave(id) ? overlay->Find(id) : nullptr;
       std::copy_n(fresh ? fresh : table.row(id), table.row_bytes,
                   &gathered[(id - first) * table.row_bytes]);
     }

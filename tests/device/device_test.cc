@@ -1,6 +1,8 @@
 // Whole models on an accelerator, which here is a pretend one: this tests everything around the
 // kernels of a back end, such as where each tensor is placed and when a bad id is noticed.
 
+#include <fstream>
+
 #include "absl/status/status_macros.h"
 #include "regraft/sparse/embedding/device_lookup.h"
 #include "regraft/sparse/embedding/embedding_bag_collection.h"
@@ -8,6 +10,7 @@
 #include "regraft/tests/device/pretend_device.h"
 #include "regraft/tests/exports.h"
 #include "regraft/tests/format/stored_files.h"
+#include "regraft/tests/safetensors_bytes.h"
 #include "regraft/tools/testing/status_matchers.h"
 
 namespace regraft {
@@ -77,6 +80,13 @@ TEST(DeviceTest, EveryExportGivesTheEagerAnswers) {
 
 TEST(DeviceTest, EveryKindOfModuleGivesThemFromAFile) {
   EXPECT_FALSE(ExpectStoredFilesAnswer({.device = kPretendDevice}).empty());
+}
+
+TEST(DeviceTest, RefusesDeltas) {
+  const std::string delta = testing::TempDir() + "delta.safetensors";
+  std::ofstream(delta, std::ios::binary) << SafetensorsBytes({});
+  EXPECT_THAT(Export("int32_ids_ir").Load({.device = kPretendDevice, .deltas = {delta}}),
+              Refuses("regraft apply"));
 }
 
 TEST(DeviceTest, AsksForABadIdOnlyWhenAllWorkIsQueued) {

@@ -36,5 +36,10 @@ TEST(ServerConfigTest, EveryStoredFieldKeepsItsMeaning) {
   EXPECT_TRUE(config.allow_reordered_keys);
 }
 
+TEST(ServerConfigTest, TheBoundOnDeltasKeepsItsMeaning) {
+  const std::string text = ReadModelConfig("tests/format/v1_additions/deltas/config.json").value();
+  EXPECT_EQ(ParseModelConfig(text)->load.max_overlay_bytes, 1U << 20);
+}
+
 }  // namespace
 }  // namespace regraft::serving

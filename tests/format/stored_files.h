@@ -16,6 +16,7 @@ inline std::vector<Model> ExpectStoredFilesAnswer(const LoadOptions& options = {
                                                   const std::string& folder = "v1") {
   std::vector<Model> models;
   for (const auto& file : std::filesystem::directory_iterator("tests/format/" + folder)) {
+    if (file.is_directory()) continue;
     SCOPED_TRACE(file.path());
     const Model& model = models.emplace_back(Model::Load(file.path(), options).value());
     EXPECT_FALSE(model.stored_requests().empty());

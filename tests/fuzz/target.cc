@@ -11,6 +11,8 @@
 #include "absl/log/check.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "regraft/graph/ir/text.h"
 #include "regraft/graph/runtime/memory_limit.h"
 #include "regraft/serialization/metadata/capnp_metadata.h"
@@ -104,25 +106,77 @@ std::vector<Case> ContainerCases() {
 }
 
 // The header gets a checksum that matches, as if Regraft had written it.
-std::vector<Case> HeaderCases() {
+Case HeaderCase(const std::string& file, std::function<absl::Status(std::string_view)> use) {
   using model_file::Preamble;
+  Preamble preamble;
+  std::memcpy(&preamble, file.data(), sizeof preamble);
+  return {file.substr(sizeof preamble, preamble.header_size), [=](std::string_view header) {
+            const Preamble fresh{
+                .header_checksum = static_cast<uint32_t>(absl::ComputeCrc32c(header)),
+                .header_size = header.size()};
+            std::string changed = file;
+            std::memcpy(changed.data(), &fresh, sizeof fresh);
+            return use(changed.replace(sizeof fresh, header.size(), header));
+          }};
+}
+
+std::vector<Case> HeaderCases() {
   std::vector<Case> cases;
   for (const fs::path& path : FilesIn("tests/format/v1")) {
-    const std::string file = Read(path);
     const std::string request = Model::Load(path).value().stored_requests().at(0).request;
-    Preamble preamble;
-    std::memcpy(&preamble, file.data(), sizeof preamble);
-    cases.push_back(
-        {file.substr(sizeof preamble, preamble.header_size), [=](std::string_view header) {
-           const Preamble fresh{
-               .header_checksum = static_cast<uint32_t>(absl::ComputeCrc32c(header)),
-               .header_size = header.size()};
-           std::string changed = file;
-           std::memcpy(changed.data(), &fresh, sizeof fresh);
-           return LoadAndExercise(changed.replace(sizeof fresh, header.size(), header), request);
-         }});
+    cases.push_back(HeaderCase(
+        Read(path), [=](std::string_view file) { return LoadAndExercise(file, request); }));
   }
   return cases;
+}
+
+// Has a row of zeros for every id.
+class BlankStore final : public RowStore {
+ public:
+  absl::Status Read(absl::Span<const Rows> reads) override {
+    for (const Rows& rows : reads) std::fill_n(rows.out, rows.indices.size() * rows.row_bytes, 0);
+    return absl::OkStatus();
+  }
+  absl::Status Write(std::string_view, int64_t, int64_t, std::string_view) override {
+    return absl::OkStatus();
+  }
+  absl::Status Erase(std::string_view, int64_t) override { return absl::OkStatus(); }
+};
+
+// A delta, whole or only its header, and the header of a file that one is given to.
+std::vector<Case> DeltaCases() {
+  const fs::path folder = "tests/format/v1_additions/deltas";
+  const std::string request = Read(folder / "request.json");
+  const auto take = [=](const Model& model, std::string_view delta) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(const Model next, model.WithDelta(ScratchFile(delta).path()));
+    return Exercise(next, request);
+  };
+  const auto load_and_take = [=](const std::string& delta, std::string_view file) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(const Model model, Model::Load(ScratchFile(file).path(),
+                                                         {.store = std::make_shared<BlankStore>(),
+                                                          .max_request_memory = kMemoryLimit}));
+    ABSL_ASSIGN_OR_RETURN(const Model next, model.WithDelta(folder / delta));
+    return AnswerAll(next, request);
+  };
+  const Model model = Model::Load(folder / "after_1.regraft").value();
+  // With its checksum, nearly every change would be refused at once.
+  const std::string delta =
+      absl::StrReplaceAll(Read(folder / "2.safetensors"), {{"checksum", "CHECKSUM"}});
+  uint64_t size = 0;
+  std::memcpy(&size, delta.data(), sizeof size);
+  const auto with_header = [=](std::string_view header) {
+    const uint64_t fresh = header.size();
+    return take(model,
+                absl::StrCat(std::string_view(reinterpret_cast<const char*>(&fresh), sizeof fresh),
+                             header, delta.substr(sizeof size + size)));
+  };
+  return {
+      {Read(folder / "2.safetensors"), std::bind_front(take, model)},
+      {delta, std::bind_front(take, model)},
+      {delta.substr(sizeof size, size), with_header},
+      HeaderCase(Read(folder / "after_1.regraft"), std::bind_front(load_and_take, "2.safetensors")),
+      HeaderCase(Read("tests/format/v2/patched.regraft"),
+                 std::bind_front(load_and_take, "3.safetensors"))};
 }
 
 absl::StatusOr<metadata::Module> ReadMetadata(std::string_view bytes) {
@@ -227,6 +281,7 @@ const std::vector<Target>& Targets() {
   static const auto& targets = *new std::vector<Target>{{"export_json", ExportJsonCases},
                                                         {"containers", ContainerCases},
                                                         {"header", HeaderCases},
+                                                        {"delta", DeltaCases},
                                                         {"metadata", MetadataCases},
                                                         {"ir_text", IrTextCases},
                                                         {"requests", RequestCases},

@@ -36,6 +36,20 @@ class ServerTest : public testing::Test {
   std::shared_ptr<RowStore> store_ = ConnectValkey(server_.url(), kUncached).value();
 };
 
+TEST_F(ServerTest, NotesWhichFilesNeedATable) {
+  EXPECT_THAT(store_->Retain("items", "b"), Refuses("is not in the store"));
+  ABSL_ASSERT_OK(kTable.Write(*store_));
+  EXPECT_EQ(store_->Release("items", "").value(), false);
+  for (const char* user : {"b", "c", "b"}) ABSL_ASSERT_OK(store_->Retain("items", user));
+  for (const char* user : {"", "", "c", "stranger"})
+    EXPECT_EQ(store_->Release("items", user).value(), true);
+  ABSL_ASSERT_OK(store_->Retain("items", ""));
+  EXPECT_EQ(store_->Release("items", "b").value(), true);
+  EXPECT_EQ(store_->Release("items", "").value(), false);
+  ABSL_ASSERT_OK(store_->Erase("items", kTable.rows));
+  EXPECT_EQ(server_.Call({"DBSIZE"}), "0");
+}
+
 TEST_F(ServerTest, ReadsSeveralTablesAtOnce) {
   const MadeUpTable tiny = {.name = "tiny", .rows = 20'000, .row_bytes = 1};
   const MadeUpTable wide = {.name = "wide", .rows = 70, .row_bytes = 100'000};

@@ -97,3 +97,10 @@ def test_tables_are_scored_in_both_forms(tmp_path: Path) -> None:
     environment = os.environ | {"REGRAFT_BENCHMARK_CACHE": str(tmp_path)}
     printed = subprocess.check_output(command, env=environment, text=True)
     assert "| Scalars | 3,000 |" in printed and "| Lists | 3,000 |" in printed
+
+
+def test_deltas_are_timed_in_both_formats(tmp_path: Path) -> None:
+    sizes = ["--table-rows=2048", "--delta-rows=50", "--deltas=2", "--rounds=1", "--turns=1"]
+    environment = os.environ | {"REGRAFT_BENCHMARK_CACHE": str(tmp_path)}
+    printed = subprocess.check_output([str(HERE / "deltas"), *sizes], env=environment, text=True)
+    assert "| After 2 |" in printed and "| int8, resident |" in printed
