@@ -1,50 +1,89 @@
 #include "regraft/sparse/embedding/row_index.h"
 
+#include <algorithm>
+#include <bit>
+#include <utility>
+
 #include "absl/status/status_macros.h"
 #include "regraft/sparse/embedding/huge_pages.h"
 
 namespace regraft {
+namespace {
 
-absl::StatusOr<RowIndex> RowIndex::Create(int64_t ids) {
-  RowIndex index;
-  index.shift_ = 63 - kSlotsPerWordLog2;
-  while (index.capacity() < ids) --index.shift_;
-  const int64_t slots = index.slot_count();
-  const int64_t words = slots >> kSlotsPerWordLog2;
-  ABSL_ASSIGN_OR_RETURN(index.memory_,
-                        AllocateZeros(slots * sizeof(Slot) + words * sizeof(uint64_t)));
-  index.slots_ = static_cast<Slot*>(index.memory_.get());
-  index.filter_.words = reinterpret_cast<std::atomic<uint64_t>*>(index.slots_ + slots);
-  index.filter_.shift = index.shift_ + kSlotsPerWordLog2;
-  return index;
+constexpr int kFewestSlotBits = 2;
+// At most. A fuller filter lets more ids through, and a larger one misses the cache more.
+constexpr uint64_t kIdsPerFilterWord = 8;
+
+}  // namespace
+
+RowIndex::Slot& RowIndex::Shard::Probe(int64_t id) const {
+  for (uint64_t place = HomeOf(id);; place = (place + 1) & ((uint64_t{1} << bits) - 1)) {
+    const int64_t key = slots[place].key.load(std::memory_order_acquire);
+    if (key == 0 || key == id + 1) return slots[place];
+  }
 }
 
-RowIndex::Slot& RowIndex::Probe(int64_t id) const {
-  for (uint64_t place = HomeOf(id);; place = (place + 1) & (slot_count() - 1)) {
-    const int64_t key = slots_[place].key.load(std::memory_order_acquire);
-    if (key == 0 || key == id + 1) return slots_[place];
+void RowIndex::Shard::ForEach(absl::FunctionRef<void(int64_t, const Version&)> visit) const {
+  for (int64_t place = 0; slots && place < int64_t{1} << bits; ++place) {
+    if (const int64_t key = slots[place].key.load(std::memory_order_acquire))
+      visit(key - 1, *slots[place].newest.load(std::memory_order_acquire));
   }
+}
+
+// The old slots stay as they are, for the copies that have them.
+absl::Status RowIndex::Shard::Double() {
+  Shard larger{.bits = std::max(bits + 1, kFewestSlotBits), .size = size};
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<void> memory,
+                        AllocateZeros(sizeof(Slot) << larger.bits));
+  larger.slots = std::static_pointer_cast<Slot[]>(memory);
+  ForEach([&](int64_t id, const Version& newest) {
+    Slot& slot = larger.Probe(id);
+    slot.newest.store(&newest, std::memory_order_relaxed);
+    slot.key.store(id + 1, std::memory_order_relaxed);
+  });
+  *this = std::move(larger);
+  return absl::OkStatus();
+}
+
+absl::Status RowIndex::Reserve(int64_t more) {
+  for (Shard& shard : shards_) {
+    if (shard.slots) continue;
+    ABSL_RETURN_IF_ERROR(shard.Double());
+  }
+  const int bits = std::bit_width(static_cast<uint64_t>(size_ + more) / kIdsPerFilterWord | 1);
+  if (filter_.words && bits <= 64 - filter_.shift) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(filter_memory_, AllocateZeros(sizeof(uint64_t) << bits));
+  filter_ = {static_cast<std::atomic<uint64_t>*>(filter_memory_.get()), 64 - bits};
+  ForEach([&](int64_t id, const Version&) { filter_.Add(id); });
+  return absl::OkStatus();
 }
 
 const RowIndex::Version* RowIndex::Newest(int64_t id) const {
   // An empty slot may have been given to another id since.
-  const Slot& slot = Probe(id);
+  const Slot& slot = shards_[ShardOf(id)].Probe(id);
   if (slot.key.load(std::memory_order_acquire) != id + 1) return nullptr;
   return slot.newest.load(std::memory_order_acquire);
 }
 
-void RowIndex::Push(int64_t id, const Version& version) {
-  Slot& slot = Probe(id);
+absl::Status RowIndex::Push(int64_t id, Version& version) {
+  Shard& shard = shards_[ShardOf(id)];
+  const double most_load = 0.3 + 0.3 * ShardOf(id) / shards_.size();
+  if (shard.size >= most_load * (int64_t{1} << shard.bits)) {
+    ABSL_RETURN_IF_ERROR(shard.Double());
+  }
+  Slot& slot = shard.Probe(id);
+  version.older = slot.newest.load(std::memory_order_relaxed);
   slot.newest.store(&version, std::memory_order_release);
+  if (version.older) return absl::OkStatus();
   slot.key.store(id + 1, std::memory_order_release);
   filter_.Add(id);
+  ++shard.size;
+  ++size_;
+  return absl::OkStatus();
 }
 
 void RowIndex::ForEach(absl::FunctionRef<void(int64_t, const Version&)> visit) const {
-  for (const Slot* slot = slots_; slot < slots_ + slot_count(); ++slot) {
-    if (const int64_t key = slot->key.load(std::memory_order_acquire))
-      visit(key - 1, *slot->newest.load(std::memory_order_acquire));
-  }
+  for (const Shard& shard : shards_) shard.ForEach(visit);
 }
 
 }  // namespace regraft

@@ -1,21 +1,22 @@
 #ifndef REGRAFT_SPARSE_EMBEDDING_ROW_INDEX_H_
 #define REGRAFT_SPARSE_EMBEDDING_ROW_INDEX_H_
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <memory>
 
 #include "absl/functional/function_ref.h"
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "regraft/sparse/kernels/id_filter.h"
 
 namespace regraft {
 
-// A hash table from an id to the versions of its row. One thread may add to it while any number
-// read, and nothing is ever removed. A Bloom filter in front answers for most ids that it lacks,
-// from memory that is small enough to stay in the cache.
+// A hash table from an id to the versions of its row, from which nothing is ever removed. A Bloom
+// filter in front answers for most ids that it lacks, from memory that can stay in the cache.
 //
-// This is a handle: copies share the table.
+// Copies share their memory. One thread may add to one of them while others read the rest, which
+// keep all that they had, and may or may not see what is added.
 class RowIndex {
  public:
   // Its row follows it in memory, so that one miss of the cache brings both.
@@ -26,50 +27,57 @@ class RowIndex {
     const Version* older;  // Null for the first.
   };
 
-  // With room for at least this many ids.
-  static absl::StatusOr<RowIndex> Create(int64_t ids);
+  int64_t size() const { return size_; }  // In ids.
 
-  int64_t capacity() const { return slot_count() / 2; }
+  // Fits the filter to this many more ids. The methods below need that to have been done once.
+  absl::Status Reserve(int64_t more);
 
   IdFilter filter() const { return filter_; }
 
   // Starts to fetch what Newest and Push will read.
   void Prefetch(int64_t id) const {
-    __builtin_prefetch(&slots_[HomeOf(id)]);
+    const Shard& shard = shards_[ShardOf(id)];
+    __builtin_prefetch(&shard.slots[shard.HomeOf(id)]);
     __builtin_prefetch(&filter_.WordOf(id));
   }
 
   // Null if there is none.
   const Version* Newest(int64_t id) const;
 
-  // Makes `version`, which must outlive the index, the newest. The caller sees to the room.
-  void Push(int64_t id, const Version& version);
+  // Makes `version`, which must outlive all copies, the newest, and gives it its `older`.
+  absl::Status Push(int64_t id, Version& version);
 
   // With each id's newest version, in no useful order.
   void ForEach(absl::FunctionRef<void(int64_t id, const Version& newest)> visit) const;
 
  private:
+  // Shards double at different loads, so that no one addition has to copy the whole index.
+  static constexpr int kShardBits = 6;
+
   struct Slot {
     std::atomic<int64_t> key;  // The id plus one, so that zeros are an empty slot.
     std::atomic<const Version*> newest;
   };
 
-  static constexpr int kSlotsPerWordLog2 = 4;
+  struct Shard {
+    uint64_t HomeOf(int64_t id) const { return IdFilter::Hash(id) << kShardBits >> (64 - bits); }
 
-  RowIndex() = default;
+    // The slot that has `id`, or else the empty one where it belongs.
+    Slot& Probe(int64_t id) const;
+    void ForEach(absl::FunctionRef<void(int64_t id, const Version& newest)> visit) const;
+    absl::Status Double();
 
-  int64_t slot_count() const { return int64_t{1} << (64 - shift_); }
+    std::shared_ptr<Slot[]> slots;
+    int bits = 0;  // It has two to this power of slots, or none.
+    int64_t size = 0;
+  };
 
-  // By the top bits, so that copying to a larger index writes from front to back.
-  uint64_t HomeOf(int64_t id) const { return IdFilter::Hash(id) >> shift_; }
+  static size_t ShardOf(int64_t id) { return IdFilter::Hash(id) >> (64 - kShardBits); }
 
-  // The slot that has `id`, or else the empty one where it belongs.
-  Slot& Probe(int64_t id) const;
-
-  std::shared_ptr<void> memory_;
-  Slot* slots_ = nullptr;
-  int shift_ = 0;
+  std::array<Shard, 1 << kShardBits> shards_;
+  int64_t size_ = 0;
   IdFilter filter_;
+  std::shared_ptr<void> filter_memory_;
 };
 
 }  // namespace regraft

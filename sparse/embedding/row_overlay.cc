@@ -13,7 +13,6 @@ using Version = RowIndex::Version;
 
 // Only the overlay that has claimed the newest generation writes to this.
 struct RowOverlay::History {
-  RowIndex index;
   std::atomic<int64_t> claimed;
   std::vector<std::shared_ptr<const void>> memory;  // Of the versions.
 };
@@ -27,23 +26,9 @@ absl::StatusOr<RowOverlay> RowOverlay::With(absl::Span<const Row> rows) const {
     ABSL_ASSIGN_OR_RETURN(const RowOverlay copy, Copy());
     return copy.With(rows);
   }
-  ABSL_RETURN_IF_ERROR(next.MakeRoom(std::ssize(rows)));
+  if (!history_) next.history_ = std::make_shared<History>(next.generation_);
   ABSL_RETURN_IF_ERROR(next.Add(rows));
-  return next.replaced_ > next.size_ ? next.Copy() : next;
-}
-
-// A full index stays as it is for the overlays that have it.
-absl::Status RowOverlay::MakeRoom(int64_t more) {
-  if (history_ && size_ + more <= index().capacity()) return absl::OkStatus();
-  ABSL_ASSIGN_OR_RETURN(RowIndex index, RowIndex::Create(size_ + more));
-  auto larger = std::make_shared<History>(std::move(index), generation_);
-  if (history_) {
-    history_->index.ForEach(
-        [&](int64_t id, const Version& newest) { larger->index.Push(id, newest); });
-    larger->memory = history_->memory;
-  }
-  history_ = std::move(larger);
-  return absl::OkStatus();
+  return next.held_ > 2 * next.size() ? next.Copy() : next;
 }
 
 absl::Status RowOverlay::Add(absl::Span<const Row> rows) {
@@ -52,21 +37,21 @@ absl::Status RowOverlay::Add(absl::Span<const Row> rows) {
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<void> memory,
                         AllocateZeros(rows.size() * stride * sizeof(Version)));
   history_->memory.push_back(memory);
-  RowIndex& index = history_->index;
+  RowIndex index = index_ ? *index_ : RowIndex();
+  ABSL_RETURN_IF_ERROR(index.Reserve(std::ssize(rows)));
   for (size_t i = 0; i < rows.size(); ++i) {
     if (i + kPrefetchDistance < rows.size()) index.Prefetch(rows[i + kPrefetchDistance].id);
     Version* version = static_cast<Version*>(memory.get()) + i * stride;
-    *version = {generation_, index.Newest(rows[i].id)};
+    version->generation = generation_;
     std::copy_n(rows[i].bytes, row_bytes_, reinterpret_cast<uint8_t*>(version + 1));
-    index.Push(rows[i].id, *version);
-    ++(version->older ? replaced_ : size_);
+    ABSL_RETURN_IF_ERROR(index.Push(rows[i].id, *version));
   }
+  index_ = std::make_shared<const RowIndex>(std::move(index));
+  held_ += std::ssize(rows);
   return absl::OkStatus();
 }
 
 absl::StatusOr<RowOverlay> RowOverlay::Copy() const { return RowOverlay(row_bytes_).With(List()); }
-
-const RowIndex& RowOverlay::index() const { return history_->index; }
 
 const uint8_t* RowOverlay::Visible(const Version* version) const {
   while (version && version->generation > generation_) version = version->older;
@@ -74,13 +59,13 @@ const uint8_t* RowOverlay::Visible(const Version* version) const {
 }
 
 const uint8_t* RowOverlay::Find(int64_t id) const {
-  return history_ ? Visible(index().Newest(id)) : nullptr;
+  return index_ ? Visible(index().Newest(id)) : nullptr;
 }
 
 std::vector<RowOverlay::Row> RowOverlay::List() const {
   std::vector<Row> rows;
-  if (!history_) return rows;
-  rows.reserve(size_);
+  if (!index_) return rows;
+  rows.reserve(size());
   index().ForEach([&](int64_t id, const Version& newest) {
     if (const uint8_t* bytes = Visible(&newest)) rows.push_back({id, bytes});
   });

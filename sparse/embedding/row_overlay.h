@@ -32,14 +32,14 @@ class RowOverlay {
   // Copies the rows. Their ids are not negative, and of one that is repeated the last counts.
   absl::StatusOr<RowOverlay> With(absl::Span<const Row> rows) const;
 
-  int64_t size() const { return size_; }  // In distinct rows.
+  int64_t size() const { return index_ ? index_->size() : 0; }  // In distinct rows.
   int64_t row_bytes() const { return row_bytes_; }
 
   // Null if the table's own row holds.
   const uint8_t* Find(int64_t id) const;
 
   // For a quick look before Find. There is none while the overlay is empty.
-  const RowIndex& index() const;
+  const RowIndex& index() const { return *index_; }
 
   // By rising id.
   std::vector<Row> Sorted() const;
@@ -54,14 +54,13 @@ class RowOverlay {
   absl::StatusOr<RowOverlay> Copy() const;
 
   // For an overlay that nobody else sees yet, and that has claimed its generation.
-  absl::Status MakeRoom(int64_t more);
   absl::Status Add(absl::Span<const Row> rows);
 
   int64_t row_bytes_;
   std::shared_ptr<History> history_;
+  std::shared_ptr<const RowIndex> index_;
   int64_t generation_ = 0;
-  int64_t size_ = 0;
-  int64_t replaced_ = 0;  // Rows that are held, though later ones hide them.
+  int64_t held_ = 0;  // Rows, with those that later ones hide.
 };
 
 }  // namespace regraft
