@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <iterator>
 #include <string_view>
 #include <utility>
 
@@ -202,6 +203,18 @@ absl::StatusOr<Regrafted> TakeDeltaFile(const Regrafted& model, const SharedByte
   return swap::TakeDelta(model, delta, serializer, options.max_overlay_bytes);
 }
 
+// Once for each weight, since a chain of deltas may name it every time.
+void WarnOfIgnored(const swap::Lineage& before, const swap::Lineage& after, const std::string& path,
+                   std::vector<std::string>& warnings) {
+  std::vector<std::string> names;
+  std::ranges::set_difference(after.ignored_weights, before.ignored_weights,
+                              std::back_inserter(names));
+  if (names.empty()) return;
+  warnings.push_back(absl::StrCat(path, ": the graph does not read '", absl::StrJoin(names, "', '"),
+                                  "', so those changes are ignored; if the model computes "
+                                  "something from them before `forward`, export it again"));
+}
+
 Regrafted WithLineage(Regrafted model) {
   if (!model.lineage) model.lineage = std::make_shared<const swap::Lineage>();
   return model;
@@ -274,6 +287,7 @@ absl::StatusOr<Model> swap::ModelInternals::WithDelta(const Model& model, const 
     }
     RegraftReport report = model.report();
     report.answers_outdated = regrafted.report.answers_outdated;
+    WarnOfIgnored(LineageOf(model), *regrafted.lineage, path, report.warnings);
     next.report_ = std::make_shared<const RegraftReport>(std::move(report));
     next.regrafted_ = std::make_shared<const Regrafted>(std::move(regrafted));
     return absl::OkStatus();

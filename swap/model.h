@@ -95,10 +95,10 @@ class Model {
   // take time in proportion to their number; new dense weights plan the graph again.
   absl::StatusOr<Model> WithDelta(const std::string& path) const;
 
-  // Writes a `.regraft` file, with any deltas folded in, and in little memory however large the
-  // tables are. It appears whole or not at all, and may replace the file that this model was loaded
-  // from. The model does not change. Fails as kDataLoss if the file that it was loaded from does
-  // not match its checksums.
+  // Writes a `.regraft` file with any deltas folded in, in little memory however large the tables
+  // are. It appears whole or not at all. It may replace the file that this model was loaded from,
+  // unless deltas go into that one's published tables. The model does not change. Fails as
+  // kDataLoss if the file that it was loaded from does not match its checksums.
   absl::StatusOr<SaveReport> Save(const std::string& path, const SaveOptions& options = {}) const;
 
   // What Run takes and gives, with the padding that was asked for.

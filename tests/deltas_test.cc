@@ -2,6 +2,7 @@
 // retrained eager models.
 
 #include <atomic>
+#include <filesystem>
 #include <fstream>
 #include <set>
 #include <thread>
@@ -101,6 +102,7 @@ TEST_P(EachExportDeltaTest, ScoresAsALoadOfTheNewWeightsWhereverItsTablesAre) {
         Answers(fixture, halfway.WithDelta(deltas[1]).value());
     for (size_t i = 0; i < expected.size(); ++i) ExpectNear(overlaid[i], expected[i], 1e-5);
 
+    for (const char* name : {"half", "whole"}) std::filesystem::remove(Scratch(name));
     ABSL_ASSERT_OK(halfway.Save(Scratch("half")));
     const Model later =
         Model::Load(Scratch("half"), {.store = store, .deltas = {deltas[1]}}).value();
@@ -113,7 +115,7 @@ TEST_P(EachExportDeltaTest, ScoresAsALoadOfTheNewWeightsWhereverItsTablesAre) {
 
 std::vector<std::string> ExportsWithAllWeights() {
   std::vector<std::string> names = Export::LoadableNames();
-  // The second reads its parameters as constants, which a load of new weights would miss.
+  // The second reads its parameters as constants, so deltas of those are refused.
   std::erase(names, "dlrm_ir_meta");
   std::erase(names, "position_weighted_collection_plain_decomp");
   return names;
@@ -154,14 +156,16 @@ TEST_F(ShopDeltaTest, TheBoundCountsDistinctRows) {
 
 TEST_F(ShopDeltaTest, FoldingSendsOnlyNewRowsAndChangesNone) {
   const auto store = std::make_shared<MemoryStore>();
-  ABSL_ASSERT_OK(model_.Save(Scratch("v"), {.publish = {store}}));
-  for (const float value : {1, 2, 3}) {
+  ABSL_ASSERT_OK(model_.Save(Scratch("v0"), {.publish = {store}}));
+  for (const int step : {1, 2, 3}) {
     const auto before = store->rows;
+    const std::string last = Scratch(absl::StrCat("v", step - 1));
     const Model model =
-        Model::Load(Scratch("v"), {.store = store, .deltas = {Write(Users({5, 0}, value))}})
-            .value();
+        Model::Load(last, {.store = store, .deltas = {Write(Users({5, 0}, step))}}).value();
+    EXPECT_THAT(model.Save(last), Refuses("could then never be removed"));
     EXPECT_EQ(store->rows, before);
-    ABSL_ASSERT_OK(model.Save(Scratch("v")));
+    for (int again = 0; again < 2; ++again)
+      ABSL_ASSERT_OK(model.Save(Scratch(absl::StrCat("v", step))));
     EXPECT_EQ(store->rows.size(), before.size() + 2);
     EXPECT_TRUE(std::ranges::includes(store->rows, before));
   }

@@ -81,6 +81,7 @@ void EncodeExample(const Example& example, wire::Example::Builder out) {
 void EncodeLineage(const Lineage& lineage, wire::Lineage::Builder out) {
   out.setIdentity(ToText(lineage.identity));
   out.setSequence(lineage.sequence);
+  out.setChecksums(kj::arrayPtr(lineage.checksums.data(), lineage.checksums.size()));
   Fill(out.initAliases(lineage.aliases.size()), lineage.aliases, [](const auto& alias, auto entry) {
     entry.setName(ToText(alias.first));
     entry.setTarget(ToText(alias.second.target));
@@ -156,6 +157,7 @@ Findings DecodeFindings(wire::Findings::Reader findings) {
 
 Lineage DecodeLineage(wire::Lineage::Reader lineage) {
   Lineage decoded{FromText(lineage.getIdentity()), lineage.getSequence()};
+  for (const uint32_t checksum : lineage.getChecksums()) decoded.checksums.push_back(checksum);
   for (const auto alias : lineage.getAliases()) {
     decoded.aliases[FromText(alias.getName())] = {FromText(alias.getTarget()), alias.getIsPart()};
   }

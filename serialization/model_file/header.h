@@ -68,6 +68,7 @@ struct Lineage {
   std::string identity;
   int64_t sequence = 0;
   Aliases aliases;
+  std::vector<uint32_t> checksums;
 };
 
 struct SharedRows {

@@ -54,6 +54,7 @@ struct Lineage {
   identity @0 :Text;    # That of the export, which deltas name as their base.
   sequence @1 :Int64;   # Of the last numbered delta that was folded in, or 0.
   aliases @2 :List(Alias);
+  checksums @3 :List(UInt32);  # Of the numbered deltas, from the first.
 
   struct Alias {
     # A name in the model's `state_dict` that the graph does not read a weight by.

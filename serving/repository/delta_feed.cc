@@ -11,7 +11,8 @@
 #include "regraft/serving/repository/checked_load.h"
 #include "regraft/serving/repository/model_config.h"
 #include "regraft/serving/repository/private_copy.h"
-#include "regraft/swap/deltas/delta_file.h"
+#include "regraft/swap/deltas/take_delta.h"
+#include "regraft/swap/model_internals.h"
 
 namespace regraft::serving {
 namespace {
@@ -53,7 +54,7 @@ std::shared_ptr<ServedModel> DeltaFeed::Advance(ServedModel& served) {
   if (!due.empty() && refusal_.file == due[0] + stamps[due[0]] && absl::Now() < refusal_.retry)
     due = {};
 
-  size_t done = taken_.empty() ? CountFolded(due, served.model().revision()) : 0;
+  size_t done = taken_.empty() ? CountFolded(due, served.model()) : 0;
   if (done > 0) last_ = folded_ = due[done - 1];
   std::optional<Model> model;
   for (; done < due.size(); ++done) {
@@ -86,14 +87,13 @@ bool DeltaFeed::HasLostHistory(const Stamps& stamps) const {
 
 // How many of the first names the model's file has already. One without a sequence counts if a
 // later one does, since taking it again would undo that one.
-size_t DeltaFeed::CountFolded(absl::Span<const std::string> names, const Revision& revision) const {
+size_t DeltaFeed::CountFolded(absl::Span<const std::string> names, const Model& model) const {
   size_t count = 0;
-  for (size_t i = 0; revision.sequence > 0 && i < names.size(); ++i) {
+  for (size_t i = 0; model.revision().sequence > 0 && i < names.size(); ++i) {
     const absl::StatusOr<swap::DeltaFile> delta = Peek(PathOf(names[i]));
-    if (!delta.ok() || delta->sequence > revision.sequence ||
-        delta->base.value_or(revision.identity) != revision.identity) {
+    if (!delta.ok() ||
+        (delta->sequence && !swap::HasTaken(swap::ModelInternals::LineageOf(model), *delta)))
       break;
-    }
     if (delta->sequence) count = i + 1;
   }
   return count;

@@ -39,7 +39,7 @@ class DeltaFeed {
 
   void Warn(const ServedModel& served, const std::string& message);
   bool HasLostHistory(const Stamps& stamps) const;
-  size_t CountFolded(absl::Span<const std::string> names, const Revision& revision) const;
+  size_t CountFolded(absl::Span<const std::string> names, const Model& model) const;
   std::optional<Model> Take(const ServedModel& served, const Model& model, const std::string& name,
                             const std::string& stamp);
 

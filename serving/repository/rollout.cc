@@ -41,6 +41,12 @@ struct Rollout::Candidate {
           absl::InvalidArgumentError(absl::StrCat(config_path, ": ", config.status().message()));
     } else if (!config->load.weights.empty()) {
       weights = config->load.weights = files.model.parent_path() / config->load.weights;
+      // All versions have one config, and a converted or folded one holds its weights.
+      if (std::error_code unknown;
+          files.model.extension() == ".regraft" && !std::filesystem::exists(weights, unknown)) {
+        weights = config->load.weights = "";
+        config->load.retrained = false;
+      }
     }
     stamp = StampNow();
   }
@@ -73,8 +79,11 @@ std::shared_ptr<ServedModel> Rollout::Advance(const ModelFiles& files) {
     }
     if (IsWorthTrying(candidate) && (next = Try(candidate))) break;
   }
-  if (const auto served = served_.lock(); served && !next && stamps.contains(served_version_))
-    next = deltas_->Advance(*served);
+  if (const std::shared_ptr<ServedModel> served = served_.lock(); served && next) {
+    WarnOfOlderRows(*served, *next);
+  } else if (served && stamps.contains(served_version_) && (next = deltas_->Advance(*served))) {
+    LogWarnings(*next, served->model().report().warnings.size());
+  }
   if (next) served_ = next;
   if (files.versions.empty()) {
     stamps.emplace("", "");  // So that its refusal is kept.

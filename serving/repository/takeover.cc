@@ -60,9 +60,23 @@ absl::Status CheckKeys(const std::map<std::string, std::string>& before, const S
   return absl::OkStatus();
 }
 
+void WarnOfOlderRows(const ServedModel& before, const ServedModel& next) {
+  const Revision& old = before.model().revision();
+  const Revision& fresh = next.model().revision();
+  if (fresh.identity != old.identity || fresh.sequence >= old.sequence) return;
+  Warn(next, absl::StrCat(
+                 "the model goes back from delta ", old.sequence, " to delta ", fresh.sequence,
+                 "; unless that is meant, put the deltas between them in this version's folder"));
+}
+
+void LogWarnings(const ServedModel& served, size_t known) {
+  const std::vector<std::string>& warnings = served.model().report().warnings;
+  for (size_t i = known; i < warnings.size(); ++i) Warn(served, WithFieldNames(warnings[i]));
+}
+
 void LogLoad(ServedModel& served, const std::string& checksums, absl::Duration time) {
   const Model& model = served.model();
-  for (const std::string& warning : model.report().warnings) Warn(served, WithFieldNames(warning));
+  LogWarnings(served);
   const absl::Status joining = served.batcher().joining();
   Log("loaded",
       {{"model", served.name()},

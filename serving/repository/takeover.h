@@ -23,6 +23,12 @@ std::map<std::string, std::string> KeysOf(const ServedModel& served);
 absl::Status CheckKeys(const std::map<std::string, std::string>& before, const ServedModel& next,
                        bool may_reorder);
 
+// Warns if `next` is the same export with fewer deltas.
+void WarnOfOlderRows(const ServedModel& before, const ServedModel& next);
+
+// Those of the model's warnings that come after the first `known`.
+void LogWarnings(const ServedModel& served, size_t known = 0);
+
 void LogLoad(ServedModel& served, const std::string& checksums, absl::Duration time);
 
 }  // namespace regraft::serving

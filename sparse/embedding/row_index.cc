@@ -45,10 +45,16 @@ absl::Status RowIndex::Shard::Double() {
   return absl::OkStatus();
 }
 
+int64_t RowIndex::Capacity(size_t shard) const {
+  const double most_load = 0.3 + 0.3 * shard / shards_.size();
+  return static_cast<int64_t>(most_load * (int64_t{1} << shards_[shard].bits));
+}
+
 absl::Status RowIndex::Reserve(int64_t more) {
-  for (Shard& shard : shards_) {
-    if (shard.slots) continue;
-    ABSL_RETURN_IF_ERROR(shard.Double());
+  // Ids may come in the order of their hashes, and would then crowd the front of a small shard.
+  for (size_t i = 0; i < shards_.size(); ++i) {
+    while (!shards_[i].slots || Capacity(i) < more / std::ssize(shards_))
+      ABSL_RETURN_IF_ERROR(shards_[i].Double());
   }
   const int bits = std::bit_width(static_cast<uint64_t>(size_ + more) / kIdsPerFilterWord | 1);
   if (filter_.words && bits <= 64 - filter_.shift) return absl::OkStatus();
@@ -67,8 +73,7 @@ const RowIndex::Version* RowIndex::Newest(int64_t id) const {
 
 absl::Status RowIndex::Push(int64_t id, Version& version) {
   Shard& shard = shards_[ShardOf(id)];
-  const double most_load = 0.3 + 0.3 * ShardOf(id) / shards_.size();
-  if (shard.size >= most_load * (int64_t{1} << shard.bits)) {
+  if (shard.size >= Capacity(ShardOf(id))) {
     ABSL_RETURN_IF_ERROR(shard.Double());
   }
   Slot& slot = shard.Probe(id);

@@ -29,7 +29,7 @@ class RowIndex {
 
   int64_t size() const { return size_; }  // In ids.
 
-  // Fits the filter to this many more ids. The methods below need that to have been done once.
+  // Prepares for this many more ids. The methods below need that to have been done once.
   absl::Status Reserve(int64_t more);
 
   IdFilter filter() const { return filter_; }
@@ -73,6 +73,7 @@ class RowIndex {
   };
 
   static size_t ShardOf(int64_t id) { return IdFilter::Hash(id) >> (64 - kShardBits); }
+  int64_t Capacity(size_t shard) const;
 
   std::array<Shard, 1 << kShardBits> shards_;
   int64_t size_ = 0;

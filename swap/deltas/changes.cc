@@ -30,6 +30,8 @@ absl::Status NotFinite(const Given& given, std::string_view where) {
 }
 
 absl::Status Disagree(const Given& first, const Given& second) {
+  if (first.name == second.name)
+    return Invalid("'", first.name, "' differs from its own rows here; give it whole or as rows");
   return Invalid(
       "'", first.name, "' and '", second.name,
       "' are one weight in the model, but differ here; give the same values, or one name");
@@ -119,12 +121,14 @@ at::Tensor PartOf(const at::Tensor& weight, const Given& given) {
 }  // namespace
 
 absl::StatusOr<std::vector<Change>> MatchChanges(const std::map<std::string, at::Tensor>& tensors,
-                                                 const WeightNames& names) {
+                                                 const WeightNames& names,
+                                                 std::set<std::string>& ignored) {
   ABSL_ASSIGN_OR_RETURN(std::vector<Given> all, PairUp(tensors, names));
   std::vector<Change> changes;
   absl::flat_hash_map<const Weight*, size_t> index_of;
   for (Given& given : all) {
     ABSL_ASSIGN_OR_RETURN(const Weight* weight, names.Find(given.name));
+    if (!weight && given.values.is_floating_point()) ignored.insert(given.name);
     if (!weight) continue;
     ABSL_RETURN_IF_ERROR(Fit(*weight, given));
     if (given.values.numel() == 0) continue;

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,9 +31,11 @@ struct Change {
   std::vector<Given> given;  // Tied weights may be given under several names.
 };
 
-// One for each weight that the model reads and the delta names. Checks all but the values.
+// One for each weight that the model reads and the delta names. Checks all but the values. Adds to
+// `ignored` the weights of floats that the model does not read.
 absl::StatusOr<std::vector<Change>> MatchChanges(const std::map<std::string, at::Tensor>& tensors,
-                                                 const WeightNames& names);
+                                                 const WeightNames& names,
+                                                 std::set<std::string>& ignored);
 
 struct NewRows {
   std::vector<RowOverlay::Row> rows;  // Distinct, and in the table's format.

@@ -16,6 +16,7 @@ namespace regraft::swap {
 struct DeltaFile {
   std::optional<std::string> base;
   std::optional<int64_t> sequence;
+  uint32_t checksum = 0;                      // Of its tensors, whether or not it states one.
   std::map<std::string, at::Tensor> tensors;  // Views of the file's bytes.
 };
 

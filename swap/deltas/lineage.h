@@ -1,8 +1,10 @@
 #ifndef REGRAFT_SWAP_DELTAS_LINEAGE_H_
 #define REGRAFT_SWAP_DELTAS_LINEAGE_H_
 
+#include <cstdint>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "regraft/serialization/model_file/header.h"
 #include "regraft/sparse/embedding/patched_store.h"
@@ -14,6 +16,8 @@ namespace regraft::swap {
 // What a model needs in order to take deltas, and what it has from those that it took.
 struct Lineage {
   Revision revision;
+  std::vector<uint32_t> checksums;  // Of the numbered deltas, from the first.
+
   // See WeightNames. The other two matter only until it has completed the aliases.
   model_file::Aliases aliases;
   std::set<std::string> constants;  // An export's.
@@ -27,6 +31,7 @@ struct Lineage {
   bool has_deltas = false;
   RowUpdates updates;
   std::set<std::string> copied_weights;
+  std::set<std::string> ignored_weights;
 };
 
 }  // namespace regraft::swap

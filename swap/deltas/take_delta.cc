@@ -18,7 +18,8 @@
 namespace regraft::swap {
 namespace {
 
-absl::Status CheckFollows(const DeltaFile& delta, const Revision& revision) {
+absl::Status CheckFollows(const DeltaFile& delta, const Lineage& lineage) {
+  const Revision& revision = lineage.revision;
   if (delta.base && *delta.base != revision.identity) {
     return absl::FailedPreconditionError(absl::StrCat(
         "it is another model's delta: its base is '", *delta.base, "', and this model is '",
@@ -29,7 +30,8 @@ absl::Status CheckFollows(const DeltaFile& delta, const Revision& revision) {
       "it is out of order: its sequence is ", *delta.sequence, ", and the model is at ",
       revision.sequence,
       *delta.sequence > revision.sequence ? "; give the deltas between them first"
-                                          : "; leave out the deltas that the model has"));
+      : HasTaken(lineage, delta)          ? "; leave out the deltas that the model has"
+                                          : "; write it with the model's last delta as the base"));
 }
 
 struct TableChange {
@@ -108,18 +110,22 @@ absl::StatusOr<std::shared_ptr<const GraphModule>> Replan(
 
 }  // namespace
 
+bool HasTaken(const Lineage& lineage, const DeltaFile& delta) {
+  return delta.sequence && *delta.sequence <= std::ssize(lineage.checksums) &&
+         lineage.checksums[*delta.sequence - 1] == delta.checksum;
+}
+
 absl::StatusOr<Regrafted> TakeDelta(const Regrafted& model, const DeltaFile& delta,
                                     const Serializer& serializer, uint64_t max_bytes) {
   if (!model.module->options().device.is_cpu()) {
     return absl::UnimplementedError(
-        "a model on a GPU takes no deltas; fold them into a new file with `regraft apply`, and "
-        "load "
-        "that");
+        "a model on a GPU takes no deltas; fold them in with `regraft apply`, and load the result");
   }
   Lineage lineage = *model.lineage;
-  ABSL_RETURN_IF_ERROR(CheckFollows(delta, lineage.revision));
+  ABSL_RETURN_IF_ERROR(CheckFollows(delta, lineage));
   const WeightNames names(model.module->program(), lineage);
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Change> changes, MatchChanges(delta.tensors, names));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Change> changes,
+                        MatchChanges(delta.tensors, names, lineage.ignored_weights));
   ABSL_ASSIGN_OR_RETURN(const Prepared prepared, Prepare(changes, lineage));
   ABSL_RETURN_IF_ERROR(CheckRoom(prepared.tables, lineage.revision.overlay_bytes, max_bytes));
 
@@ -130,7 +136,10 @@ absl::StatusOr<Regrafted> TakeDelta(const Regrafted& model, const DeltaFile& del
   // Last, since an overlay is cheap to extend only once.
   for (const TableChange& change : prepared.tables) ABSL_RETURN_IF_ERROR(Overlay(change, lineage));
   next.report.answers_outdated |= !prepared.tables.empty() || !prepared.buffers.empty();
-  lineage.revision.sequence = delta.sequence.value_or(lineage.revision.sequence);
+  if (delta.sequence) {
+    lineage.revision.sequence = *delta.sequence;
+    lineage.checksums.push_back(delta.checksum);
+  }
   lineage.aliases = names.aliases();
   lineage.constants.clear();
   lineage.lacks_names = false;

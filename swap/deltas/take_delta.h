@@ -10,6 +10,9 @@
 
 namespace regraft::swap {
 
+// Whether this very delta is among the numbered ones that the model has.
+bool HasTaken(const Lineage& lineage, const DeltaFile& delta);
+
 // The model after the delta. It has the same module unless a dense weight has changed. `max_bytes`
 // bounds the overlay, unless it is 0. May throw what libtorch throws.
 absl::StatusOr<Regrafted> TakeDelta(const Regrafted& model, const DeltaFile& delta,

@@ -60,11 +60,10 @@ std::vector<std::string> FormerNames(const TableRef& table) {
 }  // namespace
 
 absl::Status CannotChange(std::string_view name, std::string_view other) {
-  return absl::UnimplementedError(
-      absl::StrCat("'", name, "' is a part, a copy or another view of '", other,
-                   "', so a delta cannot change it; export again with regraft.export, and for "
-                   "later deltas give the weight "
-                   "contiguous memory of its own, and read it only as an attribute"));
+  return absl::UnimplementedError(absl::StrCat(
+      "'", name, "' is a part, a copy or another view of '", other,
+      "', so a delta cannot change it; leave it out, or give it contiguous memory of its own, have "
+      "`forward` read it as an attribute, and export again with regraft.export"));
 }
 
 class WeightNames::Builder {
@@ -166,7 +165,6 @@ class WeightNames::Builder {
     return found->second;
   }
 
-  // A weight that is read as well as its copy cannot change, since the two would part.
   void AliasTracedCopies(const std::set<std::string>& constant_names) {
     std::map<std::string, at::Tensor> weights;
     std::map<std::string, at::Tensor> constants;
@@ -177,14 +175,8 @@ class WeightNames::Builder {
         constants[name] = tensor;
       }
     });
-    for (const auto& [name, constant, is_sure] : FindTracedCopies(weights, constants)) {
-      const auto read = by_view_.find(ViewOf(constants[constant]));
-      if (is_sure && read != by_view_.end() && !Overlapping(weights[name])) {
-        Alias(name, read->second);
-      } else {
-        names_.aliases_[name] = {constant, /*is_part=*/true};
-      }
-    }
+    for (const auto& [name, constant] : FindTracedCopies(weights, constants))
+      names_.aliases_[name] = {constant, /*is_part=*/true};
   }
 
   void AddAlias(const std::string& name, const at::Tensor& tensor) {
@@ -251,14 +243,15 @@ absl::Status WeightNames::Unknown(std::string_view name) const {
     const auto found = read_.find(path);
     return found != read_.end() && found->second->table;
   };
-  // The likeliest mistake is a prefix too many or too few, so suggest the name that ends most
-  // alike.
+  // The likeliest mistakes are a module's path for its weight, and a prefix too many or too few. So
+  // it suggests the name that ends most alike.
+  const std::string meant = absl::StrCat(name, Has(absl::StrCat(name, ".weight")) ? ".weight" : "");
   std::string_view nearest;
   std::pair<ptrdiff_t, bool> best = {-1, false};
   const auto consider = [&](std::string_view other, std::string_view path) {
     const std::pair score(
-        std::mismatch(name.rbegin(), name.rend(), other.rbegin(), other.rend()).first -
-            name.rbegin(),
+        std::mismatch(meant.rbegin(), meant.rend(), other.rbegin(), other.rend()).first -
+            meant.rbegin() + (other == meant),
         is_table(path));
     if (score > best) std::tie(best, nearest) = std::tuple(score, other);
   };

@@ -56,7 +56,10 @@ absl::StatusOr<std::vector<at::Tensor>> ViewTensors(const model_file::Contents& 
 absl::StatusOr<Lineage> ReadLineage(const model_file::Header& header,
                                     const std::vector<at::Tensor>& tensors) {
   Lineage lineage{.revision = RevisionOf(header), .lacks_names = !header.lineage};
-  if (header.lineage) lineage.aliases = header.lineage->aliases;
+  if (header.lineage) {
+    lineage.aliases = header.lineage->aliases;
+    lineage.checksums = header.lineage->checksums;
+  }
   if (!header.shared_rows) return lineage;
   lineage.store_user = header.shared_rows->user;
   for (const auto& [store_key, parts, tensor] : header.shared_rows->patches) {

@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "regraft/serialization/model_file/reader.h"
 #include "regraft/sparse/embedding/table_rows.h"
 #include "regraft/swap/file/identity.h"
 
@@ -68,6 +70,26 @@ absl::Status FoldTable(const TableRef& ref, const std::string& key, Lineage& lin
   return Send(rows, overlay->row_bytes(), key, store);
 }
 
+bool Mentions(const model_file::ModuleEntry& module, const std::string& store_key) {
+  return absl::StrContains(module.metadata.value_or(""), store_key) ||
+         std::ranges::any_of(module.children,
+                             [&](const auto& child) { return Mentions(child, store_key); });
+}
+
+// Only a file can release its rows, so one that shares some with the new file must stay.
+absl::Status CheckReplacesNoUser(const std::string& path, const std::string& store_key,
+                                 const std::string& user) {
+  const absl::StatusOr<SharedBytes> file = MapFile(path);
+  if (!file.ok()) return absl::OkStatus();
+  const absl::StatusOr<model_file::Contents> old = model_file::Read(*file);
+  if (!old.ok() || !Mentions(old->header.root, store_key)) return absl::OkStatus();
+  if (const auto& shared = old->header.shared_rows; shared && shared->user == user)
+    return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      "that would overwrite a file with rows in the store, which could then never be removed; "
+      "choose another name, or unpublish and delete that file");
+}
+
 }  // namespace
 
 std::vector<TableRef> ListPublished(const Module& root) {
@@ -98,6 +120,8 @@ absl::Status FoldIntoStore(const Program& program, const Snapshot& snapshot,
   if (!lineage.has_deltas || tables.empty()) return absl::OkStatus();
   lineage.store_user = PublishedIdentity(program, lineage, snapshot, {}, path, pass);
   ABSL_RETURN_IF_ERROR(pass.Finish());  // So that a damaged file leaves nothing in the store.
+  ABSL_RETURN_IF_ERROR(
+      CheckReplacesNoUser(path, tables[0].config.table.store_key(), lineage.store_user));
   for (size_t i = 0; i < tables.size(); ++i) {
     ABSL_RETURN_IF_ERROR(
         FoldTable(tables[i], absl::StrCat(lineage.store_user, ".", i), lineage, report))

@@ -39,6 +39,7 @@ TEST(StoredDeltasTest, FollowTheirExport) {
 TEST(StoredDeltasTest, FollowAFoldedFile) {
   const Model model = Model::Load(Stored("after_1.regraft")).value();
   ExpectChain(model, 1);
+  EXPECT_THAT(model.WithDelta(Stored("1.safetensors")), Refuses("deltas that the model has"));
   EXPECT_THAT(model.module().program().interface.python_parameters, testing::HasSubstr("scale"));
 }
 

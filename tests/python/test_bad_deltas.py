@@ -179,3 +179,9 @@ def test_a_value_that_the_format_cannot_hold(format, value, exported, delta):
     delta_files.write(delta, with_value(value))
     model = regraft.load(delta.with_name("small.regraft"))
     assert_refuses(model, delta, "INVALID_ARGUMENT", USERS, format)
+
+
+def test_a_path_for_a_weight_gets_that_weight_suggested(exported, tmp_path):
+    delta = delta_files.write(tmp_path / "delta", rows("users", [1], ROW))
+    with pytest.raises(regraft.ModelError, match=re.escape(f"such as '{USERS}'")):
+        exported[1].with_delta(delta)

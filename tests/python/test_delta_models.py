@@ -193,6 +193,7 @@ class Oddities(nn.Module):
 
 @pytest.mark.filterwarnings("ignore:the model writes to 'capped", "ignore:No complete tensor")
 @pytest.mark.parametrize("route", ["regraft", "apart", "stock", "decomposed"])
+@pytest.mark.filterwarnings("ignore:.*the graph does not read")
 def test_oddities(route, path):
     model, request = Oddities().eval(), shop_request(Sampler(5))
     model.capped.weight.data /= 4
@@ -363,6 +364,30 @@ def test_a_weight_that_is_read_through_a_kept_view_is_not_taken_for_unused(view,
     model.layer.weight.data += 1
     regraft.export_delta(model, delta, base=path, since=old)
     assert_follows_or_refuses(regraft.load(path), delta, model, request)
+
+
+def test_a_snapshot_is_not_taken_for_the_weight_that_it_equals(path):
+    model = programs.net(lambda self, x: x @ self.frozen, online=nn.Linear(3, 3))
+    model.register_buffer("frozen", model.online.weight.detach().clone(), persistent=False)
+    old, request, delta = copy.deepcopy(model), {"x": torch.rand(4, 3)}, path.with_name("delta")
+    programs.export("stock", model, request, path)
+    model.online.weight.data += 1
+    regraft.export_delta(model, delta, base=path, since=old)
+    assert_follows_or_refuses(regraft.load(path), delta, model, request)
+
+
+def test_a_weight_that_is_ignored_gets_one_warning(path, recwarn):
+    model = programs.net(lambda self, x: x @ self.cached, items=nn.Embedding(3, 3))
+    model.cached = nn.functional.normalize(model.items.weight.detach())
+    programs.export("stock", model, {"x": torch.rand(4, 3)}, path)
+    served, delta = regraft.load(path), path.with_name("delta")
+    recwarn.clear()
+    for _ in range(2):
+        regraft.export_delta(model, delta, base=served, touched={"items": [1]})
+        served = served.with_delta(delta)
+    (warning,) = recwarn
+    assert "does not read 'items.weight'" in str(warning.message)
+    assert served.warnings == (str(warning.message),)
 
 
 def test_traced_position_weights_are_not_taken_for_unused(tmp_path):

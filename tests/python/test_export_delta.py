@@ -455,3 +455,18 @@ def test_a_full_disk(monkeypatch):
 
     monkeypatch.setattr(os, "fsync", fail)
     assert_refuses("cannot be written .*No space left", Shop(), touched={})
+
+
+def test_a_state_dict_that_was_trained_with_its_model_is_refused(tmp_path):
+    model, base = nn.Linear(2, 2), programs.ROOT / "examples/dlrm/model.pt2"
+    with pytest.raises(regraft.ExportError, match="shares its memory"):
+        regraft.export_delta(model, tmp_path / "delta", base=base, since=model.state_dict())
+
+
+def test_arrays_are_not_left_out_silently(tmp_path):
+    old = {"weight": torch.zeros(2), "bias": torch.zeros(2).numpy()}
+    new = {"weight": torch.ones(2), "bias": torch.ones(2).numpy()}
+    with pytest.raises(regraft.ExportError, match="'bias' of `new` is a NumPy array"):
+        regraft.export_delta(
+            new, tmp_path / "delta", base=programs.ROOT / "examples/dlrm/model.pt2", since=old
+        )

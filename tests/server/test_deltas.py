@@ -266,6 +266,19 @@ def test_only_a_new_load_goes_back(folder, serve, http, rows):
         server.wait_for("unloaded", model=name, version=1)
         rows.assert_served(client, name, step)
         assert server.metric("delta_sequence", model=name) == step
+        warning = server.events("warning", model=name)[-1]["message"]
+        assert (f"goes back from delta 2 to delta {step}" in warning) == (step < 2)
+
+
+def test_a_new_delta_with_a_folded_sequence_is_refused(folder, serve, http, rows, tmp_path):
+    folded = fold(rows.export.file, tmp_path / "folded.regraft", rows, 1, 2)
+    folder.write("ranker", 1, {"model.regraft": folded.read_bytes()})
+    folder.configure("ranker", {"weights": "of_earlier_versions.safetensors"})
+    folder.add_delta("ranker", 3, save(load_file(rows.file(3)), {"sequence": "1"}))
+    server = serve()
+    assert "last delta as the base" in server.wait_for("refused", model="ranker")["message"]
+    assert server.metric("deltas_waiting") == 1
+    rows.assert_served(http(server), "ranker", 2)
 
 
 def test_a_new_version_takes_traffic_only_with_its_deltas(folder, serve, http, mixed, tmp_path):

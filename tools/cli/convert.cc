@@ -51,10 +51,6 @@ absl::Status Save(LoadFlags load, const ConvertFlags& flags, PublishOptions publ
   load.max_overlay_bytes = load.max_overlay_bytes.value_or(0);
   const bool may_patch = load.store && !load.deltas.empty();
   ABSL_ASSIGN_OR_RETURN(const Model model, Load(load, may_patch ? nullptr : NoStore()));
-  if (may_patch && !swap::ListPublished(model.module()).empty()) {
-    // Without the old file, nothing could release its rows.
-    ABSL_RETURN_IF_ERROR(CheckOverwritesNone("OUT", flags.output, {load.model}));
-  }
   ABSL_ASSIGN_OR_RETURN(const SaveReport report, model.Save(flags.output, options));
   if (!load.weights.empty() && load.deltas.empty()) WarnOfOtherWeights(model);
   std::cout << ToText(report, flags.output);

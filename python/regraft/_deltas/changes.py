@@ -37,6 +37,11 @@ def tied_to_dense(model: nn.Module, weights: Weights) -> set[str]:
 
 def by_comparing(new: Weights, old: Weights, whole: set[str]) -> Iterator[Change]:
     _check_alike(new, old)
+    if all(weight.data_ptr() == old[name].data_ptr() for name, weight in new.items()):
+        raise ExportError(
+            "`since` shares its memory with `new`, as a state_dict does with its model, so it has "
+            "been trained too; keep copy.deepcopy(model.state_dict()), or a file"
+        )
     for name, weight in new.items():
         if name in whole or not _has_rows(weight):
             if any(differs.any() for differs in _differences(weight, old[name])):
@@ -114,7 +119,7 @@ def _check_alike(new: Weights, old: Weights) -> None:
     def describe(weight: torch.Tensor) -> str:
         return f"{'floats' if weight.is_floating_point() else weight.dtype} {list(weight.shape)}"
 
-    cure = "give two checkpoints of one model, or export the new model"
+    cure = "give two checkpoints of one model, without prefixes such as 'module.', or export again"
     for name in sorted(new.keys() | old.keys()):
         if name not in new or name not in old:
             raise ExportError(f"only `{'new' if name in new else 'since'}` has '{name}'; {cure}")

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import safetensors.torch
 import torch
 from torch import nn
@@ -34,6 +35,8 @@ def read(checkpoint: Checkpoint, argument: str) -> Weights:
     for name, value in state.items():
         if not isinstance(name, str) or name.rpartition(".")[2] == "_extra_state":
             continue
+        if isinstance(value, np.ndarray):
+            raise ExportError(f"'{name}' of `{argument}` is a NumPy array; use torch.from_numpy")
         if torch.is_tensor(value):
             _check(value, f"the weight '{name}' of `{argument}`")
             weights[name] = value.detach()

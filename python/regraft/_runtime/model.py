@@ -129,7 +129,7 @@ class Model:
     def with_delta(self, path: StrPath) -> "Model":
         """A model with the delta's rows and weights, which shares all else with this one.
 
-        This one does not change, and may be called meanwhile.
+        This one does not change, and may be called meanwhile. It warns of weights that it ignores.
 
         Raises:
             ModelError: The delta is damaged, out of order or does not suit the model.
@@ -140,6 +140,9 @@ class Model:
             changed = self._model.with_delta(os.fsencode(delta))
         fresh = object.__new__(type(self))
         vars(fresh).update(vars(self), _model=changed, _deltas=[*self._deltas, delta])
+        fresh.warnings = tuple(map(self._runtime.with_keywords, changed.describe()["warnings"]))
+        for warning in fresh.warnings[len(self.warnings) :]:
+            warnings.warn(warning, stacklevel=2)
         return fresh
 
     def score(
@@ -185,7 +188,8 @@ class Model:
         """Writes a `.regraft` file, with any deltas folded in. It appears whole or not at all.
 
         Args:
-            path: It may be a `.regraft` file that this model was loaded from.
+            path: It may be a `.regraft` file that this model was loaded from, unless deltas would
+                then be folded into its published tables.
             quantize: A format for all the embedding tables, or one for each table that it names.
         """
         target = Path(path)
