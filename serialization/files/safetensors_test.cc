@@ -17,7 +17,7 @@ namespace {
 using ::testing::ElementsAre;
 
 // Reads a file of the float 1.0 as "one", and then 8 bytes that `other` describes.
-auto ReadBeside(std::string_view other) {
+absl::StatusOr<std::map<std::string, at::Tensor>> ReadBeside(std::string_view other) {
   const std::string header = absl::StrCat(
       R"({"one": {"dtype": "F32", "shape": [1], "data_offsets": [0, 4]}, "other": )", other, "}");
   const uint64_t size = header.size();
@@ -61,6 +61,8 @@ TEST(SafetensorsTest, RefusesADamagedFileWhateverTheDType) {
     EXPECT_THAT(ReadBeside(other), Refuses("tensor 'other': ")) << other;
   }
   EXPECT_THAT(ReadBeside("{"), Refuses("its header is not valid JSON"));
+  const std::string other = R"({"dtype": "I64", "shape": [1], "data_offsets": [4, 12]})";
+  EXPECT_THAT(ReadBeside(other + R"(, "one": )" + other), Refuses("two tensors are named 'one'"));
 }
 
 }  // namespace
