@@ -94,7 +94,7 @@ TEST_P(EachExportDeltaTest, ScoresAsALoadOfTheNewWeightsWhereverItsTablesAre) {
   const auto store = std::make_shared<MemoryStore>();
   ABSL_ASSERT_OK(original.Save(Scratch("local")));
   ABSL_ASSERT_OK(original.Save(Scratch("published"), {.publish = {store}}));
-  for (Model model :
+  for (const Model& model :
        {original, Model::Load(Scratch("local"), {.tables = TableStorage::kResident}).value(),
         Model::Load(Scratch("published"), {.store = store}).value()}) {
     const Model halfway = model.WithDelta(deltas[0]).value();

@@ -42,7 +42,7 @@ absl::StatusOr<at::Tensor> CheckedIds(const std::string& name, const at::Tensor&
   if (given.dim() != 1 || !IsIndexType(given.scalar_type()))
     return Invalid("'", name, ".ids' is ", DescribeTensor(given), "; give int64[n]");
   // A copy, which cannot change between the checks and the use.
-  const at::Tensor ids = given.to(at::kLong, /*non_blocking=*/false, /*copy=*/true);
+  at::Tensor ids = given.to(at::kLong, /*non_blocking=*/false, /*copy=*/true);
   std::vector<int64_t> sorted(Elements<int64_t>(ids).begin(), Elements<int64_t>(ids).end());
   if (!std::ranges::is_sorted(sorted)) std::ranges::sort(sorted);
   if (!sorted.empty() && (sorted.front() < 0 || sorted.back() >= rows)) {
