@@ -60,7 +60,11 @@ absl::StatusOr<std::vector<ZipChecksum>> ReadZipChecksums(std::string_view file)
 }
 
 uint32_t ExtendCrc32(uint32_t crc32, std::string_view more) {
-  return libtorch_crc::crc32_fast(more.data(), more.size(), crc32);
+  // The fast loop reads whole words, which must be aligned.
+  const size_t head =
+      std::min(more.size(), -reinterpret_cast<uintptr_t>(more.data()) % sizeof crc32);
+  crc32 = libtorch_crc::crc32_1byte(more.data(), head, crc32);
+  return libtorch_crc::crc32_fast(more.data() + head, more.size() - head, crc32);
 }
 
 }  // namespace regraft::pt2
