@@ -11,6 +11,7 @@
 #include "regraft/serving/repository/checked_load.h"
 #include "regraft/serving/repository/model_config.h"
 #include "regraft/serving/repository/private_copy.h"
+#include "regraft/serving/repository/takeover.h"
 #include "regraft/swap/deltas/take_delta.h"
 #include "regraft/swap/model_internals.h"
 
@@ -34,16 +35,17 @@ std::shared_ptr<ServedModel> DeltaFeed::Advance(ServedModel& served) {
   if (!seen_) served.NoteWritten(WhenWritten(files_.model));
   absl::StatusOr<std::vector<std::string>> names = ListDeltas(files_.deltas);
   if (!names.ok()) {
-    Warn(served, std::string(names.status().message()));
+    WarnOnce(served, std::string(names.status().message()));
     return nullptr;
   }
   Stamps stamps;
   for (const std::string& name : *names) stamps[name] = Stamp({PathOf(name)});
-  Warn(served, HasLostHistory(stamps)
-                   ? files_.deltas.string() +
-                         " no longer has just the deltas that were taken, so a restart would serve "
-                         "other rows; put them back, or touch the model's file to load it again"
-                   : "");
+  WarnOnce(served,
+           HasLostHistory(stamps)
+               ? files_.deltas.string() +
+                     " no longer has just the deltas that were taken, so a restart would serve "
+                     "other rows; put them back, or touch the model's file to load it again"
+               : "");
 
   std::erase_if(*names, [&](const std::string& name) { return !ComesBefore(last_, name); });
   // A delta without a checksum may not show that it is half written.
@@ -72,9 +74,8 @@ std::shared_ptr<ServedModel> DeltaFeed::Advance(ServedModel& served) {
   return successor;
 }
 
-void DeltaFeed::Warn(const ServedModel& served, const std::string& message) {
-  if (std::exchange(warning_, message) == message || message.empty()) return;
-  Log("warning", {{"model", served.name()}, {"version", served.version()}, {"message", message}});
+void DeltaFeed::WarnOnce(const ServedModel& served, const std::string& message) {
+  if (std::exchange(warning_, message) != message && !message.empty()) Warn(served, message);
 }
 
 bool DeltaFeed::HasLostHistory(const Stamps& stamps) const {

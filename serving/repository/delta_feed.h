@@ -37,7 +37,7 @@ class DeltaFeed {
 
   std::filesystem::path PathOf(const std::string& name) const { return files_.deltas / name; }
 
-  void Warn(const ServedModel& served, const std::string& message);
+  void WarnOnce(const ServedModel& served, const std::string& message);
   bool HasLostHistory(const Stamps& stamps) const;
   size_t CountFolded(absl::Span<const std::string> names, const Model& model) const;
   std::optional<Model> Take(const ServedModel& served, const Model& model, const std::string& name,

@@ -128,7 +128,6 @@ std::shared_ptr<ServedModel> Rollout::Try(const Candidate& candidate) {
   metrics_.CountLoad(candidate.name, true);
   served_version_ = candidate.files.version;
   served_stamp_ = candidate.stamp;
-  served_keys_ = KeysOf(**served);
   refusals_.erase(served_version_);
   return *std::move(served);
 }
@@ -156,8 +155,10 @@ absl::StatusOr<std::shared_ptr<ServedModel>> Rollout::Load(const Candidate& cand
                            BatcherOptionsOf(config, candidate.name, metrics_),
                            absl::Microseconds(config.max_inline_us), options.max_overlay_bytes},
       std::move(checked.model));
-  ABSL_RETURN_IF_ERROR(CheckKeys(served_keys_, *served, config.allow_reordered_keys)).SetPrepend()
-      << path.string() << ": ";
+  if (const std::shared_ptr<ServedModel> before = served_.lock()) {
+    ABSL_RETURN_IF_ERROR(CheckKeys(*before, *served, config.allow_reordered_keys)).SetPrepend()
+        << path.string() << ": ";
+  }
   WarnOfStrayConfigs(*served, path, candidate.config_path);
   auto deltas = std::make_unique<DeltaFeed>(candidate.files, config.verify, metrics_);
   if (std::shared_ptr<ServedModel> fresh = deltas->Advance(*served)) served = std::move(fresh);

@@ -56,7 +56,6 @@ class Rollout {
   std::unique_ptr<DeltaFeed> deltas_;
   std::string served_version_;
   std::string served_stamp_;
-  std::map<std::string, std::string> served_keys_;  // Its metadata's parameters.
   // At the last look: each version's stamp, and the config.
   std::map<std::string, std::string> last_stamps_;
   std::optional<std::string> last_config_;

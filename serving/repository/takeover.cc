@@ -1,5 +1,6 @@
 #include "regraft/serving/repository/takeover.h"
 
+#include <map>
 #include <set>
 #include <vector>
 
@@ -11,8 +12,10 @@
 namespace regraft::serving {
 namespace {
 
-void Warn(const ServedModel& served, const std::string& message) {
-  Log("warning", {{"model", served.name()}, {"version", served.version()}, {"message", message}});
+// The keys and widths of its keyed inputs and outputs.
+std::map<std::string, std::string> KeysOf(const ServedModel& served) {
+  return served.metadata().ok() ? served.metadata()->parameters
+                                : std::map<std::string, std::string>();
 }
 
 std::multiset<std::string> Unordered(const std::string& json) {
@@ -21,6 +24,10 @@ std::multiset<std::string> Unordered(const std::string& json) {
 }
 
 }  // namespace
+
+void Warn(const ServedModel& served, const std::string& message) {
+  Log("warning", {{"model", served.name()}, {"version", served.version()}, {"message", message}});
+}
 
 void WarnOfStrayConfigs(const ServedModel& served, const std::filesystem::path& model,
                         const std::filesystem::path& config) {
@@ -37,16 +44,11 @@ void WarnOfStrayConfigs(const ServedModel& served, const std::filesystem::path& 
   }
 }
 
-std::map<std::string, std::string> KeysOf(const ServedModel& served) {
-  return served.metadata().ok() ? served.metadata()->parameters
-                                : std::map<std::string, std::string>();
-}
-
-absl::Status CheckKeys(const std::map<std::string, std::string>& before, const ServedModel& next,
-                       bool may_reorder) {
+absl::Status CheckKeys(const ServedModel& before, const ServedModel& next, bool may_reorder) {
+  const std::map<std::string, std::string> known = KeysOf(before);
   for (const auto& [name, keys] : KeysOf(next)) {
-    const auto old = before.find(name);
-    if (old == before.end() || old->second == keys) continue;
+    const auto old = known.find(name);
+    if (old == known.end() || old->second == keys) continue;
     const std::string change =
         absl::StrCat("'", name, "' changes from ", old->second, " to ", keys);
     if (!may_reorder && name.ends_with(".keys") && Unordered(old->second) == Unordered(keys)) {

@@ -2,7 +2,6 @@
 #define REGRAFT_SERVING_REPOSITORY_TAKEOVER_H_
 
 #include <filesystem>
-#include <map>
 #include <string>
 
 #include "absl/status/status.h"
@@ -12,16 +11,14 @@
 // What to tell of a version that has loaded, before it takes the traffic.
 namespace regraft::serving {
 
+void Warn(const ServedModel& served, const std::string& message);
+
 void WarnOfStrayConfigs(const ServedModel& served, const std::filesystem::path& model,
                         const std::filesystem::path& config);
 
-// The keys and widths of its keyed inputs and outputs.
-std::map<std::string, std::string> KeysOf(const ServedModel& served);
-
-// Warns of any that changed. It refuses the same keys in another order, since clients read that
-// once, and nothing in their requests would show the mistake.
-absl::Status CheckKeys(const std::map<std::string, std::string>& before, const ServedModel& next,
-                       bool may_reorder);
+// Warns of keys and widths that changed. It refuses the same keys in another order, since clients
+// read that once, and nothing in their requests would show the mistake.
+absl::Status CheckKeys(const ServedModel& before, const ServedModel& next, bool may_reorder);
 
 // Warns if `next` is the same export with fewer deltas.
 void WarnOfOlderRows(const ServedModel& before, const ServedModel& next);

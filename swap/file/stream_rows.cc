@@ -50,6 +50,18 @@ std::string_view BytesOf(const TableView& rows) {
           reinterpret_cast<const char*>(rows.row(rows.rows - 1) + rows.row_bytes)};
 }
 
+// A copy of `chunk` in `out`, without padding and with the overlay's rows. It starts at row
+// `first`.
+TableView Gather(const TableView& chunk, int64_t first, const RowOverlay* overlay, uint8_t* out) {
+  for (int64_t row = 0; row < chunk.rows; ++row) {
+    const int64_t id = first + row;
+    const uint8_t* fresh =
+        overlay && overlay->index().filter().MayHave(id) ? overlay->Find(id) : nullptr;
+    std::copy_n(fresh ? fresh : chunk.row(row), chunk.row_bytes, out + row * chunk.row_bytes);
+  }
+  return {out, chunk.rows, chunk.row_bytes, chunk.encoding};
+}
+
 }  // namespace
 
 absl::StatusOr<QuantizingError> StreamRows(const TableView& table, const RowOverlay* overlay,
@@ -57,20 +69,15 @@ absl::StatusOr<QuantizingError> StreamRows(const TableView& table, const RowOver
                                            model_file::CheckedPass& pass, model_file::Sink sink) {
   const int64_t step = std::max<int64_t>(1, kChunkElements / encoding.dim);
   const bool converts = encoding != table.encoding;
-  std::vector<uint8_t> gathered(std::min(step, table.rows) * table.row_bytes);
+  const bool gathers = overlay || !converts;
+  std::vector<uint8_t> gathered(gathers ? std::min(step, table.rows) * table.row_bytes : 0);
   std::vector<uint8_t> converted(converts ? std::min(step, table.rows) * encoding.row_bytes() : 0);
   ErrorMeter meter;
   for (int64_t first = 0; first < table.rows; first += step) {
     const int64_t rows = std::min(step, table.rows - first);
-    const model_file::BorrowedPages pages =
-        pass.Read(BytesOf({table.row(first), rows, table.row_stride, table.encoding}));
-    for (int64_t id = first; id < first + rows; ++id) {
-      const uint8_t* fresh =
-          overlay && overlay->index().filter().MayHave(id) ? overlay->Find(id) : nullptr;
-      std::copy_n(fresh ? fresh : table.row(id), table.row_bytes,
-                  &gathered[(id - first) * table.row_bytes]);
-    }
-    const TableView before{gathered.data(), rows, table.row_bytes, table.encoding};
+    const TableView chunk{table.row(first), rows, table.row_stride, table.encoding};
+    const model_file::BorrowedPages pages = pass.Read(BytesOf(chunk));
+    const TableView before = gathers ? Gather(chunk, first, overlay, gathered.data()) : chunk;
     const TableView after{converted.data(), rows, encoding.row_bytes(), encoding};
     if (converts) {
       if (absl::Status status = ConvertRows(before, encoding, converted.data(), first);

@@ -14,19 +14,6 @@ import programs
 import regraft
 from regraft import _json
 from retraining import Shop, assert_scores, every_row, rounds, shop_request
-from sampler import Sampler
-
-
-@pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    path = tmp_path_factory.mktemp("shop") / "model.pt2"
-    regraft.export(Shop(), shop_request(Sampler(4)), path)
-    return path
-
-
-@pytest.fixture(scope="module")
-def steps(shop):
-    return list(rounds(Shop(), shop_request, shop, shop.parent))
 
 
 @pytest.fixture(autouse=True)

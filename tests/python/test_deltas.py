@@ -15,21 +15,8 @@ import programs
 import regraft
 from delta_files import rows
 from retraining import ROWS, Shop, assert_scores, every_row, rounds, shop_request
-from sampler import Sampler
 
 ROW_BYTES = 16 * 4 + 64
-
-
-@pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    path = tmp_path_factory.mktemp("shop") / "model.pt2"
-    regraft.export(Shop(), shop_request(Sampler(4)), path)
-    return path
-
-
-@pytest.fixture(scope="module")
-def steps(shop):
-    return list(rounds(Shop(), shop_request, shop, shop.parent))
 
 
 def with_users(eager, ids, path, **metadata):
