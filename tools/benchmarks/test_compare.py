@@ -5,10 +5,12 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 HERE = Path(__file__).resolve().parent
 REGRAFT = Path(os.environ.get("REGRAFT_BIN", HERE.parents[1] / "bazel-bin"), "tools/regraft")
 BATCHES = (1, 32, 512)
+SVG_TEXT = "{http://www.w3.org/2000/svg}text"
 
 # Stands in for Regraft, and spoils the very last score that it prints.
 SPOILER = """
@@ -60,6 +62,10 @@ def test_every_contestant_and_batch_is_reported(tmp_path: Path) -> None:
         assert cases["arithmetic", batch]["multiply_adds"] == batch * transformer_multiply_adds()
     assert f"the worst is {min(speeds):.2f}x" in done.stdout
 
+    labels = [text.text or "" for text in ElementTree.parse(tmp_path / "chart.svg").iter(SVG_TEXT)]
+    assert "transformer" in labels and "deepfm" not in labels
+    assert sum(label.endswith((" µs", " ms")) for label in labels) == 2 * len(BATCHES)
+
 
 def test_one_user_in_int8(tmp_path: Path) -> None:
     done = compare(tmp_path, REGRAFT, "din", ["ONNX Runtime"], "one-user")
@@ -69,7 +75,7 @@ def test_one_user_in_int8(tmp_path: Path) -> None:
     times = {each["contestant"]: each["p50_us"] for each in records if each["batch"] == 512}
     best = min(times["ONNX Runtime"], times["ONNX Runtime int8"])
     (row,) = (line for line in done.stdout.splitlines() if line.startswith("| `din` | 512"))
-    assert row.split(" | ")[7] == f"{best / times['Regraft int8']:.2f}x"
+    assert row.endswith(f"| {best / times['Regraft int8']:.2f}x |")
 
 
 def test_int8_keeps_the_auc_of_a_trained_ranker() -> None:

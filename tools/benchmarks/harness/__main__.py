@@ -104,8 +104,8 @@ def _measure(name: str, setup: Setup, flags: argparse.Namespace) -> results.Sect
 def _write(saved: results.Results, folder: Path) -> None:
     results.save(saved, folder / "results.json")
     (folder / "results.md").write_text(report.markdown(saved))
-    if "models" in saved:
-        (folder / "chart.svg").write_text(chart.svg(saved["models"]))
+    if "rankers" in saved:
+        (folder / "chart.svg").write_text(chart.svg(saved["rankers"]))
 
 
 def main() -> int:

@@ -1,30 +1,22 @@
-"""The whole models' times as an SVG chart: a panel of bars for each workload and batch."""
+"""The rankers' times as an SVG chart: Regraft beside the best peer, for each model and batch."""
 
 from xml.etree import ElementTree
 
 from . import cases
-from .report import number
 from .results import Records, Section
 
-_PEER, _OURS, _INK, _FAINT = "#a9b2bc", "#0b66c3", "#1f2328", "#59636e"
-_BARS = (  # The label, the contestant and the colour.
-    ("TorchRec, eager", "eager", _PEER),
-    ("TorchScript", "TorchScript", _PEER),
-    ("AOTInductor", "AOTInductor", _PEER),
-    ("Table-batched", "table-batched fp32", _PEER),
-    ("Regraft", "fp32 mapped", _OURS),
-    ("Regraft, resident", "fp32 resident", _OURS),
-)
+_PEER, _OURS, _INK, _FAINT, _RULE = "#a9b2bc", "#0b66c3", "#1f2328", "#59636e", "#e1e5ea"
 
-_MARGIN, _TOP, _LEFT = 20, 76, 136
-_PANEL_WIDTH, _LONGEST_BAR = 188, 128
-_HEADING, _ROW, _BAR = 16, 21, 15
-_PANEL_HEIGHT = _HEADING + _ROW * len(_BARS) + 28
+_MARGIN, _TOP, _LEFT = 20, 118, 130
+_COLUMN, _LONGEST_BAR = 246, 150
+_ROW, _BAR = 58, 18
 
 
 def svg(section: Section) -> str:
-    width = _LEFT + _PANEL_WIDTH * len(cases.BATCHES)
-    height = _TOP + _PANEL_HEIGHT * len(cases.MODELS) - 8
+    records = Records(section.records)
+    names = [name for name in cases.RANKERS if records.where(contest=name).items]
+    width = _LEFT + _COLUMN * len(cases.RANKER_BATCHES)
+    height = _TOP + _ROW * len(names) + 4
     root = _add(
         None,
         "svg",
@@ -32,37 +24,51 @@ def svg(section: Section) -> str:
         viewBox=f"0 0 {width} {height}",
         width=width,
         font_family="Helvetica, Arial, sans-serif",
-        font_size=13,
+        font_size=14,
         fill=_INK,
     )
     _add(root, "rect", width=width, height=height, fill="white")  # Legible on a dark page too.
-    title = "Microseconds a call (shorter is faster)"
-    _add(root, "text", title, x=_MARGIN, y=28, font_size=17, font_weight="bold")
-    note = f"One thread of {section.machine['cpu']}, fp32. Each panel has its own scale."
-    _add(root, "text", note, x=_MARGIN, y=48, fill=_FAINT)
+    _draw_heading(root, section)
 
-    for row, name in enumerate(cases.MODELS):
-        band = _add(root, "g", transform=f"translate(0 {_TOP + row * _PANEL_HEIGHT})")
-        _add(band, "text", name, x=_MARGIN, y=8, font_size=15, font_weight="bold")
-        for index, (label, _, _) in enumerate(_BARS):
-            _add(band, "text", label, x=_MARGIN, y=_HEADING + index * _ROW + 12)
-        for column, batch in enumerate(cases.BATCHES):
-            panel = _add(band, "g", transform=f"translate({_LEFT + column * _PANEL_WIDTH} 0)")
-            _add(panel, "text", f"Batch {batch:,}", y=8, font_weight="bold")
-            _draw_bars(panel, Records(section.records).where(contest=name, batch=batch))
+    for row, name in enumerate(names):
+        band = _add(root, "g", transform=f"translate(0 {_TOP + row * _ROW})")
+        _add(band, "line", x1=_MARGIN, x2=width - _MARGIN, stroke=_RULE)
+        _add(band, "text", name, x=_MARGIN, y=_ROW // 2 + 5, font_weight="bold")
+        for column, batch in enumerate(cases.RANKER_BATCHES):
+            cell = _add(band, "g", transform=f"translate({_LEFT + column * _COLUMN} 10)")
+            _draw_bars(cell, records.where(contest=name, batch=batch))
 
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="unicode") + "\n"
 
 
-def _draw_bars(panel: ElementTree.Element, case: Records) -> None:
-    times = [case.median(contestant) for _, contestant, _ in _BARS]
-    for index, ((_, _, colour), time) in enumerate(zip(_BARS, times, strict=True)):
-        y = _HEADING + index * _ROW
-        length = round(_LONGEST_BAR * time / max(times), 1)
-        _add(panel, "rect", y=y, width=length, height=_BAR, fill=colour)
-        ink = _OURS if colour == _OURS else _FAINT
-        _add(panel, "text", number(time), x=round(length + 4), y=y + 12, font_size=12, fill=ink)
+def _draw_heading(root: ElementTree.Element, section: Section) -> None:
+    title = "Time for one call (shorter is faster)"
+    _add(root, "text", title, x=_MARGIN, y=30, font_size=18, font_weight="bold")
+    note = "In fp32, on one thread of {cpu} with {instructions}.".format_map(section.machine)
+    _add(root, "text", f"{note} Each pair of bars has its own scale.", x=_MARGIN, y=52, fill=_FAINT)
+
+    peers = ", ".join(filter(Records(section.records).has, cases.RANKER_PEERS))
+    for x, colour, label in (_MARGIN, _OURS, "Regraft"), (_LEFT, _PEER, f"The fastest of: {peers}"):
+        _add(root, "rect", x=x, y=65, width=13, height=13, fill=colour)
+        _add(root, "text", label, x=x + 19, y=77)
+    for column, batch in enumerate(cases.RANKER_BATCHES):
+        x = _LEFT + column * _COLUMN
+        _add(root, "text", f"Batch {batch:,}", x=x, y=_TOP - 9, font_weight="bold")
+
+
+def _draw_bars(cell: ElementTree.Element, case: Records) -> None:
+    ours, theirs = case.median("Regraft"), case.median(case.fastest(cases.RANKER_PEERS))
+    for y, time, colour, ink in (0, ours, _OURS, _OURS), (_BAR + 2, theirs, _PEER, _FAINT):
+        length = round(_LONGEST_BAR * time / max(ours, theirs), 1)
+        _add(cell, "rect", y=y, width=length, height=_BAR, fill=colour)
+        _add(cell, "text", _duration(time), x=round(length + 6), y=y + 14, fill=ink)
+
+
+def _duration(us: float) -> str:
+    if us < 1000:
+        return f"{us:.0f} µs"
+    return f"{us / 1000:,.{1 if us < 100_000 else 0}f} ms"
 
 
 def _add(

@@ -77,9 +77,9 @@ def taking(subject: Table, rows: int, count: int, rounds: int) -> str:
                 times.append(1e3 * (time.perf_counter() - start))
             chains.append(times)
         times = [statistics.median(each) for each in zip(*chains, strict=True)]
-        figures = times[0], times[1], times[-1], statistics.mean(times), max(times)
+        figures = times[0], times[-1], statistics.mean(times), max(times)
         lines.append([row_format, *(f"{ms:.0f}" for ms in figures)])
-    return table(["Table", "First, ms", "After one", f"After {count}", "Mean", "Slowest"], lines)
+    return table(["Table", "First, ms", f"After {count}", "Mean", "Slowest"], lines)
 
 
 def _ns_for_each_id(

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import statistics
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +24,12 @@ class Records:
     def has(self, contestant: str) -> bool:
         return bool(self.where(contestant=contestant).items)
 
+    def fastest(self, contestants: Iterable[str]) -> str:
+        """Of those that took part."""
+        return min(filter(self.has, contestants), key=self.median)
+
     def floor(self, storage: str) -> float:
-        # A saved result may have libtorch's products in the place of the arithmetic.
-        dense = "products" if self.has("products") else "arithmetic"
-        return self.median(dense) + self.median(f"read {storage}")
+        return self.median("arithmetic") + self.median(f"read {storage}")
 
     def spread(self) -> float:
         """How far a typical round's `p50_us` lies from the median of its case, as a fraction."""

@@ -177,25 +177,9 @@ def throughput(
             _check(eager, logs, target)
         bench, whole, started, memory = map(statistics.median, zip(*turns, strict=True))
         rate = logs.rows / max(started, 0.01)
-        figures = (
-            f"{whole:.1f}",
-            f"{started:.1f}",
-            f"{rate:,.0f}",
-            f"{bench:,.0f}",
-            f"{rate / bench:.0%}",
-            f"{logs.rows / whole / bench:.0%}",
-            f"{memory:.0f}",
-        )
+        figures = f"{rate:,.0f}", f"{rate / bench:.0%}", f"{whole:.1f}", f"{memory:.0f}"
         rows.append(["Lists" if logs.lists else "Scalars", f"{logs.rows:,}", *figures])
-    names = [
-        "Whole command, s",
-        "Scoring, s",
-        "Rows a second",
-        "`bench`",
-        "Share",
-        "Share, whole",
-        "MiB",
-    ]
+    names = ["Rows a second", "Share of `bench`", "Whole command, s", "Private memory, MiB"]
     return table(["Columns", "Rows", *names], rows)
 
 

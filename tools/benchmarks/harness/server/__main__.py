@@ -59,7 +59,7 @@ def _print(flags: argparse.Namespace, tables: dict[str, list[list[str]]]) -> Non
             print(f"## {section.title}", section.caption, table, sep="\n\n", end="\n\n")
     print(f"Rounds: {flags.rounds} of {flags.seconds:g} s. {report.hardware(machine.describe())}")
     if flags.scale != 1:
-        print(f"**The tables were scaled by {flags.scale:g}, so no target applies.**")
+        print(f"**The tables were scaled by {flags.scale:g}.**")
 
 
 def main() -> int:

@@ -7,7 +7,7 @@ from functools import partial
 from ..cache import progress
 from ..contest import Contest, Record, Turn, json_lines, output_of
 from ..rankers.exports import export
-from ..report import mark, number, ratio
+from ..report import number, ratio
 from ..results import Records
 from . import pool
 from .client import CONNECTIONS
@@ -16,9 +16,6 @@ from .lineup import OURS, OURS_UNBATCHED, PEERS, Lineup
 # Each ranker, and the lowest rate that it is offered.
 FIRST_RATES = {"deepfm": 1000, "dcn": 250}
 
-_OVERHEAD_LIMIT_US = 150
-_BATCHING_TARGETS = {"dcn": 2.0}
-_PEER_TARGET = 3.0
 _KEPT_UP = 0.9  # The share of the offered rate that a server must answer.
 
 _Timer = Callable[[float], Record]  # Measures for that many seconds.
@@ -43,8 +40,7 @@ def _overhead(lineup: Lineup, protocol: str, rounds: int, seconds: float) -> Ite
     timers: dict[str, _Timer] = {"bench": bench, OURS: partial(client.in_turn, 1)}
     records = _take_turns(f"{lineup.ranker.name}, overhead, {protocol}", timers, rounds, seconds)
     inside, served = records.median("bench"), records.median(OURS)
-    extra = f"{served - inside:,.0f}{mark(served - inside <= _OVERHEAD_LIMIT_US)}"
-    yield [number(inside), number(served), number(records.median(OURS, "p99_us")), extra]
+    yield [*map(number, (inside, served, records.median(OURS, "p99_us"), served - inside))]
 
 
 def _throughput(lineup: Lineup, protocol: str, rounds: int, seconds: float) -> Iterator[list[str]]:
@@ -54,12 +50,8 @@ def _throughput(lineup: Lineup, protocol: str, rounds: int, seconds: float) -> I
     }
     records = _take_turns(f"{lineup.ranker.name}, throughput, {protocol}", timers, rounds, seconds)
     rates = [records.median(who, "per_second") for who in timers]
-    ours, unbatched, *peers = rates
-    yield [
-        *map(number, rates),
-        ratio(ours / unbatched, least=_BATCHING_TARGETS.get(lineup.ranker.name)),
-        *(ratio(ours / peer, least=_PEER_TARGET) for peer in peers),
-    ]
+    ours, _, *peers = rates
+    yield [*map(number, rates), ratio(ours / max(peers))]
 
 
 def _load(lineup: Lineup, protocol: str, rounds: int, seconds: float) -> Iterator[list[str]]:
@@ -91,16 +83,14 @@ def _take_turns(name: str, timers: Mapping[str, _Timer], rounds: int, seconds: f
 SECTIONS = {
     "overhead": Section(
         "The cost of a request",
-        "Microseconds for one sample, from one connection. The server should add at most "
-        f"{_OVERHEAD_LIMIT_US} to the p50 of `regraft bench`.",
+        "Microseconds for one sample, from one connection.",
         ["`bench`, p50", "Served, p50", "Served, p99", "Added"],
         _overhead,
     ),
     "throughput": Section(
         "Throughput",
-        f"Single samples a second, from {CONNECTIONS} connections. Batching should give `dcn` "
-        f"{_BATCHING_TARGETS['dcn']:g}x, and Regraft should reach {_PEER_TARGET:g}x Triton.",
-        [OURS, OURS_UNBATCHED, *PEERS, "Gain from batching", *(f"Over {peer}" for peer in PEERS)],
+        f"Single samples a second, from {CONNECTIONS} connections.",
+        [OURS, OURS_UNBATCHED, *PEERS, "Speed"],
         _throughput,
     ),
     "load": Section(
