@@ -21,6 +21,7 @@ from .sections import CONTESTS, Setup
 _ROUNDS = {
     "models": 5,
     "rankers": 5,
+    "untuned": 5,
     "int8": 5,
     "one-user": 5,
     "forms": 3,
@@ -53,7 +54,7 @@ def _parse() -> argparse.Namespace:
     add(
         "--ranker",
         action="append",
-        choices=cases.RANKERS,
+        choices=cases.RANKERS + cases.UNTUNED_RANKERS,
         help="of the rankers, only this workload; may be repeated",
     )
     add(
@@ -94,7 +95,7 @@ def _measure(name: str, setup: Setup, flags: argparse.Namespace) -> results.Sect
     with torch.inference_mode():
         records = [record for each in contests for record in each.run(rounds, flags.seconds)]
     words = ["tools/benchmarks/compare", name]
-    if name in ("rankers", "int8", "one-user"):
+    if name in ("rankers", "untuned", "int8", "one-user"):
         words += [word for each in flags.ranker or () for word in ("--ranker", each)]
         words += [word for each in flags.peer or () for word in ("--peer", each)]
     command = shlex.join(words)
@@ -116,11 +117,14 @@ def main() -> int:
         functools.cache(lambda: built(flags.read_rows, "tools/benchmarks:read_rows")),
         flags.scale,
         [name for name in cases.RANKERS if not flags.ranker or name in flags.ranker],
+        [name for name in cases.UNTUNED_RANKERS if not flags.ranker or name in flags.ranker],
         [name for name in cases.RANKER_PEERS if not flags.peer or name in flags.peer],
     )
     _configure_peers()
-    for name in names:
-        list(CONTESTS[name](setup))
+    # Listing the contests makes their files. `--ranker` may leave a section with none.
+    names = [name for name in names if list(CONTESTS[name](setup))]
+    if not names:
+        sys.exit("compare: no such ranker in these sections")
     if flags.prepare:
         return 0
 

@@ -8,6 +8,7 @@ FORMS = ("encapsulated", "encapsulated-decomposed", "plain", "plain-decomposed")
 RANKERS = ("deepfm", "dlrm", "dcn", "din", "transformer")
 RANKER_BATCHES = (1, 32, 512)
 RANKER_PEERS = ("eager", "AOTInductor", "ONNX Runtime", "OpenVINO")
+UNTUNED_RANKERS = ("autoint", "fibinet", "ple", "masknet", "gru", "sasrec")
 
 INT8_BATCHES = (32, 512)
 INT8_PEER = "ONNX Runtime int8"

@@ -17,6 +17,7 @@ from .traffic import Traffic
 from .workloads import Workload
 
 _ROOT = Path(__file__).resolve().parents[3]
+_PROFILE_DETAILS = ("operators", "nodes", "modules")  # Too long to keep for every turn.
 
 
 def built(given: Path | None, target: str) -> Path:
@@ -71,16 +72,22 @@ class Regraft:
         return self._checked(model, load, answers, turn)
 
     def replaying(
-        self, model: Path, answers: Answers, pools: Sequence[tuple[Path, Record]], *flags: str
+        self,
+        model: Path,
+        answers: Answers,
+        pools: Sequence[tuple[Path, Record]],
+        *flags: str,
+        profile: bool = False,
     ) -> Contestant:
         """On one thread. Each of `pools` is a file of requests, and the labels of its case."""
         load = [model, "--threads=1", *flags]
 
         def bench(pool: Path, seconds: float) -> Record:
             options = ["--json", f"--seconds={seconds}", f"--input={pool}"]
+            options += ["--profile"] if profile else []
             (figure,) = json_lines(output_of([self.binary, "bench", *load, *options]))
             if figure["calls"] >= FEWEST_CALLS:
-                return figure
+                return {key: value for key, value in figure.items() if key not in _PROFILE_DETAILS}
             return bench(pool, max(2 * seconds, FEWEST_CALLS * figure["p50_us"] / 1e6))
 
         def turn(seconds: float) -> list[Record]:

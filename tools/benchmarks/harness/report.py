@@ -35,12 +35,32 @@ def _rankers(records: Records) -> Iterator[str]:
         f"The floor is {_peak(records)}."
     )
     yield table(["Model", "Batch", "Best peer", "Its time", "Regraft", "Speed", "Floor"], rows)
-    worst = min(speeds, key=speeds.__getitem__)
-    yield (
-        f"The geometric mean of the speeds is {ratio(statistics.geometric_mean(speeds.values()))}"
-        f", and the worst is {ratio(speeds[worst])}, for {worst}. Every peer's time:"
-    )
+    yield f"{_mean_and_worst(speeds)} Every peer's time:"
     yield table(["Model", "Batch", *(peer[0].upper() + peer[1:] for peer in peers)], peer_rows)
+
+
+def _untuned(records: Records) -> Iterator[str]:
+    rows, speeds = [], {}
+    for name in (each for each in cases.UNTUNED_RANKERS if records.where(contest=each).items):
+        cells, shares = [], []
+        for start, case in _cases(records, [name], cases.RANKER_BATCHES):
+            best = case.fastest(cases.RANKER_PEERS)
+            speed = speeds[" at batch ".join(start)] = case.median(best) / case.median("Regraft")
+            cells.append(ratio(speed))
+            shares.append(f"{case.median('Regraft profiled', 'libtorch_share'):.0%}")
+        rows.append([f"`{name}`", *cells, " / ".join(shares)])
+
+    yield "Speeds in fp32 on one thread, and the share of Regraft's time on libtorch at each batch."
+    yield table(["Model", *(f"Batch {n}" for n in cases.RANKER_BATCHES), "On libtorch"], rows)
+    yield _mean_and_worst(speeds)
+
+
+def _mean_and_worst(speeds: dict[str, float]) -> str:
+    worst = min(speeds, key=speeds.__getitem__)
+    return (
+        f"The geometric mean of the speeds is {ratio(statistics.geometric_mean(speeds.values()))}"
+        f", and the worst is {ratio(speeds[worst])}, for {worst}."
+    )
 
 
 def _one_user(records: Records) -> Iterator[str]:
@@ -173,6 +193,7 @@ def _forms(records: Records) -> Iterator[str]:
 
 _SECTIONS: dict[str, tuple[str, Callable[[Records], Iterator[str]]]] = {
     "rankers": ("Rankers in plain PyTorch", _rankers),
+    "untuned": ("Models that Regraft was not tuned on", _untuned),
     "one-user": ("One user's candidates", _one_user),
     "int8": ("Layers in int8", _int8),
     "models": ("TorchRec models", _models),

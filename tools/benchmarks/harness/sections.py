@@ -23,6 +23,7 @@ class Setup:
     read_rows: Callable[[], Path]  # Builds it if need be; only `models` does.
     scale: float
     rankers: Sequence[str]
+    untuned_rankers: Sequence[str]
     ranker_peers: Sequence[str]
 
 
@@ -60,6 +61,11 @@ def _models(setup: Setup) -> Iterator[Contest]:
 def _rankers(setup: Setup) -> Iterator[Contest]:
     for name in setup.rankers:
         yield ranker_contests.contest(name, setup.scale, setup.regraft, setup.ranker_peers)
+
+
+def _untuned(setup: Setup) -> Iterator[Contest]:
+    for name in setup.untuned_rankers:
+        yield ranker_contests.untuned_contest(name, setup.scale, setup.regraft, setup.ranker_peers)
 
 
 def _int8(setup: Setup) -> Iterator[Contest]:
@@ -141,6 +147,7 @@ def _loading(setup: Setup) -> Iterator[Contest]:
 CONTESTS: dict[str, Callable[[Setup], Iterator[Contest]]] = {
     "models": _models,
     "rankers": _rankers,
+    "untuned": _untuned,
     "int8": _int8,
     "one-user": _one_user,
     "forms": _forms,

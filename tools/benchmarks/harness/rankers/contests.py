@@ -11,7 +11,7 @@ from ..in_process import Variants
 from . import runtimes
 from .exports import export, trace
 from .traffic import Traffic
-from .workloads import Ranker, rankers
+from .workloads import Ranker, rankers, untuned_rankers
 
 _INT8_TOLERANCE = 2e-2
 # ONNX Runtime scales a whole batch at once, and may saturate without VNNI.
@@ -32,6 +32,20 @@ def contest(name: str, scale: float, regraft: Regraft, peer_names: Sequence[str]
     traffic, batches = Traffic(rankers(scale)[name]), cases.RANKER_BATCHES
     contestants = _in_fp32(traffic, batches, scale, regraft, peer_names)
     contestants["arithmetic"] = floor.arithmetic(traffic.ranker, traffic, batches)
+    return Contest(name, contestants)
+
+
+def untuned_contest(
+    name: str, scale: float, regraft: Regraft, peer_names: Sequence[str]
+) -> Contest:
+    ranker, batches = untuned_rankers(scale)[name], cases.RANKER_BATCHES
+    traffic = Traffic(ranker)
+    contestants = _in_fp32(traffic, batches, scale, regraft, peer_names)
+    answers = Answers(ranker, traffic, batches)
+    pools = [(traffic.pool(batch, scale), traffic.labels(batch)) for batch in batches]
+    contestants["Regraft profiled"] = regraft.replaying(
+        export(ranker), answers, pools, profile=True
+    )
     return Contest(name, contestants)
 
 

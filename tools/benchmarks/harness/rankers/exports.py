@@ -8,13 +8,18 @@ from torch.export import Dim, ExportedProgram
 from ..cache import cached
 from ..exports import TRACED_BATCH
 from .traffic import Traffic
+from .untuned_models import MOST_CLICKS
 from .workloads import Ranker
 
 
 def trace(ranker: Ranker) -> ExportedProgram:
-    """With stock `torch.export`, and the batch left free."""
+    """With stock `torch.export`, and the batch and a varying history's length left free."""
     arguments = Traffic(ranker).draw(TRACED_BATCH).arguments()
-    shapes = [{0: Dim("batch")}] * len(arguments)
+    batch, length = Dim("batch"), Dim("length", max=MOST_CLICKS)
+    shapes = [
+        {0: batch, 1: length} if each.kind == "varying history" else {0: batch}
+        for each in ranker.inputs
+    ]
     return torch.export.export(ranker.build(), arguments, dynamic_shapes=shapes)
 
 

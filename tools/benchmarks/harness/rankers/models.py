@@ -10,7 +10,7 @@ CONTEXT_INPUTS, ITEM_INPUTS = 16, 8
 HISTORY_LENGTH = 50
 
 
-def _mlp(
+def mlp(
     sizes: list[int], activation: type[nn.Module] = nn.ReLU, norm: type[nn.Module] | None = None
 ) -> nn.Sequential:
     layers: list[nn.Module] = []
@@ -19,7 +19,7 @@ def _mlp(
     return nn.Sequential(*layers)
 
 
-class _Fields(nn.Module):
+class Fields(nn.Module):
     """A table for each column."""
 
     def __init__(self, count: int, rows: int, dim: int) -> None:
@@ -33,8 +33,8 @@ class _Fields(nn.Module):
 class DeepFm(nn.Module):
     def __init__(self, fields: int, rows: int) -> None:
         super().__init__()
-        self.first_order, self.fields = _Fields(fields, rows, 1), _Fields(fields, rows, 16)
-        hidden = _mlp([fields * 16 + DENSE_INPUTS, 400, 400, 400], norm=nn.BatchNorm1d)
+        self.first_order, self.fields = Fields(fields, rows, 1), Fields(fields, rows, 16)
+        hidden = mlp([fields * 16 + DENSE_INPUTS, 400, 400, 400], norm=nn.BatchNorm1d)
         self.deep = nn.Sequential(hidden, nn.Linear(400, 1))
 
     def forward(self, dense: Tensor, categories: Tensor) -> Tensor:
@@ -49,9 +49,9 @@ class Dlrm(nn.Module):
 
     def __init__(self, fields: int, rows: int) -> None:
         super().__init__()
-        self.fields, self.bottom = _Fields(fields, rows, 64), _mlp([DENSE_INPUTS, 512, 256, 64])
+        self.fields, self.bottom = Fields(fields, rows, 64), mlp([DENSE_INPUTS, 512, 256, 64])
         self.register_buffer("pairs", torch.triu_indices(fields + 1, fields + 1, offset=1))
-        self.top = nn.Sequential(_mlp([64 + self.pairs.size(1), 512, 512, 256]), nn.Linear(256, 1))
+        self.top = nn.Sequential(mlp([64 + self.pairs.size(1), 512, 512, 256]), nn.Linear(256, 1))
 
     def forward(self, dense: Tensor, categories: Tensor) -> Tensor:
         bottom = self.bottom(dense)
@@ -67,10 +67,10 @@ class DcnV2(nn.Module):
         super().__init__()
         width = (fields + 1) * 128
         self.tables = nn.ModuleList(nn.Embedding(rows, 128) for _ in range(fields))
-        self.bottom = _mlp([DENSE_INPUTS, 512, 256, 128])
+        self.bottom = mlp([DENSE_INPUTS, 512, 256, 128])
         self.down = nn.ModuleList(nn.Linear(width, 512, bias=False) for _ in range(3))
         self.up = nn.ModuleList(nn.Linear(512, width) for _ in range(3))
-        self.top = nn.Sequential(_mlp([width, 1024, 1024, 512, 256]), nn.Linear(256, 1))
+        self.top = nn.Sequential(mlp([width, 1024, 1024, 512, 256]), nn.Linear(256, 1))
 
     def forward(self, dense: Tensor, categories: Tensor) -> Tensor:
         pooled = [table(categories[:, i]).sum(1) for i, table in enumerate(self.tables)]
@@ -85,21 +85,21 @@ class HistoryRanker(nn.Module):
 
     def __init__(self, user_fields: int, item_fields: int, rows: int, encoder_layers: int) -> None:
         super().__init__()
-        self.users, self.items = _Fields(user_fields, rows, 16), _Fields(item_fields, rows, 16)
+        self.users, self.items = Fields(user_fields, rows, 16), Fields(item_fields, rows, 16)
         self.clicks = nn.Embedding(rows, 64, padding_idx=0)
         self.places = nn.Embedding(HISTORY_LENGTH, 64)
         self.encoder = nn.ModuleList(
             nn.TransformerEncoderLayer(64, 4, 256, 0.0, "gelu", batch_first=True)
             for _ in range(encoder_layers)
         )
-        self.attention = nn.Sequential(_mlp([4 * 64, 64, 32], nn.SiLU), nn.Linear(32, 1))
+        self.attention = nn.Sequential(mlp([4 * 64, 64, 32], nn.SiLU), nn.Linear(32, 1))
         width = (user_fields + item_fields) * 16 + 2 * 64 + CONTEXT_INPUTS + ITEM_INPUTS
         self.experts = nn.ModuleList(
-            _mlp([width, 256, 128], nn.SiLU, nn.LayerNorm) for _ in range(4)
+            mlp([width, 256, 128], nn.SiLU, nn.LayerNorm) for _ in range(4)
         )
         self.gates = nn.ModuleList(nn.Linear(width, 4) for _ in range(2))
         self.towers = nn.ModuleList(
-            nn.Sequential(_mlp([128, 64]), nn.Linear(64, 1)) for _ in range(2)
+            nn.Sequential(mlp([128, 64]), nn.Linear(64, 1)) for _ in range(2)
         )
 
     def forward(

@@ -1,9 +1,10 @@
 """Random requests for a ranker."""
 
 import dataclasses
+import itertools
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,10 @@ from ..cache import cached
 from .workloads import Input, Ranker
 
 _POOL_IDS, _FEWEST_POOLED = 2**20, 4
+
+# A varying history's lengths, in turn, over its median one. Any three or more calls in a row have
+# the same median, so contestants are compared at one length however few calls each makes.
+_STRETCHES = (0.5, 1.0, 1.5, 1.0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +38,9 @@ class Request:
 class Traffic:
     ranker: Ranker
     one_user: bool = False  # Or else every row is another user's.
+    _stretches: Iterator[float] = dataclasses.field(
+        default_factory=lambda: itertools.cycle(_STRETCHES), init=False, repr=False, compare=False
+    )
 
     @property
     def name(self) -> str:
@@ -51,6 +59,8 @@ class Traffic:
         """A file of requests for `regraft bench`, which cannot generate a padded history."""
         ids = sum(math.prod(each.shape) for each in self.ranker.inputs if each.kind != "numbers")
         count = max(_FEWEST_POOLED, math.ceil(_POOL_IDS * scale / (ids * batch)))
+        if any(each.kind == "varying history" for each in self.ranker.inputs):
+            count += -count % len(_STRETCHES)
 
         def write(path: Path) -> None:
             with path.open("w") as file:
@@ -63,8 +73,10 @@ class Traffic:
             return self._draw(wanted, 1).repeat_interleave(batch, 0)
         if wanted.kind == "numbers":
             return torch.randn(batch, *wanted.shape)
-        ids = torch.randint(1, self.ranker.rows, (batch, *wanted.shape))
-        if wanted.kind == "history":
-            (longest,) = wanted.shape
-            ids *= torch.arange(longest) < torch.randint(longest // 2, longest + 1, (batch, 1))
-        return ids
+        if wanted.kind == "ids":
+            return torch.randint(1, self.ranker.rows, (batch, *wanted.shape))
+        (longest,) = wanted.shape
+        if wanted.kind == "varying history":
+            longest = round(longest * next(self._stretches))
+        ids = torch.randint(1, self.ranker.rows, (batch, longest))
+        return ids * (torch.arange(longest) < torch.randint(longest // 2, longest + 1, (batch, 1)))

@@ -9,14 +9,15 @@ from typing import Literal
 import torch
 from torch import nn
 
-from . import models
+from . import models, untuned_models
 
 
 @dataclasses.dataclass(frozen=True)
 class Input:
     name: str
-    kind: Literal["numbers", "ids", "history"]  # A history is ids, padded with zeros at its end.
-    shape: tuple[int, ...]  # Of one sample.
+    # A history is ids, padded with zeros at its end. A varying one has a length for each request.
+    kind: Literal["numbers", "ids", "history", "varying history"]
+    shape: tuple[int, ...]  # Of one sample; for a varying history, of the median one.
     of_user: bool = False  # Whether all the candidates of one user would have the same value.
 
 
@@ -67,3 +68,29 @@ def rankers(scale: float) -> dict[str, Ranker]:
         Ranker("transformer", rows, with_history, partial(history_ranker, encoder_layers=2)),
     )
     return {ranker.name: ranker for ranker in found}
+
+
+def untuned_rankers(scale: float) -> dict[str, Ranker]:
+    """Those of `cases.UNTUNED_RANKERS`, scaled likewise."""
+    rows = max(16, int(50_000 * scale))
+
+    def ranker(
+        name: str, architecture: Callable[[int, int], nn.Module], fields: int, *others: Input
+    ) -> Ranker:
+        fields = max(3, math.ceil(fields * scale))
+        dense = Input("dense", "numbers", (models.DENSE_INPUTS,))
+        inputs = (dense, Input("categories", "ids", (fields,)), *others)
+        return Ranker(name, rows, inputs, partial(architecture, fields, rows))
+
+    item, clicks = Input("item", "ids", ()), (models.HISTORY_LENGTH,)
+    found = (
+        ranker("autoint", untuned_models.AutoInt, 26),
+        ranker("fibinet", untuned_models.FiBiNet, 26),
+        ranker("ple", untuned_models.Ple, 40),
+        ranker("masknet", untuned_models.MaskNet, 39),
+        ranker("gru", untuned_models.GruRanker, 24, Input("history", "history", clicks), item),
+        ranker(
+            "sasrec", untuned_models.SasRec, 24, Input("history", "varying history", clicks), item
+        ),
+    )
+    return {each.name: each for each in found}
