@@ -98,14 +98,15 @@ class Branches:
             warnings.warn(
                 f"the trace does not hold where {size.name} is "
                 f"{' or '.join(differing)}, so the archive refuses such a request. An `if`, a "
-                "max() or a slice in forward depends on that size; use torch.cond or clamp instead",
+                f"max() or a slice in {self._eager.method.name} depends on that size; use "
+                "torch.cond or clamp instead",
                 stacklevel=4,
             )
 
     def _compare(self, request: Request) -> _Verdict:
         model = self._eager.copy()
         self._eager.sparse.unfuse(model)
-        replay = Replay(self._program, model)
+        replay = Replay(self._program, model, self._eager.method)
         try:
             traced = _seeded(lambda: replay.answer(request, self._written))
             expected = _seeded(lambda: self._eager.answer(request))

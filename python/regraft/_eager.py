@@ -10,6 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from regraft import _models, _requests, _sparse, _tensors
 from regraft._errors import ExportError
+from regraft._methods import Method
 from regraft._requests import Request
 from regraft._tensors import Storages
 
@@ -92,8 +93,9 @@ class Eager:
     write to one is stopped, and starts again with that table copied as well.
     """
 
-    def __init__(self, model: nn.Module) -> None:
+    def __init__(self, model: nn.Module, method: Method | None = None) -> None:
         self._model = model
+        self.method = method or Method(model, "forward")
         self.sparse = _sparse.modules_of(model)
         self._tables = _models.table_storages(model, self.sparse)
         self._shared = set(self._tables)
@@ -121,9 +123,9 @@ class Eager:
             self._stop_sharing(stopped)
 
     def _call(self, run: Run, request: Request) -> None:
-        args, kwargs = _requests.arguments(self._model, _requests.copy(request))
+        args, kwargs = _requests.arguments(self.method, _requests.copy(request))
         with torch.no_grad(), run:
-            run.answer = run.model(*args, **kwargs)
+            run.answer = self.method.of(run.model)(*args, **kwargs)
         run.note_changes()
         self.changed |= run.changed
 
@@ -132,8 +134,8 @@ class Eager:
             held = _tensors.held_by(self._model).items()
             name = next((name for name, t in held if _tensors.storages([t]) & stuck), "a table")
             raise ExportError(
-                f"forward writes to '{name}', which is quantized or is reached through a closure "
-                "or a global, so that a copy of the model would change the original; write to the "
-                "table before exporting, or reach it through self"
+                f"{self.method.name} writes to '{name}', which is quantized or is reached through "
+                "a closure or a global, so that a copy of the model would change the original; "
+                "write to the table before exporting, or reach it through self"
             )
         self._shared -= tables

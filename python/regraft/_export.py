@@ -2,33 +2,40 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
 from torch.export import ExportedProgram
 
 from regraft import (
+    _failures,
     _files,
     _json,
+    _labels,
     _models,
+    _noise,
     _operators,
     _padding,
     _pooling,
     _requests,
     _sizes,
     _tensors,
+    _unread,
 )
 from regraft._branches import Branches
 from regraft._eager import Case, Eager, EagerError
 from regraft._errors import ExportError
 from regraft._guard_log import GuardLog
+from regraft._methods import Method
 from regraft._placeholder import drop_size_assertions, is_placeholder, module_path
 from regraft._requests import Inputs, Request
 from regraft._runtime import parameters
 from regraft._serving_check import check_operators, check_serves, has_runtime
 from regraft._symbols import Symbols
+from regraft._user_code import UserCode
 from regraft._writes import Writes
 
 
@@ -37,9 +44,12 @@ def export(
     example_inputs: Inputs,
     path: str | os.PathLike[str],
     *,
+    method: str = "forward",
     more_inputs: Sequence[Inputs] | None = None,
     fixed_batch: bool = False,
     tables: str | os.PathLike[str] | None = None,
+    version: str | int | None = None,
+    labels: Mapping[str, str] | None = None,
     check: bool = True,
 ) -> None:
     """Saves the model, as it behaves in eval mode, as a `.pt2` archive that Regraft can serve.
@@ -51,12 +61,16 @@ def export(
 
     Args:
         model: An unsharded model on the CPU.
-        example_inputs: `forward`'s arguments, as a tuple or by name, with at least two samples.
+        example_inputs: The method's arguments, as a tuple or by name, with at least two samples.
         path: The archive, which is replaced atomically.
+        method: The method or submodule to export, by its name or dotted path. Weights keep their
+            names, and those that only other methods read are left out.
         more_inputs: Other requests to store. A tensor's size in which they differ from the example
             is left free. By default, the example's first sample and first half are stored.
         fixed_batch: Whether the export is for the example's batch size alone.
         tables: A safetensors file for the embedding tables, which the archive then leaves out.
+        version: The model's version, which `regraft inspect` and the server show.
+        labels: Any other text by name, which they show too.
         check: Whether the archive must load and give its stored answers, where the wheel
             `regraft-runtime` is installed.
 
@@ -65,54 +79,66 @@ def export(
     """
     archive, tables_path = Path(path), None if tables is None else Path(tables)
     _files.check_targets(archive, tables_path)
+    extra_files = _labels.extra_files(version, labels)
     _models.check(model)
-    example = _requests.bind(model, example_inputs)
-    others = [_requests.bind(model, inputs) for inputs in more_inputs or ()]
+    entry = Method(model, method)
+    user_code = UserCode(model, method)
+    example = _requests.bind(entry, example_inputs)
+    others = [_requests.bind(entry, inputs) for inputs in more_inputs or ()]
     traced = _sizes.with_enough_ids(example)
     sizes = _sizes.free_sizes(traced, others, fixed_batch)
 
-    eager = Eager(model)
-    cases = _given_cases(eager, example, others)
-    differences = eager.sparse.differences(eager, [example, *others])
+    with _noise.dropped():
+        eager = Eager(model, entry)
+        cases = _given_cases(eager, example, others, user_code)
+        differences = eager.sparse.differences(eager, [example, *others])
+        uncalled = set() if entry.is_forward else eager.sparse.uncalled(eager, [example, *others])
 
-    stand_in = eager.copy()
-    changed = [t for name, t in _tensors.held_by(stand_in).items() if name in eager.changed]
-    native = eager.sparse.encapsulate(stand_in, differences)
-    writes = Writes(stand_in, changed)
-    guards = GuardLog(stand_in)
-    program = _trace(stand_in, native, traced, sizes)
-    symbols = Symbols(program, model, traced)
-    _check_still_free(symbols, sizes, guards)
-    _check_placeholders(program, native)
-    writes.check(program)
-    check = check and has_runtime()
-    check_operators(_operators.lacking(program.graph_module), strictly=check)
-    branches = Branches(program, symbols, eager, _tensors.storages(changed))
-    branches.guard([traced, *others], sizes, guards.own)
+        stand_in = entry.as_forward(eager.copy())
+        changed = [t for name, t in _tensors.held_by(stand_in).items() if name in eager.changed]
+        native = eager.sparse.encapsulate(stand_in, differences, uncalled)
+        writes = Writes(stand_in, changed)
+        guards = GuardLog(stand_in, user_code)
+        program = _trace(stand_in, native, _requests.arguments(entry, traced), sizes, user_code)
+        symbols = Symbols(program, entry, traced)
+        _check_still_free(symbols, sizes, guards)
+        _check_placeholders(program, native)
+        writes.check(program, method)
+        check = check and has_runtime()
+        check_operators(_operators.lacking(program.graph_module), strictly=check)
+        branches = Branches(program, symbols, eager, _tensors.storages(changed))
+        branches.guard([traced, *others], sizes, guards.own)
 
-    if more_inputs is None and not fixed_batch:
-        cases += [case for case in _smaller_cases(eager, example) if branches.allows(case[0])]
-    findings = {
-        "padding_fault": _padding.fault(eager, [example, *others]) if fixed_batch else None,
-        "pooling_error": _pooling.error(eager, cases, native),
-    }
-    extra_files = {
-        "regraft_requests.jsonl": _json.lines(request for request, _ in cases),
-        "regraft_answers.jsonl": _json.lines(answer for _, answer in cases),
-        "regraft_parameters.json": _json.lines([parameters.describe(model.forward, list(example))]),
-        "regraft_findings.json": _json.lines(
-            [{k: v for k, v in findings.items() if v is not None}]
-        ),
-    }
-    apart = None
-    if tables_path:
-        names = _models.table_names(stand_in, eager.sparse)
-        taken = _files.take_weights(program, [n for n in names if n not in writes.aliased])
-        apart = tables_path, taken
-    _files.save(program, extra_files, archive, apart, check_serves if check else None)
+        if more_inputs is None and not fixed_batch:
+            cases += [case for case in _smaller_cases(eager, example) if branches.allows(case[0])]
+        findings = {
+            "padding_fault": _padding.fault(eager, [example, *others]) if fixed_batch else None,
+            "pooling_error": _pooling.error(eager, cases, native),
+        }
+        extra_files |= {
+            "regraft_requests.jsonl": _json.lines(request for request, _ in cases),
+            "regraft_answers.jsonl": _json.lines(answer for _, answer in cases),
+            "regraft_parameters.json": _json.lines(
+                [parameters.describe(entry.function, list(example))]
+            ),
+            "regraft_findings.json": _json.lines(
+                [{k: v for k, v in findings.items() if v is not None}]
+            ),
+        }
+        if not entry.is_forward:
+            for name in _unread.names(program, model, native):
+                _files.leave_out(program, name)
+        apart = None
+        if tables_path:
+            names = _models.table_names(stand_in, eager.sparse)
+            taken = _files.take_weights(program, [n for n in names if n not in writes.aliased])
+            apart = tables_path, taken
+        _files.save(program, extra_files, archive, apart, check_serves if check else None)
 
 
-def _given_cases(eager: Eager, example: Request, others: list[Request]) -> list[Case]:
+def _given_cases(
+    eager: Eager, example: Request, others: list[Request], user_code: UserCode
+) -> list[Case]:
     named = {"example_inputs": example} | {f"more_inputs[{i}]": r for i, r in enumerate(others)}
     cases = []
     for name, request in named.items():
@@ -120,7 +146,8 @@ def _given_cases(eager: Eager, example: Request, others: list[Request]) -> list[
             cases.append((request, eager.answer(request)))
         except EagerError as error:
             raise ExportError(
-                f"the eager model fails on {name} ({error}); give inputs that it takes in eval mode"
+                f"the eager model fails on {name} ({_failures.gist(error)})"
+                f"{user_code.line_of(error.__cause__)}; give inputs that it takes in eval mode"
             ) from error.__cause__
     return cases
 
@@ -142,10 +169,14 @@ def _smaller_cases(eager: Eager, example: Request) -> list[Case]:
 
 
 def _trace(
-    model: nn.Module, paths: list[str], request: Request, sizes: list[_sizes.FreeSize]
+    model: nn.Module,
+    paths: list[str],
+    call: tuple[tuple[Any, ...], dict[str, Any]],
+    sizes: list[_sizes.FreeSize],
+    user_code: UserCode,
 ) -> ExportedProgram:
     """`paths` are those of the encapsulated modules."""
-    args, kwargs = _requests.arguments(model, request)
+    args, kwargs = call
     try:
         with torch.no_grad():  # Which also keeps the model's own `no_grad` blocks inline.
             program = torch.export.export(
@@ -157,7 +188,7 @@ def _trace(
                 preserve_module_call_signature=tuple(path for path in paths if path),
             )
     except Exception as error:
-        raise ExportError(f"torch.export cannot trace the model: {error}") from error
+        raise ExportError(_failures.of_tracing(error, user_code)) from error
     drop_size_assertions(program.graph)
     program.graph_module.recompile()
     program.example_inputs = None  # A pickle that the runtime never reads.
@@ -169,8 +200,13 @@ def _check_still_free(symbols: Symbols, sizes: list[_sizes.FreeSize], guards: Gu
         if size.must_stay_free and symbols.is_fixed(size):
             example = size.tensor.size(size.dim)
             count = example // size.step
+            if not size.can_be_free:
+                raise ExportError(
+                    f"tracing fixed {size.name} at {count}, as it does any size below 2; give an "
+                    "example in which it is larger"
+                )
             raise ExportError(
-                f"tracing fixed {size.name} at {count}{guards.blame(example)}. "
+                f"tracing fixed {size.name} at {count}{guards.blame(example, size.step)}. "
                 "That happens where a size becomes a Python int, as in len(x), int(n), range(n) or "
                 "KeyedJaggedTensor.from_jt_dict, or has to equal a constant. Use x.size(0), -1 and "
                 "ComputeJTDictToKJT instead, and an example whose batch size is none of the "

@@ -26,15 +26,21 @@ def check_targets(archive: Path, tables: Path | None) -> None:
         raise ExportError(f"the archive and the tables would both be '{archive}'; give two names")
 
 
+def leave_out(program: ExportedProgram, name: str) -> None:
+    """Leaves only the weight's shape in the program, on `meta`."""
+    weight = program.state_dict[name]
+    blank = torch.empty_like(weight, device="meta")
+    is_parameter = isinstance(weight, nn.Parameter)
+    program.state_dict[name] = nn.Parameter(blank, False) if is_parameter else blank
+
+
 def take_weights(program: ExportedProgram, names: Sequence[str]) -> dict[str, torch.Tensor]:
-    """Returns those weights, and leaves their shapes on `meta` in the program."""
+    """Returns those weights, if the program has them, and leaves them out of it."""
     taken, storages = {}, set()
     for name in names:
-        if (weight := program.state_dict.get(name)) is None:
+        if (weight := program.state_dict.get(name)) is None or weight.is_meta:
             continue
-        blank = torch.empty_like(weight, device="meta")
-        is_parameter = isinstance(weight, nn.Parameter)
-        program.state_dict[name] = nn.Parameter(blank, False) if is_parameter else blank
+        leave_out(program, name)
         storage = weight.untyped_storage().data_ptr()  # In safetensors, no two names share data.
         taken[name] = (weight.clone() if storage in storages else weight).detach().contiguous()
         storages.add(storage)

@@ -11,6 +11,7 @@ from torch.fx._pytree import tree_flatten_spec
 from torch.utils import _pytree as pytree
 
 from regraft import _families, _requests, _tensors
+from regraft._methods import Method
 from regraft._placeholder import is_placeholder, module_path
 from regraft._requests import Request
 from regraft._tensors import Storages
@@ -26,10 +27,11 @@ class Replay(fx.Interpreter):
     The sparse modules of `model`, a copy of the eager model, give what placeholders stand for.
     """
 
-    def __init__(self, program: ExportedProgram, model: nn.Module) -> None:
+    def __init__(self, program: ExportedProgram, model: nn.Module, method: Method) -> None:
         super().__init__(program.graph_module, garbage_collect_values=False)
         self._program = program
         self._model = model
+        self._method = method
         self._nodes = {node.name: node for node in program.graph.nodes}
         self._results: dict[str, Any] = {}  # Of the modules that have been called, by node.
         self.failed_an_assertion = False
@@ -38,7 +40,7 @@ class Replay(fx.Interpreter):
         """The graph works on copies of the weights in `written`. Raises ReplayError."""
         weights = self._program.state_dict | self._program.constants
         kept = {id(storage): storage for storage in _tensors.storages(weights.values()) - written}
-        given = iter(pytree.tree_leaves(_requests.arguments(self._model, _requests.copy(request))))
+        given = iter(pytree.tree_leaves(_requests.arguments(self._method, _requests.copy(request))))
         try:
             inputs = [
                 next(given)
@@ -79,5 +81,11 @@ class Replay(fx.Interpreter):
             for given in call.inputs
         ]
         args, kwargs = pytree.tree_unflatten(operands, call.in_spec)
-        results = tree_flatten_spec(self._model.get_submodule(path)(*args, **kwargs), call.out_spec)
+        results = _flattened(self._model.get_submodule(path)(*args, **kwargs), call.out_spec)
         self._results |= {spec.name: leaf for spec, leaf in zip(call.outputs, results, strict=True)}
+
+
+def _flattened(result: Any, spec: pytree.TreeSpec) -> list[Any]:
+    """TorchRec permutes a keyed tensor to fit a spec and logs a warning, even if it fits."""
+    leaves, own = pytree.tree_flatten(result)
+    return leaves if own == spec else tree_flatten_spec(result, spec)

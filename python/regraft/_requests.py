@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
-from torch import nn
 from torch.utils import _pytree as pytree
 
 from regraft._containers import has_variable_stride, is_container, is_jagged, is_kjt, jagged_like
 from regraft._errors import ExportError
+from regraft._methods import Method
 
 Inputs = tuple[Any, ...] | Mapping[str, Any]  # By position or by name.
 Request = dict[str, Any]
@@ -26,19 +26,19 @@ def map_parts(function: Callable[[Any], Any], request: Request) -> Request:
     return pytree.tree_map(function, request, is_leaf=is_container)
 
 
-def bind(model: nn.Module, inputs: Inputs) -> Request:
-    """A copy of `inputs`, by the names that an export gives them and in `forward`'s order."""
+def bind(method: Method, inputs: Inputs) -> Request:
+    """A copy of `inputs`, by the names that an export gives them and in the method's order."""
     if not isinstance(inputs, tuple | Mapping):
         raise ExportError(
-            f"the inputs are a {type(inputs).__name__}; give a tuple of forward's arguments, such "
-            "as (features,), or a dict of them by name"
+            f"the inputs are a {type(inputs).__name__}; give a tuple of {method.name}'s arguments, "
+            "such as (features,), or a dict of them by name"
         )
-    signature = inspect.signature(model.forward)
+    signature = method.signature
     try:
         bound = signature.bind(*inputs) if isinstance(inputs, tuple) else signature.bind(**inputs)
     except TypeError as error:
         names = ", ".join(signature.parameters)
-        raise ExportError(f"the inputs do not fit forward({names}): {error}") from error
+        raise ExportError(f"the inputs do not fit {method.name}({names}): {error}") from error
     request: Request = {}
     for name, value in bound.arguments.items():
         kind = signature.parameters[name].kind
@@ -74,10 +74,10 @@ def _lengths(jagged: Any) -> torch.Tensor:
     return jagged.offsets().diff() if lengths is None else lengths
 
 
-def arguments(model: nn.Module, request: Request) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """The request as a call: by position as far as `forward` allows."""
+def arguments(method: Method, request: Request) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The request as a call: by position as far as the method allows."""
     args, kwargs = [], dict(request)
-    for name, parameter in inspect.signature(model.forward).parameters.items():
+    for name, parameter in method.signature.parameters.items():
         if parameter.kind is parameter.VAR_POSITIONAL:
             args += [kwargs.pop(key) for key in request if key.removeprefix(f"{name}_").isdigit()]
         elif parameter.kind >= parameter.KEYWORD_ONLY or name not in kwargs:

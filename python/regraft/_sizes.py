@@ -25,6 +25,10 @@ class FreeSize:
     step: int = 1  # What one more sample or id adds to it.
     is_batch: bool = False
 
+    @property
+    def can_be_free(self) -> bool:
+        return self.tensor.size(self.dim) >= _LEAST_FREE_SIZE
+
 
 def with_enough_ids(request: Request) -> Request:
     """A copy to trace, whose numbers of ids can be left free. Tracing reads no values."""
@@ -109,5 +113,6 @@ def as_shapes(sizes: Sequence[FreeSize]) -> ShapesCollection:
     """Tracing finds out which of the sizes are tied together, and the runtime checks those."""
     shapes = ShapesCollection()
     for size in sizes:
-        shapes[size.tensor][size.dim] = Dim.AUTO
+        if size.can_be_free:  # Torch warns of any other.
+            shapes[size.tensor][size.dim] = Dim.AUTO
     return shapes

@@ -46,7 +46,13 @@ class SparseModules:
         """By path, why a module that can be described must still be traced."""
         return {}
 
-    def encapsulate(self, model: nn.Module, differences: dict[str, str]) -> list[str]:
+    def uncalled(self, eager: "Eager", requests: "Sequence[Request]") -> set[str]:
+        """The paths of the sparse modules that none of the requests reaches."""
+        return set()
+
+    def encapsulate(
+        self, model: nn.Module, differences: dict[str, str], uncalled: set[str]
+    ) -> list[str]:
         """Makes it ready to trace. Returns the paths of the modules that will be native."""
         return []
 

@@ -4,21 +4,22 @@ from typing import Any
 
 import sympy
 import torch
-from torch import fx, nn
+from torch import fx
 from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 from torch.utils._sympy.printers import PythonPrinter
 
 from regraft import _requests
+from regraft._methods import Method
 from regraft._requests import Request
 from regraft._sizes import FreeSize
 
 
 class Symbols:
-    """`program` is the trace of `model` on `example`. Sizes are of the example's tensors."""
+    """`program` is the trace of `method` on `example`. Sizes are of the example's tensors."""
 
-    def __init__(self, program: ExportedProgram, model: nn.Module, example: Request) -> None:
-        self._model = model
+    def __init__(self, program: ExportedProgram, method: Method, example: Request) -> None:
+        self._method = method
         leaves = self._leaves(example)
         self._index = {id(leaf): index for index, leaf in enumerate(leaves)}
         # In torch.fx's words. The weights come first.
@@ -74,10 +75,10 @@ class Symbols:
             sympy.Eq(expr, leaves[leaf].size(dim)) for (leaf, dim), expr in self._sizes.items()
         )
         values = self._values(request)
-        return all(_holds(guard, values) for guard in (*sizes, *self.equalities))
+        return all(holds(guard, values) for guard in (*sizes, *self.equalities))
 
     def holds(self, guard: Any, request: Request) -> bool:
-        return _holds(guard, self._values(request))
+        return holds(guard, self._values(request))
 
     def exact_code(self, guard: Any) -> str | None:
         """The guard as an archive holds it, marked so that the runtime does not relax it."""
@@ -93,10 +94,10 @@ class Symbols:
         }
 
     def _leaves(self, request: Request) -> list[Any]:
-        return pytree.tree_leaves(_requests.arguments(self._model, request))
+        return pytree.tree_leaves(_requests.arguments(self._method, request))
 
 
-def _holds(guard: Any, values: dict[Any, Any]) -> bool:
+def holds(guard: Any, values: dict[Any, Any]) -> bool:
     """As in the runtime, one that cannot be worked out does not fail."""
     try:
         return guard.xreplace(values) is not sympy.false

@@ -36,7 +36,7 @@ class Writes(TorchFunctionMode):
             _move_to_state_dict(model, name)
         if self._changed:
             forward = model.forward
-            model.forward = functools.wraps(forward)(
+            model.forward = functools.wraps(forward, updated=())(
                 functools.partial(self._follow, model, forward)
             )
 
@@ -67,15 +67,15 @@ class Writes(TorchFunctionMode):
             return None
         return function(*args, **kwargs)
 
-    def check(self, program: ExportedProgram) -> None:
+    def check(self, program: ExportedProgram, method: str) -> None:
         """An archive keeps its constants apart from its state_dict, where they share no memory."""
         constants = _tensors.storages(program.constants.values())
         for name, tensor in self._changed.items():
             if name in program.state_dict and _tensors.storages([tensor]) & constants:
                 raise ExportError(
-                    f"forward writes to '{name}' and also holds a view of it in a list, a dict or "
+                    f"{method} writes to '{name}' and also holds a view of it in a list, a dict or "
                     "a closure, which the export would not keep in step; register the view as a "
-                    "buffer, or take it inside forward"
+                    f"buffer, or take it inside {method}"
                 )
 
 

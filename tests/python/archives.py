@@ -16,5 +16,10 @@ def stored(path: Path, name: str) -> list[Any]:
     return [json.loads(line) for line in _extra(path, f"{name}.jsonl").splitlines()]
 
 
+def described(path: Path, name: str) -> Any:
+    """The "parameters" or the "labels". Raises KeyError if it has none."""
+    return json.loads(_extra(path, f"{name}.json"))
+
+
 def findings(path: Path) -> dict[str, Any]:
     return json.loads(_extra(path, "findings.json"))

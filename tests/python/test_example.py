@@ -11,12 +11,17 @@ from pathlib import Path
 
 import pytest
 import torch
+from torchrec.modules.feature_processor_ import PositionWeightedModule
+from torchrec.modules.fp_embedding_modules import FeatureProcessedEmbeddingBagCollection
 
 import programs
 import regraft
 import retraining
 import test_serializer
+import towers
+from models import catalog
 from regraft import _json
+from sampler import Sampler
 
 EXAMPLE = programs.ROOT / "examples/dlrm"
 TRAIN = runpy.run_path(str(EXAMPLE / "train.py"))
@@ -51,6 +56,14 @@ def test_one_call_exports():
     model = ClickModel()
     run_blocks("export.py", model=model, **request(4))
     programs.assert_serves(Path("clicks.pt2"), model, [request(3)])
+
+
+def test_each_tower_exports():
+    model, user, item = towers.TwoTowers(), towers.user(4), towers.item(4)
+    given = {"user_features": user["features"], "item_ids": item["ids"]}
+    run_blocks("export_towers.py", regraft=regraft, model=model, **given)
+    towers.assert_serves(Path("users.pt2"), model, "encode_user", towers.user(3))
+    towers.assert_serves(Path("items.pt2"), model, "item_tower", towers.item(3))
 
 
 def test_loading_calling_saving_and_scoring(capsys):
@@ -111,12 +124,44 @@ def test_a_sharded_checkpoint_gives_the_sharded_models_scores(tmp_path):
     assert answer["data"] == pytest.approx(sharded, abs=1e-5)
 
 
+def processed():
+    processors = {key: PositionWeightedModule(5) for key in catalog.ROWS}
+    return FeatureProcessedEmbeddingBagCollection(catalog.weighted_shop_bags(), processors)
+
+
+def calling(names, module):
+    """A model that has the module as both `a` and `b`, and calls it by each of `names`."""
+
+    def forward(self, features):
+        results = [getattr(self, name)(features) for name in names]
+        return [result if torch.is_tensor(result) else result.values() for result in results]
+
+    return programs.net(forward, a=module, b=module)
+
+
+ENCAPSULATED = {
+    "a child": catalog.Scorer,
+    "the root": catalog.shop_bags,
+    "a compound root": processed,
+    "tied": lambda: calling("ab", catalog.shop_bags()),
+    "called by its second name": lambda: calling("b", catalog.shop_bags()),
+    "in a tied tower": lambda: calling("ab", catalog.Scorer()),
+    "a tied compound": lambda: calling("ab", processed()),
+    "called twice": lambda: calling("aa", catalog.shop_bags()),
+    "tied and called twice": lambda: calling("aba", catalog.shop_bags()),
+    "a compound called twice": lambda: calling("aa", processed()),
+}
+
+
 @pytest.mark.filterwarnings("ignore:Attempted to insert a get_attr")
-def test_decapsulating_gives_the_model_back(monkeypatch):
+@pytest.mark.parametrize("name", ENCAPSULATED)
+def test_torchrecs_functions_export_the_model_and_give_it_back(name, monkeypatch):
     # That module has TorchRec's two functions, or its own where the wheel leaves them out.
     monkeypatch.setitem(sys.modules, "torchrec.ir.utils", test_serializer)
-    model, example = ClickModel(), request(4)
+    model, example = ENCAPSULATED[name](), catalog.sparse_request(Sampler(4))
     given = copy.deepcopy({"model": model, "example": tuple(example.values())})
     after = run_blocks("encapsulate.py", regraft=regraft, torch=torch, **given)
-    assert after["paths"] == ["sparse_arch.embedding_bag_collection"]
-    test_serializer.assert_computes(after["eager"], model, example)
+    torch.export.save(after["program"], "model.pt2")
+    programs.assert_serves(Path("model.pt2"), model, [example])
+    assert programs.inspect(Path("model.pt2"))["swapped"]
+    test_serializer.assert_computes(run_blocks("decapsulate.py", **after)["eager"], model, example)

@@ -1,9 +1,12 @@
-"""`regraft.export` warns of requests that it drops, and of operators that the runtime lacks."""
+"""`regraft.export` warns of requests that it drops and of lacking operators, but makes no noise."""
 
 import json
 import math
 import operator
+import os
 import re
+import subprocess
+import sys
 import zipfile
 
 import pytest
@@ -22,6 +25,18 @@ EXAMPLE = (Sampler(4).dense(4),)
 
 def with_forward(forward):
     return type("Model", (nn.Module,), {"forward": lambda self, x: forward(x)})()
+
+
+def test_prints_nothing_for_the_shapes_that_the_manual_recommends(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(programs.ROOT / "tests/fixtures"), prepend=os.pathsep)
+    command = [sys.executable, programs.ROOT / "tests/python/quiet_exports.py", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr
+    printed = dict(re.findall(r"^<([^\n]*)>\n(.*?)</\1>$", done.stderr, re.MULTILINE | re.DOTALL))
+    own = printed.pop("talkative")
+    assert "UserWarning: the model's own warning" in own and "the model's own log" in own
+    assert printed.keys() > {"one user", "tower", "quantized"}
+    assert not {name: text for name, text in printed.items() if text}
 
 
 def test_warns_of_a_request_that_eager_fails_on(path):

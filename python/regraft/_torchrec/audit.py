@@ -58,7 +58,8 @@ def differences(eager: Eager, requests: Sequence[Request]) -> dict[str, str]:
     records = {path: _Record() for path in stored}
     for request in requests:
         try:
-            eager.run(request, functools.partial(_Recording, paths=list(stored))).add_to(records)
+            start = functools.partial(_Recording, paths=list(stored), method=eager.method.name)
+            eager.run(request, start).add_to(records)
         except EagerError as error:
             raise ExportError(
                 f"the model fails once its sparse modules are prepared for export ({error}); call "
@@ -74,8 +75,9 @@ def differences(eager: Eager, requests: Sequence[Request]) -> dict[str, str]:
 class _Recording(Run):
     """Notes the calls of the modules at `paths`, and any change to their settings or weights."""
 
-    def __init__(self, model: nn.Module, paths: list[str]) -> None:
+    def __init__(self, model: nn.Module, paths: list[str], method: str) -> None:
         super().__init__(model)
+        self._method = method
         model.apply(quantized.unfuse)
         self._modules = {path: model.get_submodule(path) for path in paths}
         self._records = {path: _Record() for path in paths}
@@ -93,7 +95,9 @@ class _Recording(Run):
         with _disable_current_modes():
             if _state(module) != self._states[path]:
                 self.note_changes()
-                self._records[path].change = "forward changes its settings or replaces its weights"
+                self._records[
+                    path
+                ].change = f"{self._method} changes its settings or replaces its weights"
         self._open_calls.append(_tensors.cloned((args, kwargs)))
 
     def _leave(self, path: str, module: nn.Module, args: Any, result: Any) -> None:
@@ -103,7 +107,7 @@ class _Recording(Run):
         """For after the run."""
         for path, record in self._records.items():
             if self._weights[path] & self.written:
-                record.change = "forward writes to its weights"
+                record.change = f"{self._method} writes to its weights"
             records[path].calls += record.calls
             records[path].change = records[path].change or record.change
 

@@ -10,7 +10,7 @@ from regraft._eager import Eager
 from regraft._metadata import is_encapsulated
 from regraft._requests import Request
 from regraft._sparse import SparseModules
-from regraft._torchrec import audit, hashing, key_order, quantized, serializer
+from regraft._torchrec import audit, hashing, key_order, quantized, serializer, usage
 
 
 class TorchRecModules(SparseModules):
@@ -41,9 +41,18 @@ class TorchRecModules(SparseModules):
     def differences(self, eager: Eager, requests: Sequence[Request]) -> dict[str, str]:
         return audit.differences(eager, requests)
 
-    def encapsulate(self, model: nn.Module, differences: dict[str, str]) -> list[str]:
+    def uncalled(self, eager: Eager, requests: Sequence[Request]) -> set[str]:
+        return usage.uncalled(eager, requests)
+
+    def encapsulate(
+        self, model: nn.Module, differences: dict[str, str], uncalled: set[str]
+    ) -> list[str]:
         self.unfuse(model)
         refusals = {model.get_submodule(path): why for path, why in differences.items()}
-        native = serializer.encapsulate(model, refusals)
+        idle = set(map(model.get_submodule, uncalled))
+        for module in idle:
+            if isinstance(module, quantized.LOOKUPS):
+                quantized.strip(module, copy=False)
+        native = serializer.encapsulate(model, refusals, idle)
         model.apply(quantized.drop_cache_state).apply(hashing.keep_raw_ids)
         return native

@@ -61,13 +61,14 @@ def plain_tables(lookup: Any) -> nn.ModuleDict:
     return tables
 
 
-def strip(lookup: Any) -> None:
+def strip(lookup: Any, copy: bool = True) -> None:
     """Leaves one plain tensor for each table, and drops FBGEMM's kernels.
 
-    Those, and the tensor subclasses of the narrow formats, would be saved as pickles.
+    Those, and the tensor subclasses of the narrow formats, would be saved as pickles. Only a copy
+    of the rows is fit to be saved.
     """
     tables = plain_tables(lookup)
-    for table in tables.values():
+    for table in tables.values() if copy else ():
         table.weight = table.weight.clone(memory_format=torch.contiguous_format)
     _keep_only(lookup, tables_name(lookup), tables)
 

@@ -3,7 +3,7 @@
 import inspect
 import types
 import warnings
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any, ClassVar
 
 import torch
@@ -99,8 +99,8 @@ class CapnpSerializer(SerializerInterface):
     """TorchRec's `SerializerInterface` for Regraft's Cap'n Proto metadata.
 
     Pass the class itself to `encapsulate_ir_modules` or `decapsulate_ir_modules`. Export with
-    `strict=False`, preserve the signatures of the paths that encapsulating returns, and do not
-    decompose.
+    `strict=False`, preserve the signature of every path but the root's at which a module has
+    `ir_metadata`, and do not decompose.
     """
 
     module_to_serializer_cls: ClassVar[dict[str, Any]] = {}
@@ -131,15 +131,17 @@ CapnpSerializer.module_to_serializer_cls.update(
 )
 
 
-def encapsulate(module: nn.Module, refusals: Refusals, path: str = "") -> list[str]:
-    """Encapsulates a whole tree. Returns every path of each module that is now encapsulated."""
-    if _type_name(type(module)) in CapnpSerializer.module_to_serializer_cls:
+def encapsulate(
+    module: nn.Module, refusals: Refusals, idle: Container[nn.Module], path: str = ""
+) -> list[str]:
+    """Encapsulates a tree, but for `idle`. Returns every path of each encapsulated module."""
+    if module not in idle and _type_name(type(module)) in CapnpSerializer.module_to_serializer_cls:
         inner = _encapsulate_one(module, refusals, path)
     else:
         inner = [name for name, child in module._modules.items() if child is not None]
     paths = [path] if is_encapsulated(module) else []
     for name in inner:
         paths += encapsulate(
-            module.get_submodule(name), refusals, f"{path}.{name}" if path else name
+            module.get_submodule(name), refusals, idle, f"{path}.{name}" if path else name
         )
     return paths
