@@ -1,7 +1,6 @@
 #include "regraft/graph/ir/graph.h"
 
 #include <algorithm>
-#include <iterator>
 #include <utility>
 
 #include "absl/base/no_destructor.h"
@@ -56,10 +55,18 @@ NodeDef Node::ToDef() const {
   return def;
 }
 
+template <typename NodeType>
+std::vector<NodeType*> Graph::ListNodes() const {
+  std::vector<NodeType*> nodes(size());
+  uint32_t slot = kEnd;
+  for (NodeType*& node : nodes) node = slots_[slot = slots_[slot].next].node.get();
+  return nodes;
+}
+
 Graph Graph::Clone() const {
   Graph copy;
-  for (const Node& node : nodes_) {
-    NodeDef def = node.ToDef();
+  for (const Node* node : Nodes()) {
+    NodeDef def = node->ToDef();
     for (auto& [name, argument] : def.arguments) {
       const auto* subgraph = argument.As<Argument::Subgraph>();
       argument = subgraph ? std::make_shared<Graph>((*subgraph)->Clone())
@@ -70,24 +77,14 @@ Graph Graph::Clone() const {
   return copy;
 }
 
-std::vector<Node*> Graph::Nodes() {
-  std::vector<Node*> nodes;
-  nodes.reserve(size());
-  for (Node& node : nodes_) nodes.push_back(&node);
-  return nodes;
-}
+std::vector<Node*> Graph::Nodes() { return ListNodes<Node>(); }
 
-std::vector<const Node*> Graph::Nodes() const {
-  std::vector<const Node*> nodes;
-  nodes.reserve(size());
-  for (const Node& node : nodes_) nodes.push_back(&node);
-  return nodes;
-}
+std::vector<const Node*> Graph::Nodes() const { return ListNodes<const Node>(); }
 
 std::vector<Value*> Graph::Inputs() const {
   std::vector<Value*> inputs;
-  for (const Node& node : nodes_) {
-    if (node.kind() == NodeKind::kInput) inputs.push_back(node.output());
+  for (const Node* node : Nodes()) {
+    if (node->kind() == NodeKind::kInput) inputs.push_back(node->output());
   }
   return inputs;
 }
@@ -97,19 +94,20 @@ Value* Graph::Find(std::string_view name) const {
   return found == by_name_.end() ? nullptr : found->second;
 }
 
-Node& Graph::Append(NodeDef def) { return Insert(nodes_.end(), std::move(def)); }
+Node& Graph::Append(NodeDef def) { return InsertBefore(kEnd, std::move(def)); }
 
 Node& Graph::InsertBefore(Node& position, NodeDef def) {
-  return Insert(position.place_, std::move(def));
+  return InsertBefore(position.slot_, std::move(def));
 }
 
 Node& Graph::InsertAfter(Node& position, NodeDef def) {
-  return Insert(std::next(position.place_), std::move(def));
+  return InsertBefore(slots_[position.slot_].next, std::move(def));
 }
 
 void Graph::MoveAfter(Node& node, Node& position) {
-  nodes_.splice(std::next(position.place_), nodes_, node.place_);
-  AssignOrder(node);
+  if (&node == &position) return;
+  Detach(node.slot_);
+  Attach(node.slot_, slots_[position.slot_].next);
 }
 
 void Graph::Erase(Node& node) {
@@ -122,7 +120,9 @@ void Graph::Erase(Node& node) {
     std::ranges::for_each(value->inherited_names_, forget);
   }
   SetArguments(node, {});
-  nodes_.erase(node.place_);
+  Detach(node.slot_);
+  slots_[node.slot_].node.reset();
+  ++erased_;
 }
 
 void Graph::SetArguments(Node& node, std::vector<NamedArgument> arguments) {
@@ -175,11 +175,14 @@ void Graph::Unlink(const Argument& argument) {
   });
 }
 
-Node& Graph::Insert(std::list<Node>::iterator position, NodeDef def) {
-  const auto place = nodes_.emplace(position);
-  Node& node = *place;
-  node.place_ = place;
-  AssignOrder(node);
+Node& Graph::InsertBefore(uint32_t next, NodeDef def) {
+  if (slots_.empty()) {
+    slots_.emplace_back();
+    erased_ = 0;  // The graph may have been moved from.
+  }
+  Node& node = *slots_.emplace_back(std::make_unique<Node>()).node;
+  node.slot_ = slots_.size() - 1;
+  Attach(node.slot_, next);
   node.values_ = std::make_unique<Value[]>(def.outputs.size());
   for (ValueDef& output : std::exchange(def.outputs, {})) {
     Value& value = node.values_[node.outputs_.size()];
@@ -195,15 +198,30 @@ Node& Graph::Insert(std::list<Node>::iterator position, NodeDef def) {
   return node;
 }
 
-// Spaces out the shortest run of nodes, from `node` on, whose keys have room for the square of its
+void Graph::Attach(uint32_t slot, uint32_t next) {
+  const uint32_t previous = std::exchange(slots_[next].previous, slot);
+  slots_[previous].next = slot;
+  slots_[slot].previous = previous;
+  slots_[slot].next = next;
+  AssignOrder(slot);
+}
+
+void Graph::Detach(uint32_t slot) {
+  const Slot& leaving = slots_[slot];
+  slots_[leaving.previous].next = leaving.next;
+  slots_[leaving.next].previous = leaving.previous;
+}
+
+// Spaces out the shortest run of nodes, from `slot` on, whose keys have room for the square of its
 // length. An insertion then moves a logarithmic number of keys on average, wherever it is.
-void Graph::AssignOrder(Node& node) {
-  uint64_t order = node.place_ == nodes_.begin() ? 0 : std::prev(node.place_)->order_;
-  auto end = std::next(node.place_);
+void Graph::AssignOrder(uint32_t slot) {
+  const auto key = [&](uint32_t of) -> uint64_t& { return slots_[of].node->order_; };
+  uint64_t order = slots_[slot].previous == kEnd ? 0 : key(slots_[slot].previous);
+  uint32_t end = slots_[slot].next;
   uint64_t length = 1;
-  for (; end != nodes_.end() && end->order_ - order <= length * length; ++end) ++length;
-  const uint64_t step = end == nodes_.end() ? kOrderGap : (end->order_ - order) / (length + 1);
-  for (auto each = node.place_; each != end; ++each) each->order_ = order += step;
+  for (; end != kEnd && key(end) - order <= length * length; end = slots_[end].next) ++length;
+  const uint64_t step = end == kEnd ? kOrderGap : (key(end) - order) / (length + 1);
+  for (; slot != end; slot = slots_[slot].next) key(slot) = order += step;
 }
 
 std::string Graph::UniqueName(std::string wish) {

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <list>
 #include <map>
 #include <memory>
 #include <string>
@@ -118,7 +117,7 @@ class Node {
   std::unique_ptr<Value[]> values_;
   std::vector<Value*> outputs_;
   uint64_t order_ = 0;
-  std::list<Node>::iterator place_;
+  uint32_t slot_ = 0;
 };
 
 // A flat graph in SSA form, with its nodes in the order in which they run. Pointers to nodes and
@@ -132,7 +131,7 @@ class Graph {
   // A deep copy.
   Graph Clone() const;
 
-  size_t size() const { return nodes_.size(); }
+  size_t size() const { return slots_.empty() ? 0 : slots_.size() - 1 - erased_; }
 
   // Snapshots, so that a pass may insert nodes, or erase the current one, as it goes.
   std::vector<Node*> Nodes();
@@ -140,8 +139,8 @@ class Graph {
 
   std::vector<Value*> Inputs() const;
   // The graph must have been given its output node.
-  const Node& output_node() const { return nodes_.back(); }
-  Node& output_node() { return nodes_.back(); }
+  const Node& output_node() const { return *slots_[slots_[kEnd].previous].node; }
+  Node& output_node() { return *slots_[slots_[kEnd].previous].node; }
 
   // The value of that name, or the one that has replaced it, or null. Names are never reused.
   Value* Find(std::string_view name) const;
@@ -162,15 +161,30 @@ class Graph {
                    absl::FunctionRef<bool(const Node&)> select);
 
  private:
+  // The nodes' order is a ring of these. A list of the nodes themselves would miss the cache at
+  // each step, once the graph is large.
+  struct Slot {
+    std::unique_ptr<Node> node;  // Null at kEnd, and once the node is erased.
+    uint32_t previous = 0;
+    uint32_t next = 0;
+  };
+  static constexpr uint32_t kEnd = 0;
+
   // Enter and remove the uses in one of a node's arguments, each in constant time.
   static void Link(Node& user, Argument& argument);
   static void Unlink(const Argument& argument);
 
-  Node& Insert(std::list<Node>::iterator position, NodeDef def);
-  void AssignOrder(Node& node);
+  template <typename NodeType>
+  std::vector<NodeType*> ListNodes() const;
+
+  Node& InsertBefore(uint32_t next, NodeDef def);
+  void Attach(uint32_t slot, uint32_t next);
+  void Detach(uint32_t slot);
+  void AssignOrder(uint32_t slot);
   std::string UniqueName(std::string wish);
 
-  std::list<Node> nodes_;
+  std::vector<Slot> slots_;  // Empty until there is a node.
+  size_t erased_ = 0;
   absl::flat_hash_map<std::string, Value*> by_name_;  // Null once the value is erased.
   size_t next_suffix_ = 1;
 };

@@ -1,5 +1,7 @@
 #include "regraft/graph/ir/graph.h"
 
+#include <algorithm>
+
 #include "regraft/graph/ir/testing.h"
 
 namespace regraft::ir {
@@ -51,6 +53,23 @@ TEST(GraphTest, NeverReusesAName) {
   graph.Erase(graph.Find("a")->producer());
   EXPECT_NE(graph.InsertBefore(graph.output_node(), {.outputs = {{"a"}}}).output()->name(), "a");
   EXPECT_EQ(graph.Find("a"), nullptr);
+}
+
+TEST(GraphTest, KeepsItsNodesInOrderAsTheyAreMovedAndErased) {
+  Graph graph = Parse("%a = input  %b = input  %c = input  %d = input  output()");
+  const auto node = [&](const char* name) -> Node& { return graph.Find(name)->producer(); };
+  graph.MoveAfter(node("a"), node("c"));
+  graph.MoveAfter(node("d"), node("a"));  // Where it is already.
+  graph.Erase(node("b"));
+  graph.InsertBefore(node("c"), {.kind = NodeKind::kInput, .outputs = {{"e"}}});
+  const Graph moved = std::move(graph);
+  std::string names;
+  for (const Value* input : moved.Inputs()) names += input->name();
+  EXPECT_EQ(names, "ecad");
+  EXPECT_EQ(moved.size(), 5);
+  EXPECT_TRUE(
+      std::ranges::is_sorted(moved.Nodes(), [](auto a, auto b) { return a->IsBefore(*b); }));
+  EXPECT_TRUE(Graph().Nodes().empty());
 }
 
 TEST(GraphTest, KeepsOrderThroughManyInsertionsAtOnePlace) {

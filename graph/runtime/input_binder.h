@@ -29,7 +29,7 @@ class InputBinder {
                                             const Extensions& extensions, ir::SizeNames size_names);
 
   // As TreeCodec's.
-  void KeepRepeatedRows(size_t input) { codec_.KeepRepeatedRows(input); }
+  void KeepRepeatedRows(absl::Span<const bool> keeps) { codec_.KeepRepeatedRows(keeps); }
 
   absl::StatusOr<Value::List> Bind(const Arguments& arguments) const;
 

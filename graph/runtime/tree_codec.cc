@@ -126,12 +126,12 @@ absl::Status TreeCodec::Flatten(const Value& value, Value::List& leaves) const {
   return absl::OkStatus();
 }
 
-void TreeCodec::KeepRepeatedRows(size_t leaf) {
+void TreeCodec::KeepRepeatedRows(absl::Span<const bool> keeps) {
+  for (size_t i = 0; i < leaf_types_.size(); ++i) leaf_types_[i].keeps_repeated_rows = keeps[i];
   for (TreeCodec& child : children_) {
-    if (leaf < child.leaf_count_) return child.KeepRepeatedRows(leaf);
-    leaf -= child.leaf_count_;
+    child.KeepRepeatedRows(keeps.first(child.leaf_count_));
+    keeps.remove_prefix(child.leaf_count_);
   }
-  if (leaf < leaf_types_.size()) leaf_types_[leaf].keeps_repeated_rows = true;
 }
 
 absl::Status TreeCodec::FlattenChildren(const Value& value, Value::List& leaves) const {

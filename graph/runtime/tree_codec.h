@@ -29,8 +29,9 @@ class TreeCodec {
   // would change an integer or drop a fraction.
   absl::Status Flatten(const Value& value, Value::List& leaves) const;
 
-  // Flatten then leaves a tensor at that leaf as it is if an axis has a stride of 0.
-  void KeepRepeatedRows(size_t leaf);
+  // Where `keeps` is set, Flatten then leaves a tensor as it is if an axis has a stride of 0.
+  // It has an entry for each leaf.
+  void KeepRepeatedRows(absl::Span<const bool> keeps);
 
   // `leaves` has exactly the spec's number. A named tuple becomes a dict of its fields.
   absl::StatusOr<Value> Unflatten(absl::Span<const Value> leaves) const;

@@ -55,6 +55,9 @@ class JsonWriter {
   // A value that is JSON already.
   void Raw(std::string_view json);
 
+  // Makes room for that much more text, so that a long one is not copied as it grows.
+  void Reserve(size_t bytes) { text_.reserve(text_.size() + bytes); }
+
   std::string Finish() && { return std::move(text_); }
 
  private:

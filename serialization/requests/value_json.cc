@@ -18,6 +18,8 @@ namespace {
 // A broadcast tensor takes no memory until it is written out.
 constexpr int64_t kMaxElements = 1 << 27;
 
+constexpr size_t kBytesForAFloat = 22;  // Seldom more, with its comma.
+
 class ValueWriter {
  public:
   explicit ValueWriter(JsonStyle style) : brief_(style == JsonStyle::kBrief) {}
@@ -108,6 +110,7 @@ class ValueWriter {
     if (!Fits(tensor)) return;
     elements_left_ -= tensor.numel();
     if (tensor.is_complex()) return Refuse(tensor);
+    if (tensor.scalar_type() == at::kFloat) return WriteElements<float>(tensor);
     if (tensor.is_floating_point()) return WriteElements<double>(tensor);
     if (tensor.scalar_type() == at::kBool) return WriteElements<bool>(tensor);
     if (tensor.scalar_type() == at::kUInt64) return WriteElements<uint64_t>(tensor);
@@ -117,6 +120,7 @@ class ValueWriter {
   template <typename T>
   void WriteElements(const at::Tensor& tensor) {
     const at::Tensor wide = tensor.to(c10::CppTypeToScalarType<T>::value).contiguous();
+    json_.Reserve(wide.numel() * (std::is_floating_point_v<T> ? kBytesForAFloat : 3));
     const T* next = static_cast<const T*>(wide.const_data_ptr());
     const auto write = [&](auto& self, at::IntArrayRef shape) -> void {
       if (shape.empty()) return json_.Write(c10::load(next++));  // A bool may be any byte.
