@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "ATen/Context.h"
 #include "ATen/core/dispatch/Dispatcher.h"
 #include "ATen/detail/CUDAHooksInterface.h"
 #include "gmock/gmock.h"
@@ -18,7 +19,6 @@
 #include "regraft/cuda/testing/host_launcher.h"
 #include "regraft/sparse/embedding/embedding_bag_collection.h"
 #include "regraft/sparse/embedding/embedding_collection.h"
-#include "regraft/sparse/modules/position_weighted_module.h"
 #include "regraft/sparse/tensor_testing.h"
 
 namespace regraft::cuda {
@@ -234,14 +234,10 @@ TEST_P(BackendTest, RegroupsColumns) {
                    "outside");
 }
 
-TEST_P(BackendTest, WeighsPositionsAsTheModuleDoes) {
-  const at::Tensor by_position = Floats({0.5, 0.25, 2}).to(at::kHalf), offsets = Ints({0, 2, 2, 5});
-  const JaggedTensor bags = Must(JaggedTensor::FromOffsets(Counting({5}), offsets));
-  const JaggedTensor weighted =
-      Must(Must(PositionWeightedModule::Create(by_position)).Forward(bags));
-  EXPECT_THAT(CallOurs("regraft::position_weights", {by_position, offsets}).at(0),
-              TensorEq(weighted.weights()));
-  EXPECT_THROW(CallOurs("regraft::position_weights", {by_position, Ints({0, 4})}), c10::Error);
+TEST(PrecisionTest, TurnsOffTf32InCudnn) {
+  at::globalContext().setAllowTF32CuDNN(true);
+  LookupBackend(LaunchOnGpu).UseFullPrecision();
+  EXPECT_FALSE(at::globalContext().allowTF32CuDNN());
 }
 
 }  // namespace

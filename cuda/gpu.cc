@@ -26,6 +26,9 @@ absl::Status CheckGpu(int index) {
         "no GPU was found (",
         driver == 0 ? "NVIDIA's driver is not installed" : cudaGetErrorString(error), ")"));
   }
+  if (index < 0) {
+    ABSL_RETURN_IF_ERROR(ToStatus(cudaGetDevice(&index)));
+  }
   if (index >= count) {
     return absl::FailedPreconditionError(
         absl::StrCat("there is no GPU ", index, ", since only ", count, " are visible"));

@@ -9,7 +9,8 @@
 
 namespace regraft::cuda {
 
-// An error that says what is missing, unless the kernels can run on GPU number `index`.
+// An error that says what is missing, unless the kernels can run on GPU number `index`,
+// or on the current one if that is negative.
 absl::Status CheckGpu(int index);
 
 // The Launcher for a stream of the current GPU.

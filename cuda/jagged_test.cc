@@ -154,28 +154,5 @@ TEST_F(OffsetsTest, RefusesOnlySumsThatOverflow) {
             (Longs{0, INT64_MAX, 0, INT64_MAX}));
 }
 
-TEST_F(OffsetsTest, WeighsIdsByPosition) {
-  const std::vector<float> by_position = {0.5, 0.25, 2, 8};
-  Longs offsets = {0};
-  std::vector<float> expected;
-  for (int bag = 0; bag <= 300; ++bag) {
-    expected.insert(expected.end(), by_position.begin(), by_position.begin() + bag * bag % 5);
-    offsets.push_back(std::ssize(expected));
-  }
-  const auto in = OnDevice(by_position), out = OnDevice(std::vector<float>(expected.size()));
-  CHECK_OK(CheckPositions(offsets, 4));
-  CHECK_OK(WeighPositions(offsets, in.data(), out.data(), stream_));
-  EXPECT_EQ(out.Read(), expected);
-}
-
-TEST_F(OffsetsTest, RefusesPositionsWithNoWeight) {
-  EXPECT_EQ(CheckPositions({0, 1, 4}, 2).message(),
-            "bag 1 has 3 ids, but there are position weights for only 2; truncate it to that "
-            "length");
-  EXPECT_EQ(CheckPositions({0, 2, 1}, 2).message(), "offsets never fall, but go from 2 to 1");
-  EXPECT_EQ(CheckPositions({1, 2}, 2).message(), "offsets must start at 0");
-  EXPECT_EQ(CheckPositions({}, 2).message(), "offsets must start at 0");
-}
-
 }  // namespace
 }  // namespace regraft::cuda

@@ -1,6 +1,5 @@
 #include "regraft/cuda/lookup_backend.h"
 
-#include <algorithm>
 #include <cstdint>
 #include <exception>
 #include <memory>
@@ -8,7 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include "ATen/Context.h"
 #include "ATen/core/Tensor.h"
+#include "absl/base/call_once.h"
 #include "absl/base/no_destructor.h"
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
@@ -132,12 +133,19 @@ absl::Status LookupBackend::CheckAvailable(at::Device device) const {
     missing.emplace_back(
         "this program's libtorch has no CUDA (build it with REGRAFT_LIBTORCH set to one that has)");
   }
-  if (const absl::Status gpu = CheckGpu(std::max<int>(device.index(), 0)); !gpu.ok()) {
+  if (const absl::Status gpu = CheckGpu(device.index()); !gpu.ok()) {
     missing.emplace_back(gpu.message());
   }
   if (missing.empty()) return absl::OkStatus();
   return absl::FailedPreconditionError(
       absl::StrCat("cannot use the device ", device.str(), ": ", absl::StrJoin(missing, ", and ")));
+}
+
+// cuDNN rounds convolutions and recurrent layers to TF32 by default, and has no switch but the
+// process's. It is written just once, since other models may be reading it later.
+void LookupBackend::UseFullPrecision() const {
+  static absl::once_flag once;
+  absl::call_once(once, [] { at::globalContext().setAllowTF32CuDNN(false); });
 }
 
 absl::StatusOr<std::unique_ptr<const DeviceLookup>> LookupBackend::Prepare(

@@ -19,6 +19,8 @@ class LookupBackend final : public DeviceBackend {
   // Names all that is missing of nvcc, a GPU and a libtorch with CUDA.
   absl::Status CheckAvailable(at::Device device) const override;
 
+  void UseFullPrecision() const override;
+
   absl::StatusOr<std::unique_ptr<const DeviceLookup>> Prepare(absl::Span<const TableConfig> tables,
                                                               BadIdPolicy bad_ids,
                                                               at::Device device) const override;

@@ -6,7 +6,6 @@
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "absl/types/span.h"
 #include "regraft/cuda/kernels/offset_kernels.h"
 #include "regraft/cuda/staging.h"
 
@@ -35,36 +34,6 @@ absl::Status RunningSums(Integers terms, int64_t rows, int64_t columns, Sums sum
   return absl::InvalidArgumentError(absl::StrCat("the sum of the first ", *place % (columns + 1),
                                                  " terms overflows ",
                                                  terms.is_int64 ? "int64" : "int32"));
-}
-
-absl::Status CheckPositions(absl::Span<const int64_t> offsets, int64_t num_weights) {
-  if (offsets.empty() || offsets.front() != 0) {
-    return absl::InvalidArgumentError("offsets must start at 0");
-  }
-  for (size_t bag = 0; bag + 1 < offsets.size(); ++bag) {
-    if (offsets[bag + 1] < offsets[bag]) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("offsets never fall, but go from ", offsets[bag], " to ", offsets[bag + 1]));
-    }
-    if (const int64_t length = offsets[bag + 1] - offsets[bag]; length > num_weights) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "bag ", bag, " has ", length, " ids, but there are position weights for only ",
-          num_weights, "; truncate it to that length"));
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::Status WeighPositions(absl::Span<const int64_t> offsets, const float* by_position, float* out,
-                            Stream& stream) {
-  PositionWeightsKernel kernel{.threads = offsets.back(),
-                               .num_bags = std::ssize(offsets) - 1,
-                               .by_position = by_position,
-                               .out = out};
-  Staging staging;
-  staging.Add(offsets, &kernel.offsets);
-  ABSL_ASSIGN_OR_RETURN(const Buffer staged, staging.Upload(stream));
-  return stream.Launch(kernel);
 }
 
 }  // namespace regraft::cuda

@@ -4,7 +4,6 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "absl/types/span.h"
 #include "regraft/cuda/kernels/operands.h"
 #include "regraft/cuda/stream.h"
 
@@ -21,14 +20,6 @@ enum class Sums {
 // that overflows is an error, so this waits.
 absl::Status RunningSums(Integers terms, int64_t rows, int64_t columns, Sums sums, void* out,
                          Stream& stream);
-
-// Checks that `offsets` rise from 0, and that no bag has more ids than there are position weights.
-absl::Status CheckPositions(absl::Span<const int64_t> offsets, int64_t num_weights);
-
-// Writes the weight of each id's position in its bag, and does not wait. `offsets` are on the host
-// and have passed CheckPositions.
-absl::Status WeighPositions(absl::Span<const int64_t> offsets, const float* by_position, float* out,
-                            Stream& stream);
 
 }  // namespace regraft::cuda
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <vector>
@@ -72,7 +73,12 @@ inline std::vector<int64_t> ToIntegers(const at::Tensor& tensor) {
   });
 }
 
-inline void ThrowIfError(const absl::Status& status) { TORCH_CHECK(status.ok(), status.message()); }
+inline void ThrowIfError(const absl::Status& status) {
+  // That code is the device's own, and would otherwise come out as the request's.
+  if (absl::IsInternal(status))
+    throw c10::AcceleratorError({__func__, __FILE__, __LINE__}, 0, std::string(status.message()));
+  TORCH_CHECK(status.ok(), status.message());
+}
 
 }  // namespace regraft::cuda
 

@@ -45,21 +45,6 @@ Tensor Cumsum(TorchStream& stream, const Tensor& t_in) {
   return sums;
 }
 
-Tensor PositionWeights(TorchStream& stream, const Tensor& position_weight, const Tensor& offsets) {
-  TORCH_CHECK(position_weight.dim() == 1 && position_weight.is_floating_point(),
-              "position_weight must be 1-D and floating point, but got ",
-              DescribeTensor(position_weight));
-  TORCH_CHECK(IsPlainTensor(offsets) && offsets.dim() == 1 && IsIndexType(offsets.scalar_type()),
-              "offsets must be a 1-D tensor of int32 or int64, but got ", DescribeTensor(offsets));
-  const std::vector<int64_t> bounds = ToIntegers(offsets.cpu());
-  ThrowIfError(CheckPositions(bounds, position_weight.numel()));
-  const Tensor by_position = ReadData(position_weight, "position_weight", stream).to(at::kFloat);
-  Tensor weights = stream.NewTensor(bounds.back(), at::kFloat);
-  ThrowIfError(WeighPositions(bounds, by_position.const_data_ptr<float>(),
-                              weights.mutable_data_ptr<float>(), stream));
-  return weights;
-}
-
 // Lengths, values and weights.
 using SparseData = std::tuple<Tensor, Tensor, std::optional<Tensor>>;
 
@@ -239,11 +224,6 @@ Tensor PermutePooledEmbs(TorchStream& stream, const Tensor& pooled_embs,
   return ApplyMoves(stream, pooled_embs, std::move(moves), width)[0];
 }
 
-// FBGEMM has no operator for this. The result is float32, with one weight per id.
-TORCH_LIBRARY_FRAGMENT(regraft, m) {
-  m.def("position_weights(Tensor position_weight, Tensor offsets) -> Tensor");
-}
-
 [[maybe_unused]] const bool kRegistered =
     (RegisterOperators(c10::DispatchKey::CUDA, LaunchOnGpu), true);
 
@@ -251,27 +231,26 @@ TORCH_LIBRARY_FRAGMENT(regraft, m) {
 
 void RegisterOperators(c10::DispatchKey key, Launcher launcher) {
   static absl::NoDestructor<std::vector<torch::Library>> registrations;
-  const auto add = [&](const char* space, const char* name, auto* function) {
-    registrations->emplace_back(torch::Library::IMPL, space, key, __FILE__, __LINE__)
-        .impl(name, OnCurrentStream(function, launcher));
+  torch::Library& library =
+      registrations->emplace_back(torch::Library::IMPL, "regraft_fbgemm", key, __FILE__, __LINE__);
+  const auto add = [&](const char* name, auto* function) {
+    library.impl(name, OnCurrentStream(function, launcher));
   };
-  constexpr char kFbgemm[] = "regraft_fbgemm";
-  add(kFbgemm, "asynchronous_complete_cumsum", &Cumsum<Sums::kComplete>);
-  add(kFbgemm, "asynchronous_exclusive_cumsum", &Cumsum<Sums::kExclusive>);
-  add(kFbgemm, "asynchronous_inclusive_cumsum", &Cumsum<Sums::kInclusive>);
-  add(kFbgemm, "permute_2D_sparse_data", &Permute2D);
-  add(kFbgemm, "permute_2D_sparse_data_input1D", &Permute2DInput1D);
-  add(kFbgemm, "permute_1D_sparse_data", &Permute1D);
-  add(kFbgemm, "jagged_to_padded_dense", &Pad<double>);
-  add(kFbgemm, "jagged_to_padded_dense_forward", &Pad<double>);
-  add(kFbgemm, "jagged_1d_to_dense", &Jagged1DToDense);
-  add(kFbgemm, "jagged_2d_to_dense", &Jagged2DToDense);
-  add(kFbgemm, "permute_multi_embedding", &PermuteMultiEmbedding);
-  add(kFbgemm, "permute_multi_embedding_function", &PermuteMultiEmbeddingFunction);
-  add(kFbgemm, "regroup_keyed_tensor", &RegroupKeyedTensor);
-  add(kFbgemm, "permute_pooled_embs", &PermutePooledEmbs);
-  add(kFbgemm, "permute_pooled_embs_auto_grad", &PermutePooledEmbs);
-  add("regraft", "position_weights", &PositionWeights);
+  add("asynchronous_complete_cumsum", &Cumsum<Sums::kComplete>);
+  add("asynchronous_exclusive_cumsum", &Cumsum<Sums::kExclusive>);
+  add("asynchronous_inclusive_cumsum", &Cumsum<Sums::kInclusive>);
+  add("permute_2D_sparse_data", &Permute2D);
+  add("permute_2D_sparse_data_input1D", &Permute2DInput1D);
+  add("permute_1D_sparse_data", &Permute1D);
+  add("jagged_to_padded_dense", &Pad<double>);
+  add("jagged_to_padded_dense_forward", &Pad<double>);
+  add("jagged_1d_to_dense", &Jagged1DToDense);
+  add("jagged_2d_to_dense", &Jagged2DToDense);
+  add("permute_multi_embedding", &PermuteMultiEmbedding);
+  add("permute_multi_embedding_function", &PermuteMultiEmbeddingFunction);
+  add("regroup_keyed_tensor", &RegroupKeyedTensor);
+  add("permute_pooled_embs", &PermutePooledEmbs);
+  add("permute_pooled_embs_auto_grad", &PermutePooledEmbs);
 }
 
 }  // namespace regraft::cuda

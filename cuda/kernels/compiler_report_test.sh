@@ -15,7 +15,7 @@ fail() {
 kernel() { awk -v name="$1" '/\.entry/ { inside = index($0, name) } inside' "$ptx"; }
 
 for arch in sm_80 sm_90; do
-  for name in PoolRow GatherRow CopyKernel PadKernel RowSumsKernel PositionWeights DeviceScanKernel; do
+  for name in PoolRow GatherRow CopyKernel PadKernel RowSumsKernel DeviceScanKernel; do
     grep -q "Compiling entry function '.*$name.*' for '$arch'" "$report" ||
       fail "$name was not compiled for $arch"
   done

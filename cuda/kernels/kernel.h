@@ -11,8 +11,7 @@ namespace regraft::cuda {
 
 // Any kernel with its arguments. Kernels trust their offsets, which are checked on the host before
 // upload, and check every id.
-using Kernel = std::variant<PoolKernel, GatherKernel, CopyKernel, PadKernel, Scan, RowSumsKernel,
-                            PositionWeightsKernel>;
+using Kernel = std::variant<PoolKernel, GatherKernel, CopyKernel, PadKernel, Scan, RowSumsKernel>;
 
 }  // namespace regraft::cuda
 

@@ -55,21 +55,6 @@ struct RowSumsKernel {
   ErrorRecord* errors = nullptr;
 };
 
-// Gives each id the weight of its position in its bag.
-struct PositionWeightsKernel {
-  REGRAFT_DEVICE void operator()(int64_t id) const {
-    const auto start_of = [&](int64_t bag) { return Load<int64_t>(offsets + bag); };
-    const int64_t position = id - start_of(FindOwner(num_bags, id, start_of));
-    Store(Load<float>(by_position + position), out + id);
-  }
-
-  int64_t threads = 0;
-  const int64_t* offsets = nullptr;
-  int64_t num_bags = 0;
-  const float* by_position = nullptr;
-  float* out = nullptr;
-};
-
 }  // namespace regraft::cuda
 
 #endif  // REGRAFT_CUDA_KERNELS_OFFSET_KERNELS_H_

@@ -18,6 +18,8 @@ auto CatchExceptions(Body&& body) -> decltype(body()) {
     return body();
   } catch (const c10::OutOfMemoryError& error) {
     return absl::ResourceExhaustedError(error.what_without_backtrace());
+  } catch (const c10::AcceleratorError& error) {
+    return absl::InternalError(error.what_without_backtrace());
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError("the process is out of memory");
   } catch (const c10::Error& error) {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "regraft/graph/ir/size_names.h"
@@ -11,6 +12,7 @@
 #include "regraft/graph/planning/planning.h"
 #include "regraft/graph/planning/table.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
+#include "regraft/graph/runtime/devices.h"
 #include "regraft/graph/runtime/executor.h"
 #include "regraft/graph/runtime/input_binder.h"
 #include "regraft/graph/runtime/tree_codec.h"
@@ -54,6 +56,7 @@ absl::StatusOr<std::shared_ptr<GraphModule>> GraphModule::Create(Program program
         "a program needs a root, a dict of inputs, and an output spec that fits its graph");
   }
   ABSL_RETURN_IF_ERROR(CheckCalledModules(graph, *root));
+  options.device = WithIndex(options.device);
   ABSL_ASSIGN_OR_RETURN(ir::Graph planned,
                         PlanGraph(graph, Fusions(), extensions, options, root.get()));
   ir::SizeNames size_names(graph, interface.inputs, extensions.container_sizes);
@@ -61,10 +64,10 @@ absl::StatusOr<std::shared_ptr<GraphModule>> GraphModule::Create(Program program
   ABSL_ASSIGN_OR_RETURN(Executor executor, Executor::Create(planned, root, extensions, Fusions()));
   ABSL_ASSIGN_OR_RETURN(InputBinder inputs,
                         InputBinder::Create(graph, interface, extensions, std::move(size_names)));
-  for (size_t index = 0; const ir::Value* input : planned.Inputs()) {
-    if (TakesRepeatedRows(*input)) inputs.KeepRepeatedRows(index);
-    ++index;
-  }
+  absl::InlinedVector<bool, 64> takes_repeated_rows;
+  for (const ir::Value* input : planned.Inputs())
+    takes_repeated_rows.push_back(TakesRepeatedRows(*input));
+  inputs.KeepRepeatedRows(takes_repeated_rows);
   ABSL_ASSIGN_OR_RETURN(TreeCodec outputs, TreeCodec::Create(interface.outputs, extensions));
   auto plan = std::make_unique<Plan>(std::move(inputs), std::move(executor), std::move(outputs),
                                      std::move(options));

@@ -100,7 +100,7 @@ class Calls final : public inference::GRPCInferenceService::CallbackService {
 
   Reactor* ServerLive(Context* context, const inference::Nothing*,
                       inference::Verdict* verdict) override {
-    verdict->set_yes(true);
+    verdict->set_yes(service_.is_live());
     return Reply(context);
   }
 

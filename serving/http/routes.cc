@@ -53,11 +53,16 @@ Response NoSuchRoute(const Request& request) {
           "; try /v2/health/ready, /v2/models/NAME, /v2/models/NAME/infer or /v2/models/NAME/run"));
 }
 
+Response Liveness(bool is_live) {
+  if (is_live) return {.body = R"({"live": true})"};
+  return {503, R"({"live": false, "error": "a device has failed; restart the server"})"};
+}
+
 Response Readiness(bool is_ready) {
   if (is_ready) return {.body = R"({"ready": true})"};
   return {
       503,
-      R"({"ready": false, "error": "the server is loading its models, has none, or is draining"})"};
+      R"({"ready": false, "error": "the server is loading its models, has none, is draining, or is not live"})"};
 }
 
 absl::StatusOr<std::string> DescribeModel(const Service& service, const ModelRoute& route) {
@@ -81,7 +86,7 @@ absl::StatusOr<std::string> DescribeModel(const Service& service, const ModelRou
 std::optional<Response> Get(const Service& service, const Request& request,
                             const std::optional<ModelRoute>& route) {
   if (IsAt(request, {"v2"})) return Response{.body = ServerMetadataJson(service.version())};
-  if (IsAt(request, {"v2", "health", "live"})) return Response{.body = R"({"live": true})"};
+  if (IsAt(request, {"v2", "health", "live"})) return Liveness(service.is_live());
   if (IsAt(request, {"v2", "health", "ready"})) return Readiness(service.is_ready());
   if (IsAt(request, {"metrics"}))
     return Response{200, service.RenderMetrics(), "text/plain; version=0.0.4; charset=utf-8"};

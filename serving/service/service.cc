@@ -7,6 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/time/clock.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
+#include "regraft/graph/runtime/devices.h"
 #include "regraft/serving/repository/model_config.h"
 #include "regraft/serving/service/overload.h"
 #include "regraft/swap/signature/samples.h"
@@ -77,6 +78,7 @@ class Service::Call : public std::enable_shared_from_this<Call> {
     if (answer.ok())
       return Finish(CatchExceptions([&] { return exchange_->Encode(*model_, *answer); }));
     model_->NoteFailure(answer.status());
+    if (IsDeviceLost(answer.status())) service_.has_lost_device_ = true;
     absl::StatusCode code = CodeForClients(answer.status().code());
     // gRPC cancels a call at its deadline.
     if (code == absl::StatusCode::kCancelled && options_.deadline <= absl::Now())

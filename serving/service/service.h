@@ -62,7 +62,9 @@ class Service {
   const std::string& version() const { return version_; }
   const Repository& repository() const { return repository_; }
 
-  bool is_ready() const { return !is_draining_ && repository_.is_ready(); }
+  // False once a device has failed for good, so that whoever watches restarts the process.
+  bool is_live() const { return !has_lost_device_; }
+  bool is_ready() const { return is_live() && !is_draining_ && repository_.is_ready(); }
   void StartDraining() { is_draining_ = true; }
 
   std::string RenderMetrics() const { return metrics_.Render(repository_.States()); }
@@ -83,6 +85,7 @@ class Service {
   Repository& repository_;
   Metrics& metrics_;
   std::atomic<bool> is_draining_ = false;
+  std::atomic<bool> has_lost_device_ = false;
   std::atomic<int> calls_ = 0;
   std::atomic<int64_t> alone_in_a_row_ = 0;
   Workers decoders_;

@@ -24,6 +24,7 @@ absl::StatusOr<const DeviceBackend*> DeviceBackend::For(at::Device device) {
         device.is_cuda() ? ", or link //cuda:backend on a machine that has nvcc" : ""));
   }
   ABSL_RETURN_IF_ERROR(backend->CheckAvailable(device));
+  backend->UseFullPrecision();
   return backend;
 }
 

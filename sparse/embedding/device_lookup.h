@@ -47,13 +47,17 @@ class DeviceBackend {
   // Call before main. `backend` lives for good.
   static void Register(c10::DeviceType type, const DeviceBackend* backend);
 
-  // The back end of a device that can be used now. The error says what is missing.
+  // The back end of a device that can be used now, in full precision. The error says what is
+  // missing.
   static absl::StatusOr<const DeviceBackend*> For(at::Device device);
 
   virtual ~DeviceBackend() = default;
 
   // An error that says what is missing, unless `device` can be used.
   virtual absl::Status CheckAvailable(at::Device device) const = 0;
+
+  // Turns off whatever would compute float32 in fewer bits by default.
+  virtual void UseFullPrecision() const {}
 
   // Uploads the tables, which are on the host and all list their features.
   virtual absl::StatusOr<std::unique_ptr<const DeviceLookup>> Prepare(

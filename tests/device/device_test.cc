@@ -3,10 +3,8 @@
 
 #include <fstream>
 
-#include "absl/status/status_macros.h"
-#include "regraft/sparse/embedding/device_lookup.h"
-#include "regraft/sparse/embedding/embedding_bag_collection.h"
-#include "regraft/sparse/embedding/embedding_collection.h"
+#include "regraft/graph/runtime/devices.h"
+#include "regraft/tests/device/pretend_backend.h"
 #include "regraft/tests/device/pretend_device.h"
 #include "regraft/tests/exports.h"
 #include "regraft/tests/format/stored_files.h"
@@ -15,56 +13,6 @@
 
 namespace regraft {
 namespace {
-
-std::optional<BadId> planted_bad_id;
-int64_t calls_at_last_check = 0;
-
-class PretendLookup final : public DeviceLookup {
- public:
-  explicit PretendLookup(absl::Span<const TableConfig> tables)
-      : tables_(tables.begin(), tables.end()) {}
-
-  absl::StatusOr<Result> Pool(const KeyedJaggedTensor& input, absl::Span<const int64_t>, int64_t,
-                              bool weighted) const override {
-    ABSL_ASSIGN_OR_RETURN(const KeyedTensor pooled,
-                          EmbeddingBagCollection::Create(tables_, weighted)->Forward(input));
-    return Result{{Relabel(pooled.values(), kPretendDevice)}, FindBadId};
-  }
-
-  absl::StatusOr<Result> Gather(const KeyedJaggedTensor& input,
-                                absl::Span<const int64_t>) const override {
-    ABSL_ASSIGN_OR_RETURN(const JaggedTensorDict rows,
-                          EmbeddingCollection::Create(tables_)->Forward(input));
-    Result result{.find_bad_id = FindBadId};
-    for (const JaggedTensor& each : rows.tensors()) {
-      result.tensors.push_back(Relabel(each.values(), kPretendDevice));
-    }
-    return result;
-  }
-
- private:
-  static std::optional<BadId> FindBadId() {
-    calls_at_last_check = PretendDeviceCalls();
-    return std::exchange(planted_bad_id, std::nullopt);
-  }
-
-  std::vector<TableConfig> tables_;
-};
-
-class PretendBackend final : public DeviceBackend {
- public:
-  PretendBackend() { Register(kPretendDevice.type(), this); }
-
-  absl::Status CheckAvailable(at::Device) const override { return absl::OkStatus(); }
-
-  absl::StatusOr<std::unique_ptr<const DeviceLookup>> Prepare(absl::Span<const TableConfig> tables,
-                                                              BadIdPolicy,
-                                                              at::Device) const override {
-    return std::make_unique<PretendLookup>(tables);
-  }
-};
-
-const PretendBackend kBackend;
 
 TEST(DeviceTest, EveryExportGivesTheEagerAnswers) {
   for (const std::string& name : Export::LoadableNames()) {
@@ -87,6 +35,31 @@ TEST(DeviceTest, RefusesDeltas) {
   std::ofstream(delta, std::ios::binary) << SafetensorsBytes({});
   EXPECT_THAT(Export("int32_ids_ir").Load({.device = kPretendDevice, .deltas = {delta}}),
               Refuses("regraft apply"));
+}
+
+TEST(DeviceTest, AModelStaysOnTheDeviceThatWasCurrentAtLoad) {
+  const Export fixture("dlrm_ir");
+  const Model model = fixture.Load({.device = kPretendDevice.type()}).value();
+  SetCurrentPretendDevice(1);
+  TakePretendIndicesUsed();
+  fixture.ExpectAnswers(model);
+  EXPECT_THAT(TakePretendIndicesUsed(), testing::ElementsAre(0));
+  SetCurrentPretendDevice(0);
+}
+
+TEST(DeviceTest, ALostDeviceIsNotTheRequestsFault) {
+  const Export fixture("dlrm_ir");
+  const Model model = fixture.Load({.device = kPretendDevice}).value();
+  const absl::Status refused = model.Run({}).status();
+  EXPECT_EQ(refused.code(), absl::StatusCode::kInvalidArgument);
+  EXPECT_FALSE(IsDeviceLost(refused));
+
+  SetPretendDeviceLost(true);
+  const absl::Status lost = Answer(model, ReadLines(fixture.Path("requests.jsonl"))[0]).status();
+  SetPretendDeviceLost(false);
+  EXPECT_EQ(lost.code(), absl::StatusCode::kInternal);
+  EXPECT_TRUE(IsDeviceLost(lost));
+  EXPECT_THAT(lost, Refuses("until the process restarts: an illegal memory access"));
 }
 
 TEST(DeviceTest, AsksForABadIdOnlyWhenAllWorkIsQueued) {

@@ -1,6 +1,7 @@
 #include "regraft/tests/device/pretend_device.h"
 
 #include <atomic>
+#include <utility>
 
 #include "ATen/core/dispatch/Dispatcher.h"
 #include "c10/core/CPUAllocator.h"
@@ -11,10 +12,24 @@ namespace regraft {
 namespace {
 
 std::atomic<int64_t> calls = 0;
+std::atomic<bool> lost = false;
+thread_local c10::DeviceIndex current_index = 0;
+thread_local std::set<int> indices_used;
+
+void CheckUsable() { TORCH_CHECK(!lost, "an illegal memory access was encountered"); }
+
+struct Guard final : c10::impl::NoOpDeviceGuardImpl<c10::DeviceType::PrivateUse1> {
+  at::Device getDevice() const override { return {type(), current_index}; }
+  void synchronizeStream(const c10::Stream&) const override { CheckUsable(); }
+};
 
 // Sets `mixes` if it meets a CPU tensor that a GPU's operator would not take.
 c10::IValue Relabel(const c10::IValue& value, at::Device device, bool& mixes) {
-  if (value.isDevice()) return device;
+  if (value.isDevice()) {
+    const at::Device named = value.toDevice();
+    if (!named.is_cpu()) indices_used.insert(named.has_index() ? named.index() : current_index);
+    return device;
+  }
   if (value.isTensor() && value.toTensor().defined()) {
     mixes |= value.toTensor().is_cpu() && value.toTensor().dim() > 0;
     return regraft::Relabel(value.toTensor(), device);
@@ -27,6 +42,7 @@ c10::IValue Relabel(const c10::IValue& value, at::Device device, bool& mixes) {
 
 void RunOnCpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   ++calls;
+  CheckUsable();
   const c10::FunctionSchema& schema = op.schema();
   const auto first = stack->end() - std::ssize(schema.arguments());
   const std::vector<c10::IValue> given(first, stack->end());
@@ -63,9 +79,7 @@ TORCH_LIBRARY_IMPL(_, PrivateUse1, m) {
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) { m.impl("_copy_from", CopyFrom); }
 
-const c10::impl::DeviceGuardImplRegistrar kGuard(
-    c10::DeviceType::PrivateUse1,
-    new c10::impl::NoOpDeviceGuardImpl<c10::DeviceType::PrivateUse1>());
+const c10::impl::DeviceGuardImplRegistrar kGuard(c10::DeviceType::PrivateUse1, new Guard());
 
 }  // namespace
 
@@ -83,6 +97,12 @@ at::Tensor Relabel(const at::Tensor& tensor, at::Device device) {
                                                       tensor.storage_offset());
   return result;
 }
+
+void SetCurrentPretendDevice(c10::DeviceIndex index) { current_index = index; }
+
+std::set<int> TakePretendIndicesUsed() { return std::exchange(indices_used, {}); }
+
+void SetPretendDeviceLost(bool is_lost) { lost = is_lost; }
 
 int64_t PretendDeviceCalls() { return calls; }
 
