@@ -1,6 +1,5 @@
 #include "regraft/graph/ir/text.h"
 
-#include "regraft/graph/ir/dot.h"
 #include "regraft/graph/ir/testing.h"
 
 namespace regraft::ir {
@@ -58,26 +57,6 @@ TEST(VerifierTest, RefusesANullValue) {
   Graph graph = Parse("%a = call f()  output(%a)");
   graph.SetArguments(graph.Find("a")->producer(), {{"", graph.Find("typo")}});
   EXPECT_THAT(Verify(graph), Refuses("`call f` is given a null pointer"));
-}
-
-TEST(DotTest, BoxesModuleCallsAndKeepsNamesAsText) {
-  const std::string dot = ToDot(Parse(R"(
-    %x = input
-    %in = unflatten list(*) (%x)
-    %out = call_module "a\"]; b"(%in)
-    %y = flatten list(*) (%out)
-    output(%y))"));
-  EXPECT_THAT(dot, HasSubstr(R"({ label="swapped: a\"]; b"; color=darkgreen; n2; n1; n3; })"));
-  EXPECT_THAT(dot, HasSubstr("n3 -> n4"));
-}
-
-TEST(DotTest, EscapesWhatGraphvizOrATerminalWouldActOn) {
-  const auto label = [](const std::string& name) {
-    return ToDot(Parse("%w = attribute \"" + name + "\"  output()"));
-  };
-  EXPECT_THAT(label(R"(<b>é\\N&lt;)"), HasSubstr(R"(label="<b>é\\N&amp;lt;")"));
-  EXPECT_THAT(label(R"(é\033[2J\n)"), HasSubstr(R"(label="é\\033[2J\\n")"));
-  EXPECT_THAT(label(R"(a\377)"), HasSubstr(R"(label="a\\377")"));
 }
 
 }  // namespace

@@ -12,14 +12,15 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "regraft/graph/ir/dot.h"
 #include "regraft/graph/ir/text.h"
+#include "regraft/graph/picture/dot.h"
 #include "regraft/graph/runtime/memory_limit.h"
 #include "regraft/serialization/requests/request_parser.h"
 #include "regraft/serialization/requests/request_stream.h"
 #include "regraft/serialization/requests/value_json.h"
 #include "regraft/swap/lowering/padded_module.h"
 #include "regraft/swap/lowering/program_json.h"
+#include "regraft/swap/signature/derive.h"
 #include "regraft/tools/cli/model_summary.h"
 #include "simdjson.h"
 
@@ -48,10 +49,11 @@ absl::Status ForEachRequest(const Model& model, std::string_view requests, Run r
 
 void Inspect(const Model& model) {
   const Program& program = model.module().program();
-  const cli::ModelSummary summary = cli::Summarize(model);
+  const cli::ModelSummary summary = cli::Summarize(model).value();
   CheckIsJson(cli::ToJson(summary));
   CHECK(simdjson::validate_utf8(cli::ToText(summary)));
-  CHECK(simdjson::validate_utf8(ir::ToDot(program.graph)));
+  CHECK(simdjson::validate_utf8(picture::ToDot(
+      swap::WithNamedSizes(program.graph, program.interface), program.interface.inputs)));
   if (const auto json = ToGraphJson(program); json.ok()) CheckIsJson(*json);
 }
 
