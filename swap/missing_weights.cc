@@ -1,11 +1,31 @@
 #include "regraft/swap/missing_weights.h"
 
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <string_view>
 #include <vector>
 
+#include "ATen/ops/from_blob.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "regraft/serialization/serializer.h"
 
 namespace regraft::swap {
+namespace {
+
+// Then a module reads the weight, and the graph does not.
+bool IsEncapsulated(std::string_view name, const ExportedProgram& exported) {
+  for (size_t start = 0;; ++start) {
+    if (exported.weights.contains(absl::StrCat(name.substr(0, start), kMetadataBuffer)))
+      return true;
+    start = name.find('.', start);
+    if (start == name.npos) return false;
+  }
+}
+
+}  // namespace
 
 absl::Status CheckNoMissingWeights(const Program& program, const std::set<std::string>& pickled) {
   std::vector<std::string> on_meta;
@@ -23,6 +43,26 @@ absl::Status CheckNoMissingWeights(const Program& program, const std::set<std::s
   return absl::FailedPreconditionError(absl::StrCat(
       "these weights were exported on meta and have no data: ", absl::StrJoin(on_meta, ", "),
       "; give them in a safetensors file with LoadOptions::weights_path"));
+}
+
+absl::StatusOr<std::vector<std::string>> ZeroMissingWeights(ExportedProgram& exported) {
+  std::set<std::string_view> read;
+  for (const auto& [input, name] : exported.lifted) {
+    const ir::Value* value = exported.graph.Find(input);
+    if (value && !value->users().empty()) read.insert(name);
+  }
+  std::vector<std::string> names;
+  for (auto& [name, weight] : exported.weights) {
+    if (!weight.is_meta() || !(read.contains(name) || IsEncapsulated(name, exported))) continue;
+    const size_t bytes = std::max<size_t>(weight.nbytes(), 1);
+    void* zeros = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (zeros == MAP_FAILED) return absl::ErrnoToStatus(errno, "cannot stand in for " + name);
+    weight = at::from_blob(
+        zeros, weight.sizes(), [bytes](void* data) { munmap(data, bytes); },
+        weight.options().device(at::kCPU));
+    names.push_back(name);
+  }
+  return names;
 }
 
 }  // namespace regraft::swap

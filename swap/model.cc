@@ -14,6 +14,7 @@
 #include "regraft/graph/kernels/narrow_product.h"
 #include "regraft/graph/planning/table.h"
 #include "regraft/graph/runtime/catch_exceptions.h"
+#include "regraft/graph/runtime/devices.h"
 #include "regraft/graph/runtime/memory_limit.h"
 #include "regraft/graph/tiles/optimize.h"
 #include "regraft/serialization/files/mapped_file.h"
@@ -29,6 +30,7 @@
 #include "regraft/swap/file/load.h"
 #include "regraft/swap/file/save.h"
 #include "regraft/swap/lowering/padded_module.h"
+#include "regraft/swap/missing_weights.h"
 #include "regraft/swap/model_internals.h"
 #include "regraft/swap/modules/sparse_modules.h"
 #include "regraft/swap/modules/tables.h"
@@ -72,11 +74,11 @@ DenseOptions DenseOptionsOf(const LoadOptions& options) {
 }
 
 absl::StatusOr<Regrafted> LoadExport(const SharedBytes& file, const LoadOptions& options,
-                                     swap::OpenFile open) {
+                                     swap::OpenFile open, std::vector<std::string>* missing) {
   ABSL_ASSIGN_OR_RETURN(const SerializerRegistry serializer,
                         AllSerializers(options.serializers, LookupOptionsOf(options)));
-  ABSL_ASSIGN_OR_RETURN(ExportedProgram exported, pt2::ReadProgram(file));
-  swap::Lineage lineage{.constants = exported.constants};
+  swap::Lineage lineage;
+  ABSL_ASSIGN_OR_RETURN(ExportedProgram exported, pt2::ReadProgram(file, &lineage.constants));
   ABSL_ASSIGN_OR_RETURN(lineage.revision.identity, swap::ArchiveIdentity(file.bytes));
   swap::SuppliedWeights supplied;
   if (!options.weights_path.empty()) {
@@ -87,6 +89,9 @@ absl::StatusOr<Regrafted> LoadExport(const SharedBytes& file, const LoadOptions&
   }
   if (options.tables == TableStorage::kResident) {
     ABSL_RETURN_IF_ERROR(swap::MakeResident(exported.weights, exported.checksums));
+  }
+  if (missing) {
+    ABSL_ASSIGN_OR_RETURN(*missing, swap::ZeroMissingWeights(exported));
   }
   ABSL_ASSIGN_OR_RETURN(Regrafted regrafted,
                         Regraft(std::move(exported), serializer,
@@ -132,9 +137,9 @@ uint64_t MemoryForLoading(const std::string& path, const LoadOptions& options) {
 }
 
 absl::StatusOr<Regrafted> LoadEitherKind(const std::string& path, const LoadOptions& options,
-                                         swap::OpenFile open) {
+                                         swap::OpenFile open, std::vector<std::string>* missing) {
   ABSL_ASSIGN_OR_RETURN(const SharedBytes file, open(path));
-  if (!model_file::HasMagic(file.bytes)) return LoadExport(file, options, open);
+  if (!model_file::HasMagic(file.bytes)) return LoadExport(file, options, open, missing);
   ABSL_RETURN_IF_ERROR(RefuseExportOptions(options));
   const auto serializers = [&](const LookupOptions& lookup) {
     return AllSerializers(options.serializers, lookup);
@@ -235,7 +240,8 @@ absl::StatusOr<Model> Model::WithDelta(const std::string& path) const {
 }
 
 absl::StatusOr<Model> swap::ModelInternals::Load(const std::string& path,
-                                                 const LoadOptions& options, OpenFile open) {
+                                                 const LoadOptions& options, OpenFile open,
+                                                 std::vector<std::string>* missing) {
   if (options.retrained && options.weights_path.empty()) {
     return absl::InvalidArgumentError(
         "LoadOptions::retrained needs the new weights in LoadOptions::weights_path");
@@ -245,8 +251,9 @@ absl::StatusOr<Model> swap::ModelInternals::Load(const std::string& path,
   }
   const MemoryLimit limit(MemoryForLoading(path, options),
                           "if the model needs that much, raise LoadOptions::max_request_memory");
-  ABSL_ASSIGN_OR_RETURN(Regrafted regrafted,
-                        CatchExceptions([&] { return LoadEitherKind(path, options, open); }),
+  ABSL_ASSIGN_OR_RETURN(Regrafted regrafted, CatchExceptions([&] {
+                          return LoadEitherKind(path, options, open, missing);
+                        }),
                         _.SetPrepend() << path << ": ");
   const auto wrap = [&]() -> absl::StatusOr<Model> { return Model(std::move(regrafted)); };
   ABSL_ASSIGN_OR_RETURN(Model model, CatchExceptions(wrap), _.SetPrepend() << path << ": ");
@@ -312,15 +319,19 @@ absl::StatusOr<Value> Model::Run(const Arguments& arguments, const RunOptions& o
                           "send smaller batches, or raise LoadOptions::max_request_memory",
                           &blocks);
   const RowUpdates& updates = regrafted_->lineage->updates;
-  const CallContext context(options, updates.empty() ? nullptr : &updates);
-  const RowUpdates::Scope scope(context.updates());
+  CallContext context(options);
+  if (!updates.empty()) context.updates_ = &updates;
+  const RowUpdates::Scope scope(context.updates_);
   DeferredChecks checks;
   absl::StatusOr<Value> result = CatchExceptions([&]() -> absl::StatusOr<Value> {
     if (!shared_) return entry_->CallWith(arguments, context);
     ABSL_ASSIGN_OR_RETURN(const Arguments spread, shared_->Spread(arguments));
     return entry_->CallWith(spread, context);
   });
-  ABSL_RETURN_IF_ERROR(checks.Run());
+  if (absl::Status checked = checks.Run(); !checked.ok()) result = std::move(checked);
+  if (result.ok()) return result;
+  // A device's fault surfaces in whatever uses it next, as an error of any kind.
+  ABSL_RETURN_IF_ERROR(CheckNotLost(module().options().device));
   return result;
 }
 

@@ -105,6 +105,7 @@ class Model {
   const Signature& signature() const { return *signature_; }
 
   const Revision& revision() const;
+  const Labels& labels() const { return regrafted_->labels; }
 
   // Its tables are as they were loaded: only Run and Save see the rows of deltas.
   const GraphModule& module() const { return *regrafted_->module; }

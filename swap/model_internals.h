@@ -2,6 +2,7 @@
 #define REGRAFT_SWAP_MODEL_INTERNALS_H_
 
 #include <string>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -21,9 +22,10 @@ using OpenFile = absl::FunctionRef<absl::StatusOr<SharedBytes>(const std::string
 // What the front ends need of a Model, and other repositories are not promised.
 struct ModelInternals {
   // Model::Load and Model::WithDelta, for a caller that chooses where the files' bytes come from.
-  // The first leaves the options' deltas to the caller.
+  // The first leaves the options' deltas to the caller. Given `missing`, it lists the weights that
+  // have no data there and takes them for zeros, so the model can be looked at but must not be run.
   static absl::StatusOr<Model> Load(const std::string& path, const LoadOptions& options,
-                                    OpenFile open);
+                                    OpenFile open, std::vector<std::string>* missing = nullptr);
   static absl::StatusOr<Model> WithDelta(const Model& model, const std::string& path,
                                          OpenFile open);
 

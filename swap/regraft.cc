@@ -144,8 +144,12 @@ absl::StatusOr<Regrafted> RegraftOrThrow(ExportedProgram exported, const Seriali
   ABSL_ASSIGN_OR_RETURN(auto module, GraphModule::Create(std::move(program), SparseExtensions(),
                                                          {options.disabled_passes,
                                                           options.lookup.device, options.dense}));
-  return Regrafted{std::move(module), std::move(report), std::move(exported.stored_requests),
-                   std::move(exported.findings), std::move(exported.checksums)};
+  return Regrafted{std::move(module),
+                   std::move(report),
+                   std::move(exported.stored_requests),
+                   std::move(exported.findings),
+                   std::move(exported.checksums),
+                   std::move(exported.labels)};
 }
 
 }  // namespace

@@ -52,7 +52,8 @@ struct Regrafted {
   std::vector<StoredRequest> stored_requests;
   ExportFindings findings;
   std::shared_ptr<const SourceChecksums> checksums;  // Saving checks them. May be null.
-  std::shared_ptr<const swap::Lineage> lineage;      // For deltas. May be null, except in a Model.
+  Labels labels;
+  std::shared_ptr<const swap::Lineage> lineage;  // For deltas. May be null, except in a Model.
 };
 
 // Rebuilds the export's modules with `serializer`, unlifts the graph, swaps the modules in for

@@ -23,12 +23,6 @@ struct NoAutograd {
   at::AutoDispatchBelowADInplaceOrView no_tracking;
 };
 
-CallContext WithoutProfile(const CallContext& context) {
-  RunOptions options = context.options();
-  options.profile = nullptr;
-  return CallContext(std::move(options));
-}
-
 }  // namespace
 
 class Executor::Builder {
@@ -197,7 +191,8 @@ absl::StatusOr<Value::List> Executor::Run(Value::List inputs, const CallContext&
   ABSL_RETURN_IF_ERROR(context.CheckLive());  // A loop's subgraphs may have no steps.
   const NoAutograd no_autograd;
   Profile* const profile = context.options().profile;
-  const CallContext inner = WithoutProfile(context);
+  CallContext inner = context;
+  inner.options_.profile = nullptr;
   using Clock = std::chrono::steady_clock;
 
   Value::List slots = std::move(inputs);

@@ -30,6 +30,12 @@ struct ExportFindings {
   std::optional<double> pooling_error;
 };
 
+// What a model's authors call it, as they told `regraft.export`. Regraft only hands it on.
+struct Labels {
+  std::optional<std::string> version;
+  std::map<std::string, std::string> by_name;
+};
+
 class SourceChecksums;
 
 // A model as `torch.export` leaves it: one flat graph that takes its weights as inputs.
@@ -49,8 +55,7 @@ struct ExportedProgram {
   ExportFindings findings;
   // Those of the archive, by which saving tells that a weight is damaged. May be null.
   std::shared_ptr<const SourceChecksums> checksums;
-  // The weights that are no part of the `state_dict`.
-  std::set<std::string> constants;
+  Labels labels;
 };
 
 // A model that is ready to run: a graph that reads weights from a module tree and calls into it.

@@ -25,18 +25,20 @@ class RowUpdates;
 class CallContext {
  public:
   CallContext() = default;
-  explicit CallContext(RunOptions options, const RowUpdates* updates = nullptr)
-      : options_(std::move(options)), updates_(updates) {}
+  explicit CallContext(RunOptions options) : options_(std::move(options)) {}
 
   const RunOptions& options() const { return options_; }
-  const RowUpdates* updates() const { return updates_; }  // Null if there are none.
 
   // An error if the call should stop. Work that takes long should ask now and then.
   absl::Status CheckLive() const;
 
  private:
+  friend class Executor;
+  friend class Model;
+  friend class RegionKernel;
+
   RunOptions options_;
-  const RowUpdates* updates_ = nullptr;
+  const RowUpdates* updates_ = nullptr;  // Null if there are none.
 };
 
 }  // namespace regraft

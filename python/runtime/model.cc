@@ -60,6 +60,13 @@ nb::tuple FieldsOfRevision(const LoadedModel& loaded) {
   return nb::make_tuple(ToText(identity), sequence, rows, bytes);
 }
 
+nb::tuple FieldsOfLabels(const LoadedModel& loaded) {
+  const auto& [version, by_name] = loaded.model.labels();
+  nb::dict labels;
+  for (const auto& [name, text] : by_name) labels[ToText(name)] = ToText(text);
+  return nb::make_tuple(version ? nb::object(ToText(*version)) : nb::none(), labels);
+}
+
 nb::object Run(const LoadedModel& loaded, const nb::dict& inputs) {
   Arguments arguments;
   for (const auto [name, value] : inputs)
@@ -181,6 +188,7 @@ void DefineModel(nb::module_& module) {
       .def("with_delta", WithDelta)
       .def("describe", Describe)
       .def("revision", FieldsOfRevision)
+      .def("labels", FieldsOfLabels)
       .def("run", Run)
       .def("save", Save, nb::arg(), nullable, nb::arg())
       .def("check_stored_bytes", CheckStoredBytes)

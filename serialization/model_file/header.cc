@@ -200,6 +200,9 @@ absl::StatusOr<Header> DecodeRoot(wire::Header::Reader root) {
   for (const auto example : root.getExamples()) {
     header.examples.push_back({FromText(example.getRequest()), FromText(example.getAnswer())});
   }
+  if (root.hasVersion()) header.version = FromText(root.getVersion());
+  for (const auto label : root.getLabels())
+    header.labels[FromText(label.getName())] = FromText(label.getText());
   if (root.hasLineage()) header.lineage = DecodeLineage(root.getLineage());
   if (root.hasSharedRows()) {
     ABSL_ASSIGN_OR_RETURN(header.shared_rows,
@@ -225,6 +228,11 @@ absl::StatusOr<std::string> EncodeHeader(const Header& header) {
     EncodeFindings(header.findings, out.initFindings());
     out.setWeightsSupplied(header.weights_supplied);
     out.setExamplesOutdated(header.examples_outdated);
+    if (header.version) out.setVersion(ToText(*header.version));
+    Fill(out.initLabels(header.labels.size()), header.labels, [](const auto& label, auto entry) {
+      entry.setName(ToText(label.first));
+      entry.setText(ToText(label.second));
+    });
     if (header.lineage) EncodeLineage(*header.lineage, out.initLineage());
     if (header.shared_rows) EncodeSharedRows(*header.shared_rows, out.initSharedRows());
     const kj::Array<capnp::word> words = capnp::messageToFlatArray(message);

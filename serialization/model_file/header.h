@@ -95,6 +95,8 @@ struct Header {
   bool examples_outdated = false;
   std::optional<Lineage> lineage;
   std::optional<SharedRows> shared_rows;
+  std::optional<std::string> version;
+  std::map<std::string, std::string> labels;
 };
 
 // The header as a Cap'n Proto message, whose size does not depend on the blocks' fields.

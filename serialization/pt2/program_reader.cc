@@ -83,11 +83,12 @@ absl::Status ForEachWeight(
   return absl::OkStatus();
 }
 
-absl::Status ReadWeights(Archive& archive, ExportedProgram& program) {
+absl::Status ReadWeights(Archive& archive, ExportedProgram& program,
+                         std::set<std::string>* constants) {
   return ForEachWeight(
       archive,
       [&](const std::string& folder, const std::string& name, const Json& entry) -> absl::Status {
-        if (folder == "data/constants/") program.constants.insert(name);
+        if (constants && folder == "data/constants/") constants->insert(name);
         if (entry["use_pickle"].Bool()) {
           program.pickled.insert(name);
         } else {
@@ -173,6 +174,19 @@ absl::Status ReadFindings(Archive& archive, ExportFindings& findings) {
   });
 }
 
+absl::Status ReadLabels(Archive& archive, Labels& labels) {
+  const std::string kLabels = "extra/regraft_labels.json";
+  if (!archive.Has(kLabels)) return absl::OkStatus();
+  return ReadJson(archive, kLabels, [&](const Json& json) {
+    if (const auto version = json.Find("version")) labels.version = version->String();
+    if (const auto by_name = json.Find("labels")) {
+      for (const auto& [name, text] : by_name->Fields())
+        labels.by_name[std::string(name)] = text.String();
+    }
+    return absl::OkStatus();
+  });
+}
+
 absl::Status ReadParameters(Archive& archive, ir::Interface& interface) {
   const std::string kParameters = "extra/regraft_parameters.json";
   if (!archive.Has(kParameters)) return absl::OkStatus();
@@ -200,14 +214,15 @@ absl::Status ReadModel(const Json& model, ExportedProgram& program) {
 
 }  // namespace
 
-absl::StatusOr<ExportedProgram> ReadProgram(SharedBytes file) {
+absl::StatusOr<ExportedProgram> ReadProgram(SharedBytes file, std::set<std::string>* constants) {
   ABSL_ASSIGN_OR_RETURN(Archive archive, Archive::Open(file));
   ExportedProgram program;
   ABSL_RETURN_IF_ERROR(ReadJson(archive, "models/" + archive.model_name() + ".json",
                                 [&](const Json& model) { return ReadModel(model, program); }));
-  ABSL_RETURN_IF_ERROR(ReadWeights(archive, program));
+  ABSL_RETURN_IF_ERROR(ReadWeights(archive, program, constants));
   ABSL_RETURN_IF_ERROR(ReadStoredRequests(archive, program));
   ABSL_RETURN_IF_ERROR(ReadFindings(archive, program.findings));
+  ABSL_RETURN_IF_ERROR(ReadLabels(archive, program.labels));
   ABSL_RETURN_IF_ERROR(ReadParameters(archive, program.interface));
   program.checksums =
       std::make_shared<SourceChecksums>([file = std::move(file)] { return ListChecksums(file); });

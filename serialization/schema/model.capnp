@@ -46,6 +46,14 @@ struct Header {
 
   sharedRows @11 :SharedRows;
   # Needs format version 2. Null unless deltas were folded into a file with published tables.
+
+  version @12 :Text;  # The authors' own. Null if they gave none.
+  labels @13 :List(Label);
+}
+
+struct Label {
+  name @0 :Text;
+  text @1 :Text;
 }
 
 # Deltas.

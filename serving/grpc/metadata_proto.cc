@@ -20,6 +20,8 @@ void Describe(const ServedModel& model, inference::ModelFacts& facts) {
     describe(input, *facts.add_inputs());
   for (const Metadata::Tensor& output : model.metadata()->outputs)
     describe(output, *facts.add_outputs());
+  for (const auto& [name, text] : model.metadata()->properties)
+    (*facts.mutable_properties())[name] = text;
 }
 
 void Describe(const ServedModel& model, inference::ConfigAnswer& answer) {

@@ -45,6 +45,10 @@ std::string ModelMetadataJson(std::string_view name, std::string_view version,
     json.Key("platform").Write(kPlatform);
     WriteObjects(json.Key("inputs"), metadata.inputs, write);
     WriteObjects(json.Key("outputs"), metadata.outputs, write);
+    if (metadata.properties.empty()) return;
+    json.Key("properties").Object([&] {
+      for (const auto& [key, text] : metadata.properties) json.Key(key).Write(text);
+    });
   });
   return std::move(json).Finish();
 }

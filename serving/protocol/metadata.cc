@@ -71,10 +71,13 @@ absl::StatusOr<std::vector<Metadata::Tensor>> ListTensors(
 
 }  // namespace
 
-absl::StatusOr<Metadata> DescribeSignature(const Signature& signature) {
+absl::StatusOr<Metadata> DescribeModel(const Signature& signature, const Labels& labels) {
   const std::vector<const Port*> inputs = swap::LeafPorts(signature.inputs);
   const std::vector<const Port*> outputs = swap::LeafPorts({&signature.output, 1});
   Metadata metadata;
+  if (labels.version) metadata.properties["version"] = *labels.version;
+  for (const auto& [name, text] : labels.by_name) metadata.properties["label:" + name] = text;
+  metadata.parameters = metadata.properties;
   ABSL_ASSIGN_OR_RETURN(metadata.inputs, ListTensors(inputs, metadata.parameters));
   ABSL_ASSIGN_OR_RETURN(metadata.outputs, ListTensors(outputs, metadata.parameters));
   if (signature.batch && std::ranges::all_of(inputs, HasBatchFirst) &&

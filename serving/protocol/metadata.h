@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "regraft/graph/runtime/program.h"
 #include "regraft/serving/protocol/datatypes.h"
 #include "regraft/swap/signature/signature.h"
 
@@ -34,11 +35,12 @@ struct Metadata {
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
   int32_t max_batch_size = 0;  // 0 unless every tensor's first axis is the batch.
-  std::map<std::string, std::string> parameters;  // The keys and widths, as JSON.
+  std::map<std::string, std::string> properties;  // "version", and "label:NAME" for each label.
+  std::map<std::string, std::string> parameters;  // The same, and the keys and widths as JSON.
 };
 
 // Fails on a dtype that the protocol lacks.
-absl::StatusOr<Metadata> DescribeSignature(const Signature& signature);
+absl::StatusOr<Metadata> DescribeModel(const Signature& signature, const Labels& labels);
 
 }  // namespace regraft::serving
 

@@ -18,7 +18,7 @@ ServedModel::ServedModel(Setting setting, Model model)
     : setting_(std::move(setting)),
       model_(std::move(model)),
       inputs_(model_.signature()),
-      metadata_(DescribeSignature(model_.signature())),
+      metadata_(DescribeModel(model_.signature(), model_.labels())),
       shortcut_(setting_.store ? absl::ZeroDuration()
                                : setting_.max_inline),  // A store may take seconds.
       batcher_(model_, setting_.workers, setting_.batching) {

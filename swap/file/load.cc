@@ -146,6 +146,7 @@ absl::StatusOr<Regrafted> LoadModelFile(const SharedBytes& file, MakeSerializer 
                    report.requantized, header.weights_supplied, header.examples_outdated}};
   model.findings = {header.findings.padding_fault, header.findings.pooling_error};
   model.checksums = std::move(checksums);
+  model.labels = {header.version, header.labels};
   model.lineage = std::make_shared<const Lineage>(std::move(lineage));
   for (const auto& [request, answer] : header.examples)
     model.stored_requests.push_back({request, answer});

@@ -84,7 +84,9 @@ model_file::Header MakeHeader(const Regrafted& model, const Lineage& lineage,
       .weights_supplied = report.weights_supplied,
       .examples_outdated = report.answers_outdated,
       .lineage = {{lineage.revision.identity, lineage.revision.sequence,
-                   WeightNames(program, lineage).aliases(), lineage.checksums}}};
+                   WeightNames(program, lineage).aliases(), lineage.checksums}},
+      .version = model.labels.version,
+      .labels = model.labels.by_name};
   if (!lineage.store_user.empty()) header.shared_rows = DescribeSharedRows(lineage, packing);
   for (const auto& [request, answer] : model.stored_requests) {
     header.examples.push_back({request, answer});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
 #include <numeric>
 #include <set>
 #include <string>
@@ -46,7 +47,7 @@ class Deriver {
     solver_.Require(interface.guards, seen);
   }
 
-  Signature Derive() && {
+  const Signature& Derive() {
     Resolve();
     FindBareOffsets();
     // Padding to one sample changes nothing, but that it allows no first axis to be longer.
@@ -59,8 +60,11 @@ class Deriver {
     MarkBatched(arguments_);
     MarkBatched(signature_.output);
     signature_.inputs = std::move(arguments_.children);
-    return std::move(signature_);
+    return signature_;
   }
+
+  // One of the graph's sizes in the signature's terms, once that is derived.
+  SizeExpr InWords(const SizeExpr& size) { return Rename(solver_.Resolve(size)); }
 
  private:
   // Afterwards every axis of an input is linear in a free symbol, if need be one of its own.
@@ -143,7 +147,7 @@ class Deriver {
   }
 
   // If every axis has `2 * half` entries, then that is the batch, and not `half`.
-  void CountWholeSamples(Signature::Size& batch) const {
+  void CountWholeSamples(Signature::Size& batch) {
     std::vector<Axis*> axes;
     int64_t factor = 0;
     for (const PortAxes* side : {&inputs_, &outputs_}) {
@@ -154,6 +158,7 @@ class Deriver {
       }
     }
     if (factor <= 1) return;
+    samples_for_each_ = factor;
     for (Axis* axis : axes) axis->scale /= factor;
     const auto times = [&](int64_t number) {
       return SizeExpr::Apply(Op::kMul, {number, factor}).constant();
@@ -199,6 +204,22 @@ class Deriver {
     return {Axis::Kind::kDynamic, index->second, scale, offset};
   }
 
+  SizeExpr Rename(const SizeExpr& size) const {
+    if (size.op()) {
+      std::vector<SizeExpr> operands;
+      for (const SizeExpr& operand : size.operands()) operands.push_back(Rename(operand));
+      return SizeExpr::Apply(*size.op(), std::move(operands));
+    }
+    const Axis axis = AxisOf(size);
+    if (axis.kind != Axis::Kind::kBatch && axis.kind != Axis::Kind::kDynamic) return size;
+    const bool is_batch = axis.kind == Axis::Kind::kBatch;
+    const SizeExpr name =
+        SizeExpr::Symbol((is_batch ? *signature_.batch : signature_.sizes[axis.index]).name);
+    SizeExpr scaled = SizeExpr::Apply(Op::kMul, {name, axis.scale});
+    if (is_batch) scaled = SizeExpr::Apply(Op::kFloorDiv, {scaled, samples_for_each_});
+    return SizeExpr::Apply(Op::kAdd, {scaled, axis.constant});
+  }
+
   std::optional<PadOptions> pad_;
   std::optional<int64_t> padded_batch_;
   bool is_padded_ = false;
@@ -208,16 +229,41 @@ class Deriver {
   PortAxes inputs_;
   PortAxes outputs_;
   std::string batch_symbol_;
+  int64_t samples_for_each_ = 1;  // The batch is this times its symbol.
   std::optional<int64_t> fixed_batch_;
   std::map<std::string, size_t> indices_;  // Into the signature's sizes, by symbol.
   std::set<std::string> names_;
 };
+
+ir::Graph CopyInWords(const ir::Graph& graph, Deriver& deriver) {
+  ir::Graph copy;
+  for (const ir::Node* node : graph.Nodes()) {
+    ir::NodeDef def = node->ToDef();
+    for (auto& [name, argument] : def.arguments) {
+      const auto* subgraph = argument.As<ir::Argument::Subgraph>();
+      argument = subgraph
+                     ? std::make_shared<ir::Graph>(CopyInWords(**subgraph, deriver))
+                     : argument.MapValues([&](ir::Value* old) { return copy.Find(old->name()); });
+    }
+    for (ir::ValueDef& output : def.outputs) {
+      for (SizeExpr& size : output.type.sizes) size = deriver.InWords(size);
+    }
+    copy.Append(std::move(def));
+  }
+  return copy;
+}
 
 }  // namespace
 
 Signature DeriveSignature(const ir::Graph& graph, const ir::Interface& interface,
                           const std::optional<PadOptions>& pad) {
   return Deriver(graph, interface, pad).Derive();
+}
+
+ir::Graph WithNamedSizes(const ir::Graph& graph, const ir::Interface& interface) {
+  Deriver deriver(graph, interface, std::nullopt);
+  deriver.Derive();
+  return CopyInWords(graph, deriver);
 }
 
 }  // namespace regraft::swap

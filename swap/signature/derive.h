@@ -15,6 +15,10 @@ namespace regraft::swap {
 Signature DeriveSignature(const ir::Graph& graph, const ir::Interface& interface,
                           const std::optional<PadOptions>& pad = std::nullopt);
 
+// A copy of the graph for people to read, whose sizes have the signature's names: `3*batch` in
+// place of `s49`. Those that depend on the data keep their symbols.
+ir::Graph WithNamedSizes(const ir::Graph& graph, const ir::Interface& interface);
+
 }  // namespace regraft::swap
 
 #endif  // REGRAFT_SWAP_SIGNATURE_DERIVE_H_

@@ -21,6 +21,7 @@ namespace {
 using ::testing::HasSubstr;
 
 constexpr char kModel[] = "examples/dlrm/model.pt2";
+constexpr char kLabelled[] = "tests/format/v1_additions/labelled/model.pt2";
 constexpr char kRequest[] =
     R"({"dense_features": [[-0.5, 1.0]], "sparse_features": {"user": [[7]], "item": [[42]], "tags": [[3, 11]]}})";
 
@@ -255,8 +256,83 @@ TEST(InspectTest, ShowsWhatWasSwappedInEveryForm) {
   EXPECT_THAT(Regraft(inspect + " --graph").out,
               HasSubstr("call_module sparse_arch.embedding_bag_collection"));
   EXPECT_THAT(Regraft(inspect + " --dot").out,
-              HasSubstr("swapped: sparse_arch.embedding_bag_collection"));
+              HasSubstr(R"(embedding_bag_collection\nEmbeddingBagCollection\nfloat32[batch, )"));
   EXPECT_THAT(Regraft(inspect + " --graph-json").out, HasSubstr(R"("allow_partial": true)"));
+}
+
+TEST(InspectTest, NamesSizesInWordsInTheGraph) {
+  const std::string graph = Regraft("inspect --graph tests/fixtures/data/dlrm_plain/model.pt2").out;
+  EXPECT_THAT(graph, HasSubstr("float32[batch]"));
+  EXPECT_THAT(graph, HasSubstr("[3*batch] = input"));
+  EXPECT_THAT(graph, testing::Not(testing::ContainsRegex(R"([[ *]s[0-9]+)")));
+}
+
+TEST(InspectTest, SaysWhichInputsMustBeABatchOfOne) {
+  const std::string text = Regraft(absl::StrCat("inspect ", kLabelled)).out;
+  EXPECT_THAT(text, HasSubstr("float32[1, 4]; must be a batch of one\n"));
+  EXPECT_THAT(text, HasSubstr("int64[batch]\n"));
+  const std::string json = Regraft(absl::StrCat("inspect --json ", kLabelled)).out;
+  EXPECT_THAT(json, HasSubstr(R"("float32[1, 4]", "batched": false, "batch_of_one": true})"));
+  EXPECT_THAT(json, HasSubstr(R"("int64[batch]", "batched": true, "batch_of_one": false})"));
+}
+
+TEST(InspectTest, SaysWhatRunsOnLibtorch) {
+  const std::string inspect = absl::StrCat("inspect --json ", kLabelled);
+  const std::string cumsum = R"({"operator": "aten.cumsum", "calls": 1, "modules": [""]})";
+  const std::string linear = R"({"operator": "aten.linear", "calls": 1, "modules": ["head"]})";
+  const auto on_libtorch = [&](std::string_view flags) {
+    simdjson::dom::parser parser;
+    std::string operators;
+    for (const auto entry : parser.parse(Regraft(absl::StrCat(inspect, flags)).out)["libtorch"])
+      absl::StrAppend(&operators, std::string_view(entry["operator"]), " ");
+    return operators;
+  };
+  EXPECT_THAT(Regraft(inspect).out, testing::AllOf(HasSubstr(cumsum), HasSubstr(linear)));
+  EXPECT_EQ(on_libtorch(""), "aten.cumsum aten.squeeze ");
+  EXPECT_THAT(on_libtorch(" --disable-pass fuse-regions --disable-pass fuse-linear"),
+              HasSubstr("aten.linear"));
+  EXPECT_THAT(Regraft(absl::StrCat("inspect ", kModel)).out, HasSubstr("Operators on libtorch\n"));
+}
+
+TEST(InspectTest, NeedsNoWeightsThatTheExportLeftOut) {
+  const std::string folder = "tests/fixtures/data/dlrm_ir_meta/";
+  const std::string inspect = "inspect " + folder + "model.pt2";
+  const std::string weights = " --weights " + folder + "tables.safetensors";
+  for (const char* form : {" --graph", " --graph-json", " --dot"}) {
+    const Outcome without = Regraft(inspect + form);
+    EXPECT_EQ(without.status, 0) << without.err;
+    EXPECT_EQ(without.out, Regraft(inspect + weights + form).out);
+  }
+  EXPECT_THAT(Regraft(inspect).out,
+              HasSubstr("give them with --weights\n  sparse_arch.embedding_bag_collection."));
+  EXPECT_THAT(Regraft(inspect + weights + " --json").out, HasSubstr(R"("missing_weights": [])"));
+  ExpectRefusal(Regraft("run " + folder + "model.pt2"), "have no data");
+  // It leaves out a table that it does not read.
+  EXPECT_THAT(Regraft(absl::StrCat("inspect --json ", kLabelled)).out,
+              HasSubstr(R"("missing_weights": [])"));
+}
+
+TEST(InspectTest, ShowsTheVersionAndLabelsAsText) {
+  const std::string converted = Write("labelled", "");
+  ASSERT_EQ(Regraft(absl::StrCat("convert ", kLabelled, " ", converted)).status, 0);
+  EXPECT_THAT(Regraft("inspect --json " + converted).out,
+              HasSubstr(R"("version": "2.1", "labels": {"note": "\"é\"\nnext", "team": "ads"})"));
+  EXPECT_THAT(Regraft("inspect " + converted).out,
+              HasSubstr("\\nnext\n  team  ads\n\nVersion: 2.1\n"));
+  EXPECT_THAT(Regraft(absl::StrCat("inspect --json ", kModel)).out,
+              HasSubstr(R"("version": null, "labels": {})"));
+}
+
+TEST(HelpTest, PutsACommandsOwnOptionsFirstAndShowsNoTypes) {
+  for (const auto& [command, own] : {std::pair("bench", "--batch N"),
+                                     {"inspect", "--dot"},
+                                     {"apply", "--delta FILE"},
+                                     {"publish", "--store URL"}}) {
+    const std::string help = Regraft(absl::StrCat(command, " --help")).out;
+    EXPECT_LT(help.find(own), help.find("LOADING THE MODEL")) << help;
+    EXPECT_THAT(help, HasSubstr("--tables mapped|resident"));
+    EXPECT_THAT(help, testing::Not(testing::ContainsRegex("INT|FLOAT|TEXT")));
+  }
 }
 
 TEST(ConvertTest, WritesAFileThatRunsAndWhoseDamageVerifyFinds) {

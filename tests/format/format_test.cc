@@ -28,5 +28,15 @@ TEST(FormatTest, ReadsWhatVersionOneHasGained) {
   EXPECT_EQ(ExpectStoredFilesAnswer({}, "v1_additions").size(), 6);
 }
 
+TEST(FormatTest, ReadsALabelledExportOfAMethodAndItsConvertedFile) {
+  const std::vector<Model> models = ExpectStoredFilesAnswer({}, "v1_additions/labelled");
+  EXPECT_EQ(models.size(), 2);
+  for (const Model& model : models) {
+    EXPECT_EQ(model.labels().version, "2.1");
+    EXPECT_THAT(model.labels().by_name, testing::ElementsAre(testing::Pair("note", "\"é\"\nnext"),
+                                                             testing::Pair("team", "ads")));
+  }
+}
+
 }  // namespace
 }  // namespace regraft

@@ -1,6 +1,7 @@
 """Health, metadata, config and the index, as tritonclient reads them."""
 
 import json
+from pathlib import Path
 
 import pytest
 from tritonclient.utils import InferenceServerException
@@ -127,3 +128,15 @@ def test_a_server_is_live_before_it_is_ready(folder, serve, http, grpc):
     folder.add("dlrm", 1, fixture("dlrm_ir"))
     eventually(clients[0].is_server_ready, "readiness")
     assert all(client.is_server_ready() and client.is_model_ready("dlrm") for client in clients)
+
+
+def test_a_models_version_and_labels(folder, serve, http, connect):
+    labelled = Path(__file__).parents[1] / "format/v1_additions/labelled/model.pt2"
+    folder.write("ranker", 7, {"model.pt2": labelled.read_bytes()})
+    server = serve()
+    expected = {"version": "2.1", "label:team": "ads", "label:note": '"é"\nnext'}
+    metadata = http(server).ask("model_metadata", "ranker")
+    assert (metadata["versions"], metadata["properties"]) == (["7"], expected)
+    config = connect(server).ask("model_config", "ranker")
+    parameters = config.get("config", config)["parameters"]
+    assert {name: entry["string_value"] for name, entry in parameters.items()} == expected

@@ -1,9 +1,13 @@
 #include <iostream>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/status/status_macros.h"
-#include "regraft/graph/ir/dot.h"
 #include "regraft/graph/ir/text.h"
+#include "regraft/graph/picture/dot.h"
 #include "regraft/swap/lowering/program_json.h"
+#include "regraft/swap/signature/derive.h"
 #include "regraft/tools/cli/commands.h"
 #include "regraft/tools/cli/load.h"
 #include "regraft/tools/cli/model_summary.h"
@@ -11,19 +15,20 @@
 namespace regraft::cli {
 
 absl::Status Inspect(const LoadFlags& load, const InspectFlags& flags) {
-  ABSL_ASSIGN_OR_RETURN(const Model model, Load(load, NoStore()));
-  const ir::Graph& graph = model.module().program().graph;
-  if (flags.graph) {
-    std::cout << ir::Print(graph, {.module_stacks = false});
-  } else if (flags.graph_json) {
-    ABSL_ASSIGN_OR_RETURN(const std::string json, ToGraphJson(model.module().program()));
+  std::vector<std::string> missing_weights;
+  ABSL_ASSIGN_OR_RETURN(const Model model, LoadToLookAt(load, missing_weights));
+  const Program& program = model.module().program();
+  if (flags.graph_json) {
+    ABSL_ASSIGN_OR_RETURN(const std::string json, ToGraphJson(program));
     std::cout << json << '\n';
-  } else if (flags.dot) {
-    std::cout << ir::ToDot(graph);
-  } else if (flags.json) {
-    std::cout << ToJson(Summarize(model)) << '\n';
+  } else if (flags.graph || flags.dot) {
+    const ir::Graph graph = swap::WithNamedSizes(program.graph, program.interface);
+    std::cout << (flags.dot ? picture::ToDot(graph, program.interface.inputs)
+                            : ir::Print(graph, {.module_stacks = false}));
   } else {
-    std::cout << ToText(Summarize(model));
+    ABSL_ASSIGN_OR_RETURN(ModelSummary summary, Summarize(model));
+    summary.missing_weights = std::move(missing_weights);
+    std::cout << (flags.json ? ToJson(summary) + '\n' : ToText(summary));
   }
   return absl::OkStatus();
 }

@@ -5,6 +5,7 @@
 
 #include "ATen/Parallel.h"
 #include "absl/status/status_macros.h"
+#include "regraft/swap/model_internals.h"
 #include "regraft/swap/settings/load_options.h"
 #include "regraft/tools/cli/flag_names.h"
 
@@ -27,6 +28,13 @@ class RefusingStore final : public RowStore {
   }
 };
 
+Model AfterWarning(Model model) {
+  for (const std::string& warning : model.report().warnings) {
+    std::cerr << "regraft: warning: " << WithFlagNames(warning) << '\n';
+  }
+  return model;
+}
+
 }  // namespace
 
 std::shared_ptr<RowStore> NoStore() { return std::make_shared<RefusingStore>(); }
@@ -35,10 +43,18 @@ absl::StatusOr<Model> Load(const LoadFlags& flags, std::shared_ptr<RowStore> sto
   if (flags.threads > 0) at::set_num_threads(flags.threads);
   ABSL_ASSIGN_OR_RETURN(const LoadOptions options, swap::ToLoadOptions(flags, std::move(store)));
   ABSL_ASSIGN_OR_RETURN(Model model, Model::Load(flags.model, options));
-  for (const std::string& warning : model.report().warnings) {
-    std::cerr << "regraft: warning: " << WithFlagNames(warning) << '\n';
+  return AfterWarning(std::move(model));
+}
+
+absl::StatusOr<Model> LoadToLookAt(const LoadFlags& flags,
+                                   std::vector<std::string>& missing_weights) {
+  ABSL_ASSIGN_OR_RETURN(const LoadOptions options, swap::ToLoadOptions(flags, NoStore()));
+  ABSL_ASSIGN_OR_RETURN(
+      Model model, swap::ModelInternals::Load(flags.model, options, MapFile, &missing_weights));
+  for (const std::string& delta : options.deltas) {
+    ABSL_ASSIGN_OR_RETURN(model, model.WithDelta(delta));
   }
-  return model;
+  return AfterWarning(std::move(model));
 }
 
 }  // namespace regraft::cli

@@ -7,17 +7,23 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "regraft/serialization/model_file/preamble.h"
 #include "regraft/tools/cli/commands.h"
 #include "regraft/tools/cli/flag_names.h"
+#include "regraft/tools/cli/help_format.h"
 #include "regraft/tools/cli/quantize_flag.h"
 #include "regraft/tools/version.h"
 
 namespace regraft::cli {
 namespace {
+
+// Help lists groups as they first occur, and the files, which come first, are in this one.
+constexpr char kOwnOptions[] = "OPTIONS";
 
 enum ExitStatus { kDone = 0, kBadInput = 1, kBadUsage = 2 };
 
@@ -39,6 +45,19 @@ void AddVersion(CLI::App& command) {
 
 CLI::Validator Bytes() { return CLI::AsSizeValue(/*kb_is_1000=*/true).description(""); }
 
+void AddChoice(CLI::App& command, const std::string& name, std::string& choice,
+               const std::vector<std::string>& among, const std::string& help) {
+  command.add_option(name, choice, help)
+      ->check(CLI::IsMember(among))
+      ->type_name(absl::StrJoin(among, "|"))
+      ->capture_default_str();
+}
+
+// For a loading option that a command is about.
+CLI::Option* Require(CLI::App& command, const std::string& name) {
+  return command.get_option(name)->required()->group(kOwnOptions);
+}
+
 // The files come first.
 template <typename Flags>
 void AddModels(CLI::App& command, LoadFlags& load, Flags&) {
@@ -55,11 +74,13 @@ void AddModels(CLI::App& command, LoadFlags& load, CompareFlags& flags) {
 }
 
 void AddOptions(CLI::App& command, LoadFlags& flags) {
-  command.option_defaults()->group("Loading");
-  CLI::Option* weights =
-      command.add_option("--weights", flags.weights, "Safetensors for the tables exported on meta")
-          ->type_name("FILE");
-  command.add_flag("--retrained", flags.retrained, "The weights are newer than the export")
+  command.option_defaults()->group("LOADING THE MODEL");
+  CLI::Option* weights = command
+                             .add_option("--weights", flags.weights,
+                                         "Safetensors for the tables that the export left out")
+                             ->type_name("FILE");
+  command
+      .add_flag("--retrained", flags.retrained, "The file of --weights is newer than the export")
       ->needs(weights);
   command.add_option("--delta", flags.deltas, "New rows and weights; may be repeated, in order")
       ->type_name("FILE")
@@ -71,42 +92,44 @@ void AddOptions(CLI::App& command, LoadFlags& flags) {
       ->type_name("SIZE");
   command.add_option("--threads", flags.threads, "Threads for each request")
       ->check(CLI::Range(1, 4096));
-  command.add_option("--tables", flags.tables, "Map the tables, or copy them to huge pages")
-      ->check(CLI::IsMember({"mapped", "resident"}))
-      ->capture_default_str();
-  command.add_option("--bad-ids", flags.bad_ids, "What an id outside its table does")
-      ->check(CLI::IsMember({"error", "skip", "row0"}))
-      ->capture_default_str();
+  AddChoice(command, "--tables", flags.tables, {"mapped", "resident"},
+            "Map the tables, or copy them to huge pages");
+  AddChoice(command, "--bad-ids", flags.bad_ids, {"error", "skip", "row0"},
+            "What an id outside its table does");
   command
       .add_option("--shared", flags.shared,
                   "An input or feature that a request may give once; may be repeated")
       ->type_name("NAME")
       ->allow_extra_args(false);
-  command.add_option("--dense", flags.dense, "What fully connected layers compute in")
-      ->check(CLI::IsMember({"fp32", "bf16", "int8"}))
-      ->capture_default_str();
+  AddChoice(command, "--dense", flags.dense, {"fp32", "bf16", "int8"},
+            "What fully connected layers compute in");
   command
       .add_option("--keep-fp32", flags.fp32_modules,
                   "A module that --dense leaves alone; may be repeated")
       ->type_name("MODULE")
       ->allow_extra_args(false);
-  command.add_option("--device", flags.device, "cpu, cuda or cuda:N")->capture_default_str();
+  command.add_option("--device", flags.device, "cpu, cuda or cuda:N")
+      ->type_name("DEVICE")
+      ->capture_default_str();
   command.add_option("--disable-pass", flags.disabled_passes, "Skip a pass; may be repeated")
       ->type_name("NAME")
       ->allow_extra_args(false);
   CLI::Option* pad = command.add_flag("--pad", flags.pad, "Pad smaller batches to the fixed one");
-  command.add_option("--max-batch", flags.max_batch, "What to pad to, if the export fixed none")
+  command
+      .add_option("--max-batch", flags.max_batch,
+                  "What --pad pads to, if the export fixed no batch")
       ->needs(pad);
-  command.add_option("--max-ids", flags.max_ids, "The most ids in a padded input")->needs(pad);
+  command.add_option("--max-ids", flags.max_ids, "The most ids in an input, with --pad")
+      ->needs(pad);
   command
       .add_option("--max-request-memory", flags.max_request_memory,
-                  "8GiB by default; 0 is no limit")
+                  "The most memory for one request; 8GiB by default, and 0 is no limit")
       ->transform(Bytes())
       ->type_name("SIZE");
   CLI::Option* store =
       command
-          .add_option("--store", flags.store, "The Valkey server or cluster of published tables")
-          ->type_name("redis://HOST:PORT");
+          .add_option("--store", flags.store, "Where published tables are, as redis://HOST:PORT")
+          ->type_name("URL");
   command.add_option("--store-cache", flags.store_cache_bytes, "Memory for hot rows, such as 1GiB")
       ->transform(Bytes())
       ->type_name("SIZE")
@@ -115,7 +138,7 @@ void AddOptions(CLI::App& command, LoadFlags& flags) {
       ->check(CLI::Range(1, 3'600'000).description(""))
       ->type_name("MILLISECONDS")
       ->needs(store);
-  command.option_defaults()->group("Options");
+  command.option_defaults()->group(kOwnOptions);
 }
 
 void AddOptions(CLI::App& command, RunFlags& flags) {
@@ -129,11 +152,16 @@ void AddOptions(CLI::App& command, RunFlags& flags) {
 }
 
 void AddOptions(CLI::App& command, InspectFlags& flags) {
-  CLI::App& forms = *command.add_option_group("Forms")->require_option(0, 1);
-  forms.add_flag("--json", flags.json, "The same as JSON");
-  forms.add_flag("--graph", flags.graph, "The swapped graph as text");
-  forms.add_flag("--graph-json", flags.graph_json, "The swapped graph for a back end");
-  forms.add_flag("--dot", flags.dot, "The swapped graph for Graphviz");
+  const auto forms = {
+      command.add_flag("--json", flags.json, "The same as JSON"),
+      command.add_flag("--dot", flags.dot, "A picture of the model, for Graphviz"),
+      command.add_flag("--graph", flags.graph, "The whole swapped graph as text"),
+      command.add_flag("--graph-json", flags.graph_json, "The same for a back end")};
+  for (CLI::Option* form : forms) {
+    for (CLI::Option* other : forms) {
+      if (other != form) form->excludes(other);
+    }
+  }
 }
 
 void AddOptions(CLI::App& command, ConvertFlags& flags) {
@@ -153,12 +181,12 @@ void AddOptions(CLI::App& command, ConvertFlags& flags) {
 void AddOptions(CLI::App& command, ApplyFlags& flags) {
   AddOptions(command, static_cast<ConvertFlags&>(flags));
   // Once MODEL and OUT are given, one `--delta` can take what a shell's pattern expands to.
-  command.get_option("--delta")->required()->allow_extra_args();
+  Require(command, "--delta")->allow_extra_args();
 }
 
 void AddOptions(CLI::App& command, PublishFlags& flags) {
   AddOptions(command, static_cast<ConvertFlags&>(flags));
-  command.get_option("--store")->required();
+  Require(command, "--store");
   command.add_option("--table", flags.tables, "Publish this table, not all; may be repeated")
       ->type_name("NAME")
       ->allow_extra_args(false);
@@ -167,7 +195,7 @@ void AddOptions(CLI::App& command, PublishFlags& flags) {
       ->type_name("SIZE");
 }
 
-void AddOptions(CLI::App& command, UnpublishFlags&) { command.get_option("--store")->required(); }
+void AddOptions(CLI::App& command, UnpublishFlags&) { Require(command, "--store"); }
 
 void AddOptions(CLI::App& command, VerifyFlags& flags) {
   command.add_option("--tolerance", flags.tolerance, "Allowed, as a share of 1 + abs(expected)")
@@ -229,6 +257,7 @@ void AddOptions(CLI::App& command, BenchFlags& flags) {
 
 int Main(int argc, char** argv) {
   CLI::App app("Runs an exported PyTorch recommender, with no Python.", "regraft");
+  app.formatter(std::make_shared<HelpFormat>());
   app.require_subcommand(1);
   AddVersion(app);
   absl::Status status;
@@ -238,13 +267,15 @@ int Main(int argc, char** argv) {
     const auto flags = std::make_shared<Flags>();
     CLI::App& command = *app.add_subcommand(name, description);
     command.callback([&, flags, action] { status = action(load, *flags); });
-    AddVersion(command);
     AddModels(command, load, *flags);
     AddOptions(command, load);
     AddOptions(command, *flags);
+    command.option_defaults()->group("HELP");
+    command.set_help_flag("-h,--help", "Print this help and exit");
+    AddVersion(command);
   };
   add("run", "Answer JSON Lines requests, one line each", Run);
-  add("inspect", "Show the inputs, the tables and what was swapped", Inspect);
+  add("inspect", "Show the inputs, the tables and what runs natively", Inspect);
   add("convert", "Write a .regraft file, with tables quantized or not", Convert);
   add("apply", "Write a .regraft file with deltas folded in", Apply);
   add("verify", "Check the checksums and published rows, and replay the stored requests", Verify);

@@ -2,11 +2,13 @@
 
 #include <set>
 
+#include "absl/status/status_macros.h"
 #include "regraft/serialization/requests/value_json.h"
 #include "regraft/swap/model.h"
 #include "regraft/swap/modules/tables.h"
 #include "regraft/swap/signature/derive.h"
 #include "regraft/swap/signature/example_request.h"
+#include "regraft/swap/sparse_extensions.h"
 #include "regraft/tools/cli/flag_names.h"
 
 namespace regraft::cli {
@@ -34,7 +36,7 @@ void AddModule(const std::string& path, const Module& module, ModelSummary& summ
 
 }  // namespace
 
-ModelSummary Summarize(const Model& model) {
+absl::StatusOr<ModelSummary> Summarize(const Model& model) {
   const Program& program = model.module().program();
   ModelSummary summary{.signature = model.signature(),
                        .fixed_batch = FixedBatch(program),
@@ -43,7 +45,9 @@ ModelSummary Summarize(const Model& model) {
                        .planned_nodes = model.module().step_count(),
                        .passes = model.report().passes,
                        .warnings = model.report().warnings,
-                       .revision = model.revision()};
+                       .revision = model.revision(),
+                       .labels = model.labels()};
+  ABSL_ASSIGN_OR_RETURN(summary.census, TakeCensus(model.module(), SparseExtensions()));
   for (std::string& warning : summary.warnings) warning = WithFlagNames(warning);
   for (auto& [path, reason] : summary.not_swapped) reason = WithFlagNames(reason);
   if (const absl::StatusOr<Value> example = swap::ExampleRequest(model.signature()); example.ok()) {

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
+#include "regraft/graph/runtime/census.h"
 #include "regraft/swap/revision.h"
 #include "regraft/swap/signature/signature.h"
 
@@ -48,9 +50,12 @@ struct ModelSummary {
   std::vector<std::string> passes;
   std::vector<std::string> warnings;
   Revision revision;
+  Labels labels;
+  Census census;
+  std::vector<std::string> missing_weights;  // Those that the export left to `--weights`.
 };
 
-ModelSummary Summarize(const Model& model);
+absl::StatusOr<ModelSummary> Summarize(const Model& model);
 
 std::string ToText(const ModelSummary& summary);
 std::string ToJson(const ModelSummary& summary);

@@ -44,6 +44,24 @@ std::string Count(size_t count, std::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
 }
 
+// "a, b, c and 5 more".
+std::string FirstFew(const std::vector<std::string>& names) {
+  constexpr size_t kFew = 3;
+  if (names.size() <= kFew + 1) return absl::StrJoin(names, ", ");
+  return absl::StrCat(absl::StrJoin(names.begin(), names.begin() + kFew, ", "), " and ",
+                      names.size() - kFew, " more");
+}
+
+// Whether a request must give it for exactly one sample, as it does a user's beside candidates.
+bool IsBatchOfOne(const Signature& signature, const Signature::Port& port) {
+  using Kind = Signature::Port::Kind;
+  if (port.batched) return signature.batch && signature.batch->max == 1;
+  const bool has_bags = port.kind == Kind::kJaggedTensor || port.kind == Kind::kKeyedJaggedTensor;
+  if (!has_bags && port.shape.empty()) return false;
+  const Signature::Axis& samples = has_bags ? port.count : port.shape[0];
+  return samples.kind == Signature::Axis::Kind::kFixed && samples.constant == 1;
+}
+
 template <typename Items, typename WriteFields>
 void WriteObjects(JsonWriter& json, const Items& items, WriteFields write_fields) {
   json.Array([&] {
@@ -58,7 +76,10 @@ void WriteFields(const ModelSummary& summary, JsonWriter& json) {
     json.Key("type").Write(swap::DescribeType(signature, *port));
     json.Key("batched").Write(port->batched);
   };
-  WriteObjects(json.Key("inputs"), swap::LeafPorts(signature.inputs), write_port);
+  WriteObjects(json.Key("inputs"), swap::LeafPorts(signature.inputs), [&](const auto* port) {
+    write_port(port);
+    json.Key("batch_of_one").Write(IsBatchOfOne(signature, *port));
+  });
   WriteObjects(json.Key("outputs"), swap::LeafPorts({&signature.output, 1}), write_port);
   json.Key("fixed_batch").Raw(summary.fixed_batch ? absl::StrCat(*summary.fixed_batch) : "null");
   json.Key("example_request").Raw(summary.example_request.value_or("null"));
@@ -94,6 +115,19 @@ void WriteFields(const ModelSummary& summary, JsonWriter& json) {
     json.Key("overlay_rows").Write(summary.revision.overlay_rows);
     json.Key("overlay_bytes").Write(summary.revision.overlay_bytes);
   });
+  const auto write_calls = [&](const auto& entry) {
+    json.Key("operator").Write(entry.first);
+    json.Key("calls").Write(entry.second.count);
+    json.Key("modules").Array(entry.second.modules);
+  };
+  WriteObjects(json.Key("native"), summary.census.native, write_calls);
+  WriteObjects(json.Key("libtorch"), summary.census.libtorch, write_calls);
+  json.Key("missing_weights").Array(summary.missing_weights);
+  const auto& [version, labels] = summary.labels;
+  version ? json.Key("version").Write(*version) : json.Key("version").Null();
+  json.Key("labels").Object([&] {
+    for (const auto& [name, text] : labels) json.Key(name).Write(text);
+  });
 }
 
 std::string Describe(const Revision& revision) {
@@ -102,6 +136,17 @@ std::string Describe(const Revision& revision) {
   if (revision.overlay_bytes == 0) return text;
   return absl::StrCat(text, "\nOverlay: ", Count(revision.overlay_rows, "row"), ", ",
                       FormatBytes(static_cast<int64_t>(revision.overlay_bytes)));
+}
+
+std::string Describe(const Census& census) {
+  const auto calls_row = [](const auto& entry) {
+    std::vector<std::string> modules;
+    for (const std::string& path : entry.second.modules) modules.push_back(PathOrRoot(path));
+    return Row{entry.first, Count(entry.second.count, "call"), "in " + FirstFew(modules)};
+  };
+  const std::string libtorch = Section("Operators on libtorch", census.libtorch, calls_row);
+  return Section("Operators on Regraft's kernels", census.native, calls_row) +
+         (libtorch.empty() ? "Operators on libtorch\n  none\n\n" : libtorch);
 }
 
 }  // namespace
@@ -125,6 +170,10 @@ std::string ToText(const ModelSummary& summary) {
     return Row{port->name,
                swap::DescribeType(signature, *port) + (is_shared ? "; not batched" : "")};
   };
+  const auto input_row = [&](const Signature::Port* port) {
+    if (!IsBatchOfOne(signature, *port)) return port_row(port);
+    return Row{port->name, swap::DescribeType(signature, *port) + "; must be a batch of one"};
+  };
   const auto as_row = [](const std::string& line) { return Row{line}; };
   const auto table_row = [](const ModelSummary::Table& table) {
     return Row{table.name,
@@ -141,15 +190,22 @@ std::string ToText(const ModelSummary& summary) {
   const auto refusal_row = [](const auto& entry) {
     return Row{PathOrRoot(entry.first), entry.second};
   };
+  const auto label_row = [](const auto& entry) { return Row{entry.first, entry.second}; };
+  const auto& [version, labels] = summary.labels;
+  const Row missing =
+      summary.missing_weights.empty() ? Row() : Row{FirstFew(summary.missing_weights)};
   const Row example = summary.example_request ? Row{*summary.example_request} : Row();
   return absl::StrCat(
-      Section("Inputs", swap::LeafPorts(signature.inputs), port_row),
+      Section("Inputs", swap::LeafPorts(signature.inputs), input_row),
       Section("Example request", example, as_row),
       Section("Outputs", swap::LeafPorts({&signature.output, 1}), port_row),
       Section("Tables", summary.tables, table_row),
+      Section("Not in this file; give them with --weights", missing, as_row),
       Section("Swapped", summary.swapped, swapped_row),
-      Section("Not swapped", summary.not_swapped, refusal_row),
-      Section("Warnings", summary.warnings, as_row), "Identity: ", Describe(summary.revision),
+      Section("Not swapped", summary.not_swapped, refusal_row), Describe(summary.census),
+      Section("Warnings", summary.warnings, as_row), Section("Labels", labels, label_row),
+      version ? absl::StrCat("Version: ", ir::Printable(*version), "\n") : "",
+      "Identity: ", Describe(summary.revision),
       "\nBatch size: ", signature.batch ? swap::DescribeRange(*signature.batch) : "none",
       "\nNodes: ", summary.exported_nodes, " exported, ", summary.planned_nodes, " planned\n");
 }

@@ -169,8 +169,8 @@ class RegionKernel {
 
     const auto is_live = [&] { return context.CheckLive().ok(); };
     const tiles::Team team{at::in_parallel_region() ? 1 : at::get_num_threads(), RunOnThreads};
-    const tiles::Executable::Call call{inputs,  floats, samples,          team,
-                                       is_live, {},     context.updates()};
+    const tiles::Executable::Call call{inputs,  floats, samples,         team,
+                                       is_live, {},     context.updates_};
     Profile* profile = context.options().profile;
     if (!(profile ? RunProfiled(*plan, call, *profile) : plan->Run(call))) return false;
 

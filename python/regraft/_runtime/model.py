@@ -126,6 +126,16 @@ class Model:
     def revision(self) -> Revision:
         return Revision(*self._model.revision())
 
+    @property
+    def version(self) -> str | None:
+        """As it was given to `regraft.export`."""
+        return self._model.labels()[0]
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """As they were given to `regraft.export`."""
+        return self._model.labels()[1]
+
     def with_delta(self, path: StrPath) -> "Model":
         """A model with the delta's rows and weights, which shares all else with this one.
 
