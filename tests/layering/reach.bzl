@@ -1,5 +1,6 @@
 """Tests of which targets depend on which. They compile nothing."""
 
+load("//tools/build:shell.bzl", "sh_test")
 load(":public_targets.bzl", "PUBLIC_TARGETS")
 
 visibility("private")
@@ -17,7 +18,7 @@ def _no_path_test(name, query, opts = []):
         opts = opts,
         scope = PUBLIC_TARGETS,
     )
-    native.sh_test(
+    sh_test(
         name = name,
         size = "small",
         srcs = ["no_path.sh"],

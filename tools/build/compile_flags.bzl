@@ -1,6 +1,7 @@
 """The compiler's command line, for the rules that run a compiler themselves."""
 
 load("@bazel_tools//tools/build_defs/cc:action_names.bzl", "ACTION_NAMES")
+load("@regraft_rules_cc//:defs.bzl", "CcInfo", "cc_common")
 
 visibility("//tools/...")
 

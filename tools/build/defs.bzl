@@ -1,5 +1,6 @@
 """The C++ rules that every package uses."""
 
+load("@regraft_rules_cc//:defs.bzl", "cc_binary", "cc_library", "cc_test")
 load("//tools/build/precompiled:precompiled.bzl", "if_precompiling", "test_prefix")
 
 COPTS = [
@@ -22,7 +23,7 @@ def _copts(own):
 
 def regraft_library(name, copts = [], deps = [], **kwargs):
     """A library whose headers are included as `regraft/<package>/<file>`."""
-    native.cc_library(
+    cc_library(
         name = name,
         copts = _copts(copts),
         include_prefix = "regraft/" + native.package_name(),
@@ -32,7 +33,7 @@ def regraft_library(name, copts = [], deps = [], **kwargs):
     )
 
 def regraft_binary(name, copts = [], deps = [], **kwargs):
-    native.cc_binary(
+    cc_binary(
         name = name,
         copts = _copts(copts),
         deps = deps + _PREFIX_DEPS,
@@ -48,7 +49,7 @@ def regraft_test(name, srcs = None, deps = [], size = "small", **kwargs):
         visibility = ["//visibility:private"],
         deps = deps,
     )
-    native.cc_test(
+    cc_test(
         name = name,
         srcs = srcs or [name + ".cc"],
         copts = TEST_COPTS + _TEST_PREFIX,

@@ -4,6 +4,7 @@ Most of its time would go to parsing other projects' headers, so those are preco
 sets, called prefixes. tidy_source.sh picks one for each file.
 """
 
+load("@regraft_rules_cc//:defs.bzl", "CcInfo")
 load("//tools/build:compile_flags.bzl", "TOOLCHAIN_TYPE", "cc_toolchain", "compilation_context", "compile_flags", "write_includes")
 load("//tools/build:defs.bzl", "TEST_COPTS")
 

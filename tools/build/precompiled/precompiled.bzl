@@ -6,6 +6,7 @@ and the layers without libtorch stay without. clang-tidy reads the empty one, an
 missing #include.
 """
 
+load("@regraft_rules_cc//:defs.bzl", "CcInfo", "cc_common")
 load("//tools/build:compile_flags.bzl", "TOOLCHAIN_TYPE", "cc_toolchain", "compilation_context", "compile_flags", "write_includes")
 
 def if_precompiling(items):
