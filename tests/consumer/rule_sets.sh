@@ -29,6 +29,7 @@ make_rule_sets() (
   done
   echo 'use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")' >>platforms/MODULE.bazel
   echo 'def bzl_library(**kwargs): pass' >bazel_skylib/bzl_library.bzl
+  # With no CcInfo, like the oldest releases, which Regraft must work beside.
   _forward rules_cc/cc/defs.bzl cc_binary cc_library cc_toolchain cc_toolchain_suite
   # The real rules_cc has this file and Regraft's stand-in has not, so loading it tells them apart.
   _forward rules_cc/cc/cc_library.bzl cc_library
@@ -44,10 +45,16 @@ rule_sets_for_workspace() {
   done
 }
 
+# Prints lines for a .bazelrc, which take the modules $2... from the folder $1 and no others.
+modules_from() {
+  echo "common --lockfile_mode=off --registry='file://$1/registry'"
+  for name in "${@:2}"; do
+    echo "common --override_module='$name=$1/$name'"
+  done
+}
+
 # Prints lines for a .bazelrc.
 rule_sets_for_bzlmod() {
-  echo "common --noenable_workspace --lockfile_mode=off --registry='file://$scratch/rule_sets/registry'"
-  for name in "${_MODULES[@]}"; do
-    echo "common --override_module='$name=$scratch/rule_sets/$name'"
-  done
+  echo 'common --noenable_workspace'
+  modules_from "$scratch/rule_sets" "${_MODULES[@]}"
 }
