@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from regraft._errors import ExportError
 
-_MOST_BYTES = 65_536  # The runtime refuses more.
+_MOST_BYTES = 65_536  # They travel in every answer to a request for metadata.
 
 
 def extra_files(version: str | int | None, labels: Mapping[str, str] | None) -> dict[str, str]:
