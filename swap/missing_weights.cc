@@ -10,22 +10,9 @@
 #include "ATen/ops/from_blob.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "regraft/serialization/serializer.h"
+#include "regraft/swap/weight_readers.h"
 
 namespace regraft::swap {
-namespace {
-
-// Then a module reads the weight, and the graph does not.
-bool IsEncapsulated(std::string_view name, const ExportedProgram& exported) {
-  for (size_t start = 0;; ++start) {
-    if (exported.weights.contains(absl::StrCat(name.substr(0, start), kMetadataBuffer)))
-      return true;
-    start = name.find('.', start);
-    if (start == name.npos) return false;
-  }
-}
-
-}  // namespace
 
 absl::Status CheckNoMissingWeights(const Program& program, const std::set<std::string>& pickled) {
   std::vector<std::string> on_meta;
@@ -46,11 +33,7 @@ absl::Status CheckNoMissingWeights(const Program& program, const std::set<std::s
 }
 
 absl::StatusOr<std::vector<std::string>> ZeroMissingWeights(ExportedProgram& exported) {
-  std::set<std::string_view> read;
-  for (const auto& [input, name] : exported.lifted) {
-    const ir::Value* value = exported.graph.Find(input);
-    if (value && !value->users().empty()) read.insert(name);
-  }
+  const std::set<std::string_view> read = ReadByTheGraph(exported);
   std::vector<std::string> names;
   for (auto& [name, weight] : exported.weights) {
     if (!weight.is_meta() || !(read.contains(name) || IsEncapsulated(name, exported))) continue;

@@ -84,7 +84,7 @@ absl::StatusOr<Regrafted> LoadExport(const SharedBytes& file, const LoadOptions&
   if (!options.weights_path.empty()) {
     const std::string& path = options.weights_path;
     ABSL_ASSIGN_OR_RETURN(const SharedBytes weights, open(path), _.SetPrepend() << path << ": ");
-    ABSL_ASSIGN_OR_RETURN(supplied, swap::SupplyWeights(weights, path, exported),
+    ABSL_ASSIGN_OR_RETURN(supplied, swap::SupplyWeights(weights, path, lineage.constants, exported),
                           _.SetPrepend() << path << ": ");
   }
   if (options.tables == TableStorage::kResident) {
@@ -215,8 +215,13 @@ void WarnOfIgnored(const swap::Lineage& before, const swap::Lineage& after, cons
   std::ranges::set_difference(after.ignored_weights, before.ignored_weights,
                               std::back_inserter(names));
   if (names.empty()) return;
+  constexpr size_t kNamed = 3;
+  const std::string others =
+      names.size() > kNamed ? absl::StrCat(" and ", names.size() - kNamed, " more") : "";
+  names.resize(std::min(names.size(), kNamed));
   warnings.push_back(absl::StrCat(path, ": the graph does not read '", absl::StrJoin(names, "', '"),
-                                  "', so those changes are ignored; if the model computes "
+                                  "'", others,
+                                  ", so those changes are ignored; if the model computes "
                                   "something from them before `forward`, export it again"));
 }
 

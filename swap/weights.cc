@@ -11,7 +11,9 @@
 #include "absl/types/span.h"
 #include "regraft/serialization/files/safetensors.h"
 #include "regraft/serialization/model_file/mapped_pages.h"
+#include "regraft/swap/deltas/traced_copies.h"
 #include "regraft/swap/tensor_memory.h"
+#include "regraft/swap/weight_readers.h"
 
 namespace regraft::swap {
 namespace {
@@ -96,6 +98,33 @@ absl::StatusOr<at::Tensor> Follow(const Stored& weight, absl::Span<const Stored>
   return weight.own;
 }
 
+// A constant that was traced as a copy of a weight keeps the old values.
+absl::Status CheckTracedCopies(const Weights& supplied, const std::set<std::string>& constant_names,
+                               ExportedProgram& exported) {
+  const std::set<std::string_view> read = ReadByTheGraph(exported);
+  Weights replaced;
+  Weights kept;
+  for (const auto& [name, weight] : exported.weights) {
+    if (constant_names.contains(name)) {
+      if (!supplied.contains(name) && read.contains(name)) kept[name] = weight;
+    } else if (supplied.contains(name) && !IsEncapsulated(name, exported)) {
+      replaced[name] = weight;
+    }
+  }
+  const model_file::MappedPages pages;
+  for (const auto& [name, constant] : FindTracedCopies(replaced, kept)) {
+    if (AreSame(replaced.at(name), supplied.at(name), pages)) continue;
+    const std::string finding = absl::StrCat(
+        "'", name, "' has changed, but the graph reads its old values from the constant '",
+        constant,
+        "'; if the model keeps that as a view of it, give the constant too, or export again");
+    // One that is read itself may well equal a constant by chance, as zeros do.
+    if (!read.contains(name)) return absl::InvalidArgumentError(finding);
+    exported.warnings.push_back(finding);
+  }
+  return absl::OkStatus();
+}
+
 // Replaces the weights that have data, and tells whether that outdates the stored answers.
 absl::StatusOr<bool> Override(const Weights& supplied, ExportedProgram& exported) {
   const std::vector<Stored> stored = ListStored(exported.weights, supplied);
@@ -127,6 +156,7 @@ absl::StatusOr<bool> Override(const Weights& supplied, ExportedProgram& exported
 }  // namespace
 
 absl::StatusOr<SuppliedWeights> SupplyWeights(const SharedBytes& file, const std::string& path,
+                                              const std::set<std::string>& constants,
                                               ExportedProgram& exported) {
   ABSL_ASSIGN_OR_RETURN(const Safetensors contents, ReadSafetensors(file));
   const Weights& supplied = contents.tensors;
@@ -146,6 +176,7 @@ absl::StatusOr<SuppliedWeights> SupplyWeights(const SharedBytes& file, const std
                                                      Value(weight->second).Describe()));
     }
   }
+  ABSL_RETURN_IF_ERROR(CheckTracedCopies(supplied, constants, exported));
   SuppliedWeights outcome;
   ABSL_ASSIGN_OR_RETURN(outcome.outdate_answers, Override(supplied, exported));
   for (auto& [name, weight] : exported.weights) {

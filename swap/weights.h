@@ -1,6 +1,7 @@
 #ifndef REGRAFT_SWAP_WEIGHTS_H_
 #define REGRAFT_SWAP_WEIGHTS_H_
 
+#include <set>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -19,8 +20,10 @@ struct SuppliedWeights {
 // lacks only earn a warning, so that a whole checkpoint can be given.
 //
 // A weight that is tied to a replaced one, or is a view of it, follows it. It is an error if it
-// cannot, or if the file gives it other values.
+// cannot, or if the file gives it other values. So is changing a weight that the graph reads only
+// through one of the `constants`.
 absl::StatusOr<SuppliedWeights> SupplyWeights(const SharedBytes& file, const std::string& path,
+                                              const std::set<std::string>& constants,
                                               ExportedProgram& exported);
 
 }  // namespace regraft::swap

@@ -7,7 +7,6 @@
 #include "absl/strings/str_replace.h"
 #include "regraft/graph/ir/printable.h"
 #include "regraft/graph/ir/text.h"
-#include "regraft/graph/picture/overview.h"
 
 namespace regraft::picture {
 namespace {
@@ -45,9 +44,10 @@ void AppendFrame(const Overview& overview, size_t frame, const std::string& inde
   for (size_t i = 0; i < overview.boxes.size(); ++i) {
     const Box& box = overview.boxes[i];
     if (box.frame != frame) continue;
-    absl::StrAppend(&dot, indent, "n", i, " [",
-                    Label({box.title, box.detail, box.gives ? ir::Print(*box.gives) : ""}), ", ",
-                    StyleOf(box.kind), "];\n");
+    absl::StrAppend(
+        &dot, indent, "n", i, " [",
+        Label({box.title, box.detail, box.contents, box.gives ? ir::Print(*box.gives) : ""}), ", ",
+        StyleOf(box.kind), "];\n");
   }
   for (size_t i = frame + 1; i < overview.frames.size(); ++i) {
     if (overview.frames[i].parent != frame) continue;
@@ -60,8 +60,7 @@ void AppendFrame(const Overview& overview, size_t frame, const std::string& inde
 
 }  // namespace
 
-std::string ToDot(const ir::Graph& graph, const ir::TreeSpec& inputs) {
-  const Overview overview = Survey(graph, inputs);
+std::string ToDot(const Overview& overview) {
   std::string dot = R"(digraph model {
   graph [fontname=Helvetica, fontsize=10, labeljust=l, color=gray60, ranksep=0.2, newrank=true];
   node [fontname=Helvetica, fontsize=10, shape=box, style=filled, height=0.25, margin="0.1,0.03"];

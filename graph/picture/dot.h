@@ -3,12 +3,12 @@
 
 #include <string>
 
-#include "regraft/graph/ir/graph.h"
+#include "regraft/graph/picture/overview.h"
 
 namespace regraft::picture {
 
-// The graph's Overview in Graphviz's language. `inputs` has a leaf for each of the graph's inputs.
-std::string ToDot(const ir::Graph& graph, const ir::TreeSpec& inputs);
+// In Graphviz's language.
+std::string ToDot(const Overview& overview);
 
 }  // namespace regraft::picture
 

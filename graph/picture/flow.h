@@ -17,7 +17,7 @@ struct Step {
   };
 
   const ir::Node* node;  // An input, a call, a module's call or the output.
-  std::string name;      // An input's path, or an operator without its namespace and overload.
+  std::string name;      // An input's path, an operator's short name, or what a module holds.
   std::vector<Source> sources;
 };
 

@@ -108,8 +108,9 @@ class Drawing {
     }
   }
 
-  // Joins an open module's own operators where one reads another with no module between them, also
-  // by another way. Gives the first step of each one's run.
+  // Joins an open module's own operators into runs, and gives the first step of each one's run. An
+  // operator joins one that it reads if as many modules come before both. Otherwise a module may
+  // lie between the two, and the picture would have a false loop.
   std::vector<size_t> FindRuns() const {
     std::vector<size_t> first(steps_.size());
     std::iota(first.begin(), first.end(), 0);
@@ -178,8 +179,10 @@ class Drawing {
     if (key.kind == NodeKind::kInput) return {Box::Kind::kPort, frame, List(names)};
     if (key.module == 0) return {Box::Kind::kOperators, frame, List(names)};
     const ModuleTree::Module& module = tree_.modules[key.module];
-    // The name of a class says all about a layer, and nothing about a `Sequential`.
-    return {module.is_swapped ? Box::Kind::kSwapped : Box::Kind::kModule, frame, TitleOf(module),
+    if (module.is_swapped)
+      return {Box::Kind::kSwapped, frame, TitleOf(module), module.type, List(names)};
+    // "Sequential" would tell nothing, so its operators stand in its place.
+    return {Box::Kind::kModule, frame, TitleOf(module),
             module.type == "Sequential" ? List(names) : module.type};
   }
 
@@ -246,8 +249,13 @@ Overview OpenWhatFits(absl::Span<const Step> steps, const ModuleTree& tree, Over
 
 }  // namespace
 
-Overview Survey(const ir::Graph& graph, const ir::TreeSpec& inputs) {
-  const std::vector<Step> steps = FollowData(graph, inputs);
+Overview Survey(const ir::Graph& graph, const ir::TreeSpec& inputs, const Contents& contents) {
+  std::vector<Step> steps = FollowData(graph, inputs);
+  for (Step& step : steps) {
+    const auto held = contents.find(step.node->target());
+    if (step.node->kind() == NodeKind::kCallModule && held != contents.end())
+      step.name = List(held->second);
+  }
   const std::set<size_t> only_root = {0};
   Overview overview;
   for (const auto [repeats, one_box_of_operators] :

@@ -2,6 +2,7 @@
 #define REGRAFT_GRAPH_PICTURE_OVERVIEW_H_
 
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -31,6 +32,7 @@ struct Overview {
     size_t frame = 0;
     std::string title;
     std::string detail;
+    std::string contents;
     std::optional<ir::Type> gives;  // If all that other boxes take from it is such a tensor.
   };
 
@@ -39,8 +41,11 @@ struct Overview {
   std::set<std::pair<size_t, size_t>> edges;
 };
 
+// What the modules that a graph calls hold, such as the names of tables, by their paths.
+using Contents = std::map<std::string, std::vector<std::string>>;
+
 // `inputs` has a leaf for each of the graph's inputs.
-Overview Survey(const ir::Graph& graph, const ir::TreeSpec& inputs);
+Overview Survey(const ir::Graph& graph, const ir::TreeSpec& inputs, const Contents& contents = {});
 
 }  // namespace regraft::picture
 

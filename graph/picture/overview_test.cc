@@ -124,8 +124,7 @@ TEST(OverviewTest, InputsThatGoTheSameWayShareABox) {
 
 TEST(DotTest, EscapesWhatGraphvizOrATerminalWouldActOn) {
   const auto dot = [](const std::string& name) {
-    return ToDot(ir::Parse("%x = input  %y = call_module \"" + name + "\"(%x)  output(%y)"),
-                 ir::ParseTreeSpec(R"(dict["x"](*))").value());
+    return ToDot(SurveyOf("%x = input  %y = call_module \"" + name + "\"(%x)  output(%y)"));
   };
   EXPECT_THAT(dot(R"(a\"]; b)"), HasSubstr(R"(label="a\"]; b")"));
   EXPECT_THAT(dot(R"(<b>é\\N&lt;)"), HasSubstr(R"(label="<b>é\\N&amp;lt;")"));

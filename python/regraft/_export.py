@@ -131,7 +131,8 @@ def export(
         apart = None
         if tables_path:
             names = _models.table_names(stand_in, eager.sparse)
-            taken = _files.take_weights(program, [n for n in names if n not in writes.aliased])
+            kept = writes.aliased | _unread.behind_constants(program, model)
+            taken = _files.take_weights(program, [n for n in names if n not in kept])
             apart = tables_path, taken
         _files.save(program, extra_files, archive, apart, check_serves if check else None)
 

@@ -28,10 +28,11 @@ def check_targets(archive: Path, tables: Path | None) -> None:
 
 def leave_out(program: ExportedProgram, name: str) -> None:
     """Leaves only the weight's shape in the program, on `meta`."""
-    weight = program.state_dict[name]
+    weights = program.state_dict if name in program.state_dict else program.constants
+    weight = weights[name]
     blank = torch.empty_like(weight, device="meta")
     is_parameter = isinstance(weight, nn.Parameter)
-    program.state_dict[name] = nn.Parameter(blank, False) if is_parameter else blank
+    weights[name] = nn.Parameter(blank, False) if is_parameter else blank
 
 
 def take_weights(program: ExportedProgram, names: Sequence[str]) -> dict[str, torch.Tensor]:

@@ -35,6 +35,13 @@ class Method:
         if not callable(found):
             kind = type(found).__name__
             raise ExportError(f"the model's '{name}' is a {kind}, which cannot be called; {cure}")
+        owner, _, attribute = name.rpartition(".")
+        own = getattr(operator.attrgetter(owner)(model) if owner else model, "__dict__", {})
+        if not self.is_forward and inspect.isfunction(own.get(attribute)):
+            raise ExportError(
+                f"the model's '{name}' is a function that was assigned to it, so it would run the "
+                "model itself and not the copy that is exported; make it a method of the class"
+            )
         # What declares the parameters.
         self.function = found.forward if isinstance(found, nn.Module) else found
         try:

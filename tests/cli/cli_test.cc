@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <fstream>
+#include <set>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
 #include "gmock/gmock.h"
 #include "simdjson.h"
@@ -256,13 +258,24 @@ TEST(InspectTest, ShowsWhatWasSwappedInEveryForm) {
   EXPECT_THAT(Regraft(inspect + " --graph").out,
               HasSubstr("call_module sparse_arch.embedding_bag_collection"));
   EXPECT_THAT(Regraft(inspect + " --dot").out,
-              HasSubstr(R"(embedding_bag_collection\nEmbeddingBagCollection\nfloat32[batch, )"));
+              HasSubstr(R"(embedding_bag_collection\nEmbeddingBagCollection\nuser_table, )"));
   EXPECT_THAT(Regraft(inspect + " --graph-json").out, HasSubstr(R"("allow_partial": true)"));
+}
+
+TEST(InspectTest, ListsATableOnceHoweverOftenItIsLookedUp) {
+  const std::string inspect = "inspect tests/fixtures/data/called_twice_plain/model.pt2";
+  simdjson::dom::parser parser;
+  const simdjson::dom::array tables = parser.parse(Regraft(inspect + " --json").out)["tables"];
+  std::set<std::string> names;
+  for (const auto table : tables) names.emplace(std::string_view(table["name"]));
+  ASSERT_LT(names.size(), tables.size());
+  const std::vector<std::string> parts = absl::StrSplit(Regraft(inspect).out, "  fp32  ");
+  EXPECT_EQ(parts.size() - 1, names.size());
 }
 
 TEST(InspectTest, NamesSizesInWordsInTheGraph) {
   const std::string graph = Regraft("inspect --graph tests/fixtures/data/dlrm_plain/model.pt2").out;
-  EXPECT_THAT(graph, HasSubstr("float32[batch]"));
+  EXPECT_THAT(graph, HasSubstr("%dense_features: float32[batch, 3] = input"));
   EXPECT_THAT(graph, HasSubstr("[3*batch] = input"));
   EXPECT_THAT(graph, testing::Not(testing::ContainsRegex(R"([[ *]s[0-9]+)")));
 }
@@ -306,7 +319,7 @@ TEST(InspectTest, NeedsNoWeightsThatTheExportLeftOut) {
   EXPECT_THAT(Regraft(inspect).out,
               HasSubstr("give them with --weights\n  sparse_arch.embedding_bag_collection."));
   EXPECT_THAT(Regraft(inspect + weights + " --json").out, HasSubstr(R"("missing_weights": [])"));
-  ExpectRefusal(Regraft("run " + folder + "model.pt2"), "have no data");
+  ExpectRefusal(Regraft("run " + folder + "model.pt2"), "has no data");
   // It leaves out a table that it does not read.
   EXPECT_THAT(Regraft(absl::StrCat("inspect --json ", kLabelled)).out,
               HasSubstr(R"("missing_weights": [])"));
@@ -315,8 +328,9 @@ TEST(InspectTest, NeedsNoWeightsThatTheExportLeftOut) {
 TEST(InspectTest, ShowsTheVersionAndLabelsAsText) {
   const std::string converted = Write("labelled", "");
   ASSERT_EQ(Regraft(absl::StrCat("convert ", kLabelled, " ", converted)).status, 0);
-  EXPECT_THAT(Regraft("inspect --json " + converted).out,
-              HasSubstr(R"("version": "2.1", "labels": {"note": "\"é\"\nnext", "team": "ads"})"));
+  EXPECT_THAT(
+      Regraft("inspect --json " + converted).out,
+      HasSubstr(R"("version": "2.1", "labels": {"note": "\"é\"\u000anext", "team": "ads"})"));
   EXPECT_THAT(Regraft("inspect " + converted).out,
               HasSubstr("\\nnext\n  team  ads\n\nVersion: 2.1\n"));
   EXPECT_THAT(Regraft(absl::StrCat("inspect --json ", kModel)).out,

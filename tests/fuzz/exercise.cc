@@ -52,8 +52,8 @@ void Inspect(const Model& model) {
   const cli::ModelSummary summary = cli::Summarize(model).value();
   CheckIsJson(cli::ToJson(summary));
   CHECK(simdjson::validate_utf8(cli::ToText(summary)));
-  CHECK(simdjson::validate_utf8(picture::ToDot(
-      swap::WithNamedSizes(program.graph, program.interface), program.interface.inputs)));
+  CHECK(simdjson::validate_utf8(picture::ToDot(picture::Survey(
+      swap::WithNamedSizes(program.graph, program.interface), program.interface.inputs))));
   if (const auto json = ToGraphJson(program); json.ok()) CheckIsJson(*json);
 }
 

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 
 import pytest
+import safetensors.torch
 import torch
 from torch import nn
 from torchrec import EmbeddingBagCollection
@@ -344,6 +345,23 @@ def test_a_weight_that_the_trace_reads_as_a_constant_is_not_taken_for_unused(rou
     programs.export(route, model, request, path)
     (step,) = rounds(model, lambda sampler: request, path, path.parent, ["since"])
     assert_follows_or_refuses(regraft.load(path), step.delta, step.eager, request)
+
+
+@pytest.mark.parametrize("also_read", [False, True])
+def test_new_weights_never_pass_in_silence_where_the_trace_has_a_constant_copy(also_read, path):
+    model = programs.net(lambda self, x: x * self.by_key["scale"] + (also_read and self.scale))
+    model.scale = nn.Parameter(torch.rand(3))
+    model.by_key, request = {"scale": model.scale}, {"x": torch.rand(4, 3)}
+    programs.export("stock", model, request, path)
+    weights = path.with_name("weights")
+    safetensors.torch.save_file(model.state_dict(), weights)
+    assert_scores(regraft.load(path, weights=weights), model, request)
+
+    model.scale.data += 1
+    safetensors.torch.save_file(model.state_dict(), weights)
+    notice, kind = (pytest.warns, UserWarning) if also_read else (pytest.raises, regraft.ModelError)
+    with notice(kind, match="'scale' has changed.*old values"):
+        regraft.load(path, weights=weights)
 
 
 @pytest.mark.parametrize(

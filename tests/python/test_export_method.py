@@ -221,3 +221,28 @@ def test_refusals_say_why(method, message, path):
     with pytest.raises(regraft.ExportError, match=message):
         regraft.export(model, user(4), path, method=method)
     assert not list(path.parent.iterdir())
+
+
+def test_a_buffer_that_only_another_method_reads_is_left_out(path):
+    model = TwoTowers()
+    model.register_buffer("index", torch.rand(ITEMS, 16), persistent=False)
+    regraft.export(model, user(4), path, method="encode_user")
+    assert_serves(path, model, "encode_user", user(3))
+    assert path.stat().st_size < ITEM_TABLE_BYTES / 10
+
+
+def test_a_function_that_was_assigned_to_the_model_is_refused(path):
+    model = TwoTowers()
+    model.encode = lambda ids: model.item_tower(ids)
+    with pytest.raises(regraft.ExportError, match="make it a method of the class"):
+        regraft.export(model, (item(4)["ids"],), path, method="encode")
+
+
+def test_new_rows_are_refused_for_a_table_that_a_closure_reads(path):
+    model = programs.net(lambda self, ids: self.look_up(ids), table=nn.Embedding(9, 4))
+    model.look_up = lambda ids: model.table(ids)
+    tables = path.with_name("tables")
+    regraft.export(model, (torch.arange(4),), path, tables=tables, check=False)
+    safetensors.torch.save_file({"table.weight": torch.rand(9, 4)}, tables)
+    with pytest.raises(regraft.ModelError, match="has changed, but the graph reads its old values"):
+        regraft.load(path, weights=tables, retrained=True)

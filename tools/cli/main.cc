@@ -15,8 +15,8 @@
 #include "regraft/serialization/model_file/preamble.h"
 #include "regraft/tools/cli/commands.h"
 #include "regraft/tools/cli/flag_names.h"
-#include "regraft/tools/cli/help_format.h"
 #include "regraft/tools/cli/quantize_flag.h"
+#include "regraft/tools/help_format.h"
 #include "regraft/tools/version.h"
 
 namespace regraft::cli {

@@ -29,7 +29,7 @@ void AddModule(const std::string& path, const Module& module, ModelSummary& summ
                               : pooling == Pooling::kSum ? "sum"
                                                          : "mean",
                               features, static_cast<int64_t>(table.data().nbytes()),
-                              !table.store_key().empty()});
+                              !table.store_key().empty(), table.data().storage().data()});
   }
   summary.swapped.push_back({path, module.type_name(), tables.size()});
 }

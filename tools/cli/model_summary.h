@@ -31,6 +31,7 @@ struct ModelSummary {
     std::vector<std::string> features;
     int64_t bytes;
     bool published;
+    const void* memory;  // The same for tables that share their rows.
   };
 
   struct Swapped {

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <map>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -55,9 +57,12 @@ std::string FirstFew(const std::vector<std::string>& names) {
 // Whether a request must give it for exactly one sample, as it does a user's beside candidates.
 bool IsBatchOfOne(const Signature& signature, const Signature::Port& port) {
   using Kind = Signature::Port::Kind;
-  if (port.batched) return signature.batch && signature.batch->max == 1;
+  if (!signature.batch) return false;
+  if (port.batched) return signature.batch->max == 1;
   const bool has_bags = port.kind == Kind::kJaggedTensor || port.kind == Kind::kKeyedJaggedTensor;
-  if (!has_bags && port.shape.empty()) return false;
+  // Beside a fixed batch, a vector of one may as well be a number of ids that was fixed too.
+  const size_t least_rank = signature.batch->min == signature.batch->max ? 2 : 1;
+  if (!has_bags && port.shape.size() < least_rank) return false;
   const Signature::Axis& samples = has_bags ? port.count : port.shape[0];
   return samples.kind == Signature::Axis::Kind::kFixed && samples.constant == 1;
 }
@@ -138,6 +143,25 @@ std::string Describe(const Revision& revision) {
                       FormatBytes(static_cast<int64_t>(revision.overlay_bytes)));
 }
 
+// A table that several modules look up is listed once, with all its features.
+std::vector<ModelSummary::Table> Distinct(const std::vector<ModelSummary::Table>& tables) {
+  std::vector<ModelSummary::Table> distinct;
+  std::map<std::tuple<std::string, std::string, const void*>, size_t> places;
+  for (const ModelSummary::Table& table : tables) {
+    const auto [place, is_new] =
+        places.try_emplace({table.name, table.pooling, table.memory}, distinct.size());
+    if (is_new) {
+      distinct.push_back(table);
+      continue;
+    }
+    std::vector<std::string>& features = distinct[place->second].features;
+    for (const std::string& feature : table.features) {
+      if (std::ranges::count(features, feature) == 0) features.push_back(feature);
+    }
+  }
+  return distinct;
+}
+
 std::string Describe(const Census& census) {
   const auto calls_row = [](const auto& entry) {
     std::vector<std::string> modules;
@@ -199,7 +223,7 @@ std::string ToText(const ModelSummary& summary) {
       Section("Inputs", swap::LeafPorts(signature.inputs), input_row),
       Section("Example request", example, as_row),
       Section("Outputs", swap::LeafPorts({&signature.output, 1}), port_row),
-      Section("Tables", summary.tables, table_row),
+      Section("Tables", Distinct(summary.tables), table_row),
       Section("Not in this file; give them with --weights", missing, as_row),
       Section("Swapped", summary.swapped, swapped_row),
       Section("Not swapped", summary.not_swapped, refusal_row), Describe(summary.census),

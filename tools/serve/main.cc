@@ -18,6 +18,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "regraft/serving/monitoring/log.h"
+#include "regraft/tools/help_format.h"
 #include "regraft/tools/serve/server.h"
 #include "regraft/tools/version.h"
 
@@ -70,6 +71,7 @@ void AddOptions(CLI::App& app, ServerOptions& options) {
   AddSeconds(app, "--idle-timeout", listen.idle_timeout, "How long a connection may be idle");
   AddSeconds(app, "--drain-timeout", listen.drain_timeout,
              "How long to finish requests after SIGTERM");
+  app.set_help_flag("-h,--help", "Print this help and exit");  // Again, so that it comes last.
   app.set_version_flag("--version", absl::StrCat("regraft-server ", kVersion),
                        "Print the version and exit");
 }
@@ -139,6 +141,7 @@ void RaiseFileLimit() {
 int Main(int argc, char** argv) {
   CLI::App app("Serves exported recommenders by the Open Inference Protocol, over HTTP and gRPC.",
                "regraft-server");
+  app.formatter(std::make_shared<HelpFormat>());
   ServerOptions options;
   AddOptions(app, options);
   try {

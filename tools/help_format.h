@@ -1,11 +1,11 @@
-#ifndef REGRAFT_TOOLS_CLI_HELP_FORMAT_H_
-#define REGRAFT_TOOLS_CLI_HELP_FORMAT_H_
+#ifndef REGRAFT_TOOLS_HELP_FORMAT_H_
+#define REGRAFT_TOOLS_HELP_FORMAT_H_
 
 #include <string>
 
 #include "CLI/CLI.hpp"
 
-namespace regraft::cli {
+namespace regraft {
 
 // Gives each option one word for what it takes, in place of its type and its checks.
 class HelpFormat final : public CLI::Formatter {
@@ -30,6 +30,6 @@ class HelpFormat final : public CLI::Formatter {
   }
 };
 
-}  // namespace regraft::cli
+}  // namespace regraft
 
-#endif  // REGRAFT_TOOLS_CLI_HELP_FORMAT_H_
+#endif  // REGRAFT_TOOLS_HELP_FORMAT_H_
