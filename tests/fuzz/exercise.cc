@@ -15,6 +15,7 @@
 #include "regraft/graph/ir/text.h"
 #include "regraft/graph/picture/dot.h"
 #include "regraft/graph/runtime/memory_limit.h"
+#include "regraft/serialization/requests/request_id.h"
 #include "regraft/serialization/requests/request_parser.h"
 #include "regraft/serialization/requests/request_stream.h"
 #include "regraft/serialization/requests/value_json.h"
@@ -78,6 +79,14 @@ std::string ScratchFile::path() const { return absl::StrCat("/proc/self/fd/", de
 absl::Status AnswerAll(const Model& model, std::string_view requests) {
   const MemoryLimit limit(kMemoryLimit, "that is the fuzzer's");
   return ForEachRequest(model, requests, [&](const Arguments& given) { return model.Run(given); });
+}
+
+absl::Status EchoId(std::string_view request) {
+  const std::optional<std::string> id = request::FindId(request, "id");
+  if (!id) return absl::NotFoundError("the request has no id");
+  // JSON allows integers of any length, but the parser does not.
+  CheckIsJson(id->find_first_of("\".eE") == std::string::npos ? *id + ".0" : *id);
+  return absl::OkStatus();
 }
 
 absl::Status Exercise(const Model& model, std::string_view requests) {

@@ -30,6 +30,9 @@ class ScratchFile {
 // Answers a file of requests as `regraft run` does, and checks that each answer is JSON.
 absl::Status AnswerAll(const Model& model, std::string_view requests);
 
+// Checks that the id which `regraft run --id id` would repeat is JSON.
+absl::Status EchoId(std::string_view request);
+
 // Runs, pads and inspects `model`, and now and then saves it. Checks that what is written as JSON
 // parses, and that what was saved loads. Gives the outcome of the requests.
 absl::Status Exercise(const Model& model, std::string_view requests);

@@ -23,10 +23,23 @@ constexpr int64_t kEdges[] = {0,         1,         2,         3,
                               INT32_MAX, INT32_MIN, 1LL << 32, (1LL << 53) + 1,
                               1LL << 62, INT64_MAX, INT64_MIN, INT64_MIN + 1};
 
-constexpr std::string_view kOddities[] = {
-    "null",  "none",    "true", "false", "[]",
-    "{}",    "[[]]",    "\"\"", "0.5",   "1e300",
-    "\"7\"", "\"NaN\"", "?",    "\".\"", "\"\\u001b\\\"\\n\""};
+constexpr std::string_view kOddities[] = {"null",
+                                          "none",
+                                          "true",
+                                          "false",
+                                          "[]",
+                                          "{}",
+                                          "[[]]",
+                                          "\"\"",
+                                          "0.5",
+                                          "1e300",
+                                          "\"7\"",
+                                          "\"NaN\"",
+                                          "NaN",
+                                          "-Infinity",
+                                          "?",
+                                          "\".\"",
+                                          "\"\\u001b\\\"\\n\""};
 
 template <typename Range>
 const auto& Pick(const Range& items, Random& random) {

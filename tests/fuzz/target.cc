@@ -25,6 +25,7 @@
 #include "regraft/swap/model.h"
 #include "regraft/swap/modules/sparse_modules.h"
 #include "regraft/swap/sparse_extensions.h"
+#include "regraft/swap/verify/replay.h"
 #include "regraft/tests/fuzz/exercise.h"
 #include "regraft/tests/fuzz/server_cases.h"
 #include "regraft/tests/zip_entries.h"
@@ -126,6 +127,33 @@ std::vector<Case> HeaderCases() {
     const std::string request = Model::Load(path).value().stored_requests().at(0).request;
     cases.push_back(HeaderCase(
         Read(path), [=](std::string_view file) { return LoadAndExercise(file, request); }));
+  }
+  return cases;
+}
+
+// What the format has gained: the headers that use it, and the files that `regraft.export` adds to
+// an archive.
+std::vector<Case> AdditionCases() {
+  const auto replay = [](std::string_view file) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(const Model model, Model::Load(ScratchFile(file).path(),
+                                                         {.max_request_memory = kMemoryLimit}));
+    std::ostringstream report;
+    ABSL_RETURN_IF_ERROR(swap::Replay(model, {}, report).status());
+    return Exercise(model, "");
+  };
+  const fs::path folder = "tests/format/v1_additions";
+  std::vector<Case> cases = {HeaderCase(Read(folder / "labelled/model.regraft"), replay)};
+  for (const fs::path& path : FilesIn(folder)) {
+    if (path.extension() == ".regraft") cases.push_back(HeaderCase(Read(path), replay));
+  }
+  const ZipEntries entries = Unzip(folder / "labelled/model.pt2");
+  for (const auto& [name, text] : entries) {
+    if (!name.starts_with("extra/")) continue;
+    cases.push_back({text, [entries, name, replay](std::string_view contents) {
+                       ZipEntries changed = entries;
+                       changed[name] = contents;
+                       return replay(Zip(changed));
+                     }});
   }
   return cases;
 }
@@ -242,7 +270,8 @@ std::vector<Case> IrTextCases() {
 
 // A plain trace goes both ways: with native lookups, and on fbgemm's operators.
 std::vector<Case> RequestCases() {
-  std::vector<Case> cases;
+  std::vector<Case> cases = {{R"({"x": [1, {"id": 2}], "id": "r\u00e9-7"})", EchoId},
+                             {R"({"id": -12.5e3, "x": NaN})", EchoId}};
   for (const Fixture& fixture : Fixtures()) {
     if (absl::StrContains(fixture.model, "looping")) continue;  // Its input says how long it runs.
     LoadOptions options{.bad_ids = static_cast<BadIdPolicy>(cases.size() % 3)};
@@ -281,6 +310,7 @@ const std::vector<Target>& Targets() {
   static const auto& targets = *new std::vector<Target>{{"export_json", ExportJsonCases},
                                                         {"containers", ContainerCases},
                                                         {"header", HeaderCases},
+                                                        {"additions", AdditionCases},
                                                         {"delta", DeltaCases},
                                                         {"metadata", MetadataCases},
                                                         {"ir_text", IrTextCases},

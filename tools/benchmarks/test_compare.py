@@ -78,6 +78,16 @@ def test_one_user_in_int8(tmp_path: Path) -> None:
     assert row.endswith(f"| {best / times['Regraft int8']:.2f}x |")
 
 
+def test_an_untuned_ranker_whose_history_varies(tmp_path: Path) -> None:
+    done = compare(tmp_path, REGRAFT, "sasrec", ["eager"], "untuned")
+
+    assert done.returncode == 0, done.stderr
+    records = json.loads((tmp_path / "results.json").read_text())["untuned"]["records"]
+    times = {(each["contestant"], each["batch"]): each["p50_us"] for each in records}
+    speeds = " | ".join(f"{times['eager', n] / times['Regraft', n]:.2f}x" for n in BATCHES)
+    assert f"| `sasrec` | {speeds} |" in done.stdout
+
+
 def test_int8_keeps_the_auc_of_a_trained_ranker() -> None:
     command = [str(HERE / "clicks"), f"--regraft={REGRAFT}", "--steps=60", "--users=100"]
     rows = subprocess.check_output(command, text=True).splitlines()[2:]
