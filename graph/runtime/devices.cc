@@ -26,7 +26,7 @@ absl::Status CheckNotLost(c10::Device device) {
     c10::impl::VirtualGuardImpl(device.type()).getStream(device).synchronize();
     return absl::OkStatus();
   });
-  if (waited.ok()) return waited;
+  if (waited.ok()) return absl::OkStatus();
   absl::Status lost = absl::InternalError(absl::StrCat(
       "the device ", device.str(),
       " has failed, and cannot be used again until the process restarts: ", waited.message()));
