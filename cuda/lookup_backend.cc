@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "ATen/Context.h"
 #include "ATen/core/Tensor.h"
-#include "absl/base/call_once.h"
 #include "absl/base/no_destructor.h"
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
@@ -144,8 +144,8 @@ absl::Status LookupBackend::CheckAvailable(at::Device device) const {
 // cuDNN rounds convolutions and recurrent layers to TF32 by default, and has no switch but the
 // process's. It is written just once, since other models may be reading it later.
 void LookupBackend::UseFullPrecision() const {
-  static absl::once_flag once;
-  absl::call_once(once, [] { at::globalContext().setAllowTF32CuDNN(false); });
+  static std::once_flag once;
+  std::call_once(once, [] { at::globalContext().setAllowTF32CuDNN(false); });
 }
 
 absl::StatusOr<std::unique_ptr<const DeviceLookup>> LookupBackend::Prepare(

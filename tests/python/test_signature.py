@@ -73,7 +73,7 @@ def test_one_users_features_are_not_batched(path):
     model = net(forward, users=bags("age", "city"), items=bags("item", "shop"))
     regraft.export(model, request(5), path, more_inputs=[request(3)])
     assert_batched(path, ["items"], request(1000), 1000)
-    assert "age, city; not batched" in programs.command("inspect", path)
+    assert "age, city; must be a batch of one" in programs.command("inspect", path)
 
 
 def test_one_users_features_do_not_fix_the_batch_of_dense_candidates(path):
